@@ -9,23 +9,23 @@ from dualsets._api.nu_range import nu_range
 from dualsets._api.solve import solve, solve_path
 from dualsets._api.verify import verify_duality
 from dualsets._certificate.solution import Solution
-from dualsets._errors import OverlapWarning, UnboundedProblemError
 from dualsets._estimators.mpm import MPMClassifier
-from dualsets._estimators.nu_svc import NuSVC
 from dualsets._estimators.random_features import RandomFourierFeatures
-from dualsets._estimators.robust import RobustNuSVC
-from dualsets._estimators.sgd import KernelSGDClassifier
+from dualsets._estimators.streaming.classifier import KernelSGDClassifier
+from dualsets._estimators.svm.nu_svc import NuSVC
+from dualsets._estimators.svm.robust import RobustNuSVC
 from dualsets._estimators.uncertainty_set import UncertaintySetClassifier
 from dualsets._kernels.functions import RBF, Laplacian, Polynomial
 from dualsets._losses.base import Loss
 from dualsets._losses.check import check_loss
 from dualsets._losses.entropic import Exponential, Logistic
 from dualsets._losses.piecewise import EstimationError, Hinge, NuHinge, Quadratic, TruncatedQuadratic
-from dualsets._problem import Problem
+from dualsets._model.problem import Problem
 from dualsets._sets.convex import ConvexSet
 from dualsets._sets.ellipsoid import Ellipsoid
 from dualsets._sets.family import UncertaintySet
 from dualsets._sets.hulls import ConvexHull, ReducedConvexHull
+from dualsets._utils.errors import OverlapWarning, UnboundedProblemError
 
 __version__ = "0.1.0"
 

@@ -19,12 +19,11 @@ LAYERS = [
     {"_api"},
     {"_solvers"},
     {"_certificate"},
-    {"_problem"},
+    {"_model"},
     {"_sets"},
-    {"_offsets", "_functions"},
     {"_losses", "_kernels"},
     {"_rows"},
-    {"_numerics", "_validation", "_threads", "_compiled", "_errors", "_types"},
+    {"_utils"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 # These are released. A name may be added, and none may leave.

@@ -1,6 +1,5 @@
 """The CVXPY routes, and their programs for users to extend."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
@@ -13,22 +12,22 @@ from sklearn.exceptions import ConvergenceWarning
 from dualsets._api.progress import warn_unless_optimal
 from dualsets._certificate.certify import certify
 from dualsets._certificate.solution import Solution
-from dualsets._errors import OverlapWarning
-from dualsets._problem import Problem, require_problem
+from dualsets._model.problem import Problem, require_problem
 from dualsets._rows.matrix import subtract_row
 from dualsets._sets.convex import check_expression
-from dualsets._solvers.conic_frame import Frame
+from dualsets._solvers.conic.frame import Frame
 from dualsets._solvers.settings import Settings
-from dualsets._types import Expression
-from dualsets._validation import check_count, check_number
+from dualsets._utils.errors import OverlapWarning, warn
+from dualsets._utils.types import Expression
+from dualsets._utils.validation import check_count, check_number
 
 if TYPE_CHECKING:
-    from dualsets._solvers.conic import Model
+    from dualsets._solvers.conic.models import Model
 
 
 class _Program:
     def __init__(self, problem: Problem, side: str) -> None:
-        from dualsets._solvers.conic import dual_model, primal_model
+        from dualsets._solvers.conic.models import dual_model, primal_model
 
         require_problem(problem)
         require_expression(problem, side)
@@ -55,7 +54,7 @@ class _Program:
         """
         import cvxpy as cp
 
-        from dualsets._solvers.conic_run import check_solver
+        from dualsets._solvers.conic.run import check_solver
 
         conic_solver = check_solver(conic_solver)
         constraints = [constraints] if isinstance(constraints, cp.Constraint) else list(constraints)
@@ -73,7 +72,7 @@ class _Program:
         """The first attempt that is certified, or else the best."""
         import cvxpy as cp
 
-        from dualsets._solvers.conic_run import attempts
+        from dualsets._solvers.conic.run import attempts
 
         best, status, n_iter = None, "", 0
         tries = attempts(self._frame, self._model, conic_solver, settings, [], cp.Constant(0.0))
@@ -95,7 +94,7 @@ class _Program:
         self, settings: Settings, conic_solver: str, constraints: list[Any], extra: Expression
     ) -> Solution:
         """The first attempt that the solver itself calls optimal, since nothing else can judge it."""
-        from dualsets._solvers.conic_run import attempts
+        from dualsets._solvers.conic.run import attempts
 
         found, status = None, ""
         for candidate, status in attempts(
@@ -115,21 +114,19 @@ class _Program:
         if found is None:
             raise _failure(conic_solver, status)
         if status != "optimal":
-            warnings.warn(
+            warn(
                 f"{conic_solver} stopped short of its tolerance after {found.n_iter} steps, so the added "
                 "constraints may not be met. Allow more steps (max_iter), raise tol, or try another "
                 "conic_solver.",
                 ConvergenceWarning,
-                stacklevel=3,
             )
         solution = certify(self._problem, found, settings.tol, changed=True)
         scores = solution.decision_function(self._problem.X)
         if np.ptp(scores) <= 1e-7 * min(self._problem._reach, self._frame.unit):
-            warnings.warn(
+            warn(
                 "The changed program's optimum is w = 0, up to rounding: its sets meet, or its constraints "
                 "leave no better w. It classifies nothing. Relax the constraints, or shrink the sets.",
                 OverlapWarning,
-                stacklevel=3,
             )
         return solution
 
@@ -211,7 +208,7 @@ def dual_program(problem: Problem) -> DualProgram:
 
 def solve_conic(problem: Problem, side: str, settings: Settings, conic_solver: str = "CLARABEL") -> Solution:
     """The solution of the "primal" or the "dual" program."""
-    from dualsets._solvers.conic_run import check_solver
+    from dualsets._solvers.conic.run import check_solver
 
     conic_solver = check_solver(conic_solver)
     return _Program(problem, side)._solve(settings, conic_solver)

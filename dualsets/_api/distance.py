@@ -1,6 +1,5 @@
 """The classical minimum-distance classifier between two fixed sets."""
 
-import warnings
 from dataclasses import dataclass
 from itertools import islice
 
@@ -8,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from dualsets._errors import OverlapWarning
-from dualsets._functions import LinearFunction, evaluate
+from dualsets._model.functions import LinearFunction, evaluate
 from dualsets._sets.convex import ConvexSet
 from dualsets._sets.family import UncertaintySet
 from dualsets._sets.nearest import Approach, approaches
-from dualsets._types import Array
-from dualsets._validation import check_count, check_number, read_only
+from dualsets._utils.errors import OverlapWarning, warn
+from dualsets._utils.types import Array
+from dualsets._utils.validation import check_count, check_number, read_only
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -74,11 +73,10 @@ def minimum_distance(
     points = read_only(origin + last.points)
 
     if _meet(last, 1e-8):
-        warnings.warn(
+        warn(
             "The sets meet, so their distance is 0 and no boundary parts them; coef is 0. Shrink them, with "
             "a smaller cap, kappa or level.",
             OverlapWarning,
-            stacklevel=2,
         )
         common, zero = read_only(points.mean(axis=0)), read_only(np.zeros(positive.dimension))
         return Separation(
@@ -91,12 +89,11 @@ def minimum_distance(
         )
     lower = min(max(last.lower, 0.0), last.upper)
     if last.upper - lower > tol * last.upper:
-        warnings.warn(
+        warn(
             f"The distance is only known to be between {lower:.9g} and {last.upper:.9g}, which is not within "
             f"tol={tol:g}{'' if lower else ', and the boundary does not part the sets'}. Allow more steps "
             "(max_iter), raise tol, or standardize the features.",
             ConvergenceWarning,
-            stacklevel=2,
         )
     return Separation(
         distance=last.upper,

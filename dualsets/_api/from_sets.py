@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dualsets._losses.base import Loss
-from dualsets._losses.tabulated import Tabulated
+from dualsets._losses.base import Loss, Tabulated
 from dualsets._rows.source import Data
-from dualsets._types import Array
+from dualsets._utils.types import Array
 
 
 def loss_from_sets(

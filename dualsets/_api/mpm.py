@@ -1,6 +1,5 @@
 """`kappa_max`, and the space in which an MPM is fitted."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -9,15 +8,16 @@ from numpy.typing import ArrayLike
 from scipy.linalg import lstsq
 from sklearn.exceptions import ConvergenceWarning
 
-from dualsets._functions import KernelFunction, LinearFunction
 from dualsets._kernels.gram import Factor, Gram
+from dualsets._model.functions import KernelFunction, LinearFunction
 from dualsets._rows.moments import class_weights
 from dualsets._rows.source import Data
 from dualsets._solvers.low_rank import max_rank
-from dualsets._solvers.mpm import Bounds, touch
-from dualsets._solvers.mpm_moments import ClassMoments
-from dualsets._types import Array
-from dualsets._validation import check_number
+from dualsets._solvers.mpm.ellipsoids import Bounds, touch
+from dualsets._solvers.mpm.moments import ClassMoments
+from dualsets._utils.errors import warn
+from dualsets._utils.types import Array
+from dualsets._utils.validation import check_number
 
 MAX_KERNEL_ROWS = 500_000
 # Up to this many rows, a pass over the whole kernel matrix measures what a factor leaves out.
@@ -38,11 +38,10 @@ def kappa_max(
     space = Space.of(Data.of(X, y, sample_weight), None, ridge)
     bounds = touch(space.factors, space.moments.difference)
     if bounds.relative_gap > 1e-6:
-        warnings.warn(
+        warn(
             f"Rounding leaves kappa_max between {bounds.lower:.9g} and {bounds.upper:.9g}, since the "
             "covariances are nearly singular. Raise ridge.",
             ConvergenceWarning,
-            stacklevel=2,
         )
     return bounds.lower
 

@@ -10,14 +10,14 @@ from scipy import sparse
 from dualsets._certificate.certify import Candidate, certify
 from dualsets._certificate.solution import Solution
 from dualsets._kernels.gram import Gram
-from dualsets._problem import Problem
+from dualsets._model.problem import Problem
 from dualsets._solvers.low_rank import low_rank, max_rank
-from dualsets._solvers.newton import newton
+from dualsets._solvers.newton.solver import newton
 from dualsets._solvers.settings import Settings
 from dualsets._solvers.trail import Waypoint
 from dualsets._solvers.working_set.solver import working_set
 from dualsets._solvers.working_set.start import cold_start, warm_start
-from dualsets._threads import thread_pool
+from dualsets._utils.threads import thread_pool
 
 # How many points in a row may fail to narrow the gap before rounding is taken to be the limit.
 _PATIENCE = 12

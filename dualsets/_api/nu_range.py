@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from dualsets._api.solve import solve_quietly
 from dualsets._certificate.solution import Solution
 from dualsets._losses.piecewise import Hinge, NuHinge
-from dualsets._problem import Problem
+from dualsets._model.problem import Problem
 from dualsets._rows.matrix import scale_columns
 from dualsets._rows.source import Data
 

@@ -1,6 +1,5 @@
 """What a solve tells its user: a progress bar, and a warning if it falls short."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -8,6 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
 from dualsets._certificate.solution import Solution
+from dualsets._utils.errors import warn
 
 
 @contextmanager
@@ -27,17 +27,15 @@ def gap_bar(verbose: bool) -> Iterator[Callable[[int, float], None]]:
 
 def warn_unless_optimal(solution: Solution, tol: float) -> None:
     if solution.status == "uncertified":
-        warnings.warn(
+        warn(
             "The kernel is indefinite (not positive semidefinite), so the problem is not convex and the "
             "result is uncertified. For a certificate, use a positive semidefinite kernel such as RBF.",
             ConvergenceWarning,
-            stacklevel=3,
         )
     elif solution.status == "inaccurate":
-        warnings.warn(
+        warn(
             f"The solver stopped after {solution.n_iter} steps at a relative gap of "
             f"{solution.relative_gap:.2g}, above tol={tol:g}. Allow more steps (max_iter, or epochs for "
             "SGD), raise tol, standardize the features, or regularize more strongly.",
             ConvergenceWarning,
-            stacklevel=3,
         )

@@ -9,13 +9,13 @@ import numpy as np
 from dualsets._api.progress import gap_bar
 from dualsets._certificate.certify import certify
 from dualsets._certificate.solution import Classifier, Solution
-from dualsets._functions import KernelFunction, LinearFunction
-from dualsets._problem import Problem
+from dualsets._model.functions import KernelFunction, LinearFunction
+from dualsets._model.problem import Problem
 from dualsets._solvers.settings import Settings
 from dualsets._solvers.sgd.epochs import Epochs
 from dualsets._solvers.sgd.rule import Rule, Schedule
 from dualsets._solvers.sgd.stream import generator_of
-from dualsets._validation import check_count
+from dualsets._utils.validation import check_count
 
 
 @dataclass(frozen=True, eq=False)

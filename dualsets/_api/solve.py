@@ -8,9 +8,9 @@ from dualsets._api.native import solve_native
 from dualsets._api.progress import gap_bar, warn_unless_optimal
 from dualsets._api.sgd import solve_sgd
 from dualsets._certificate.solution import Solution
-from dualsets._problem import Problem, require_problem
+from dualsets._model.problem import Problem, require_problem
 from dualsets._solvers.settings import Settings
-from dualsets._validation import check_choice, check_count, check_number
+from dualsets._utils.validation import check_choice, check_count, check_number
 
 # The options that only some solvers take.
 _OPTIONS = {

@@ -8,9 +8,9 @@ from typing import Any
 from dualsets._api.conic import require_expression
 from dualsets._api.solve import solve_quietly
 from dualsets._certificate.solution import Solution
-from dualsets._problem import Problem, require_problem
-from dualsets._solvers.conic_frame import require_small
-from dualsets._validation import check_choice, check_count, check_number
+from dualsets._model.problem import Problem, require_problem
+from dualsets._solvers.conic.frame import require_small
+from dualsets._utils.validation import check_choice, check_count, check_number
 
 _ROUTES = {
     "primal": "primal (CVXPY)",

@@ -8,15 +8,15 @@ from scipy import sparse
 
 from dualsets._certificate.repair import Repair, break_ties, survey
 from dualsets._certificate.solution import Solution
-from dualsets._functions import KernelFunction, LinearFunction
 from dualsets._kernels.gram import Gram
 from dualsets._losses.base import Loss
-from dualsets._numerics import EPS
-from dualsets._problem import Problem
+from dualsets._model.functions import KernelFunction, LinearFunction
+from dualsets._model.problem import Problem
 from dualsets._rows.base import Block, PerBlock
 from dualsets._rows.moments import class_weights
-from dualsets._types import Array
-from dualsets._validation import read_only
+from dualsets._utils.numerics import EPS
+from dualsets._utils.types import Array
+from dualsets._utils.validation import read_only
 
 # Two sets count as meeting when they are this close, as a share of the rows' spread.
 MEETING = 1e-7

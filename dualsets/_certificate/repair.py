@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from dualsets._offsets import MASS_ROUNDING, Offsets
+from dualsets._model.offsets import Offsets
 from dualsets._rows.base import Block, Largest
 from dualsets._rows.moments import class_weights
-from dualsets._types import Array
+from dualsets._utils.numerics import MASS_ROUNDING
+from dualsets._utils.types import Array
 
 Domain = tuple[float, float]
 

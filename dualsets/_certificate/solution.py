@@ -6,11 +6,11 @@ from typing import Any, Literal
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from dualsets._functions import KernelFunction, LinearFunction, evaluate
-from dualsets._problem import Problem
+from dualsets._model.functions import KernelFunction, LinearFunction, evaluate
+from dualsets._model.problem import Problem
 from dualsets._sets.convex import ConvexSet
-from dualsets._types import Array
-from dualsets._validation import read_only
+from dualsets._utils.types import Array
+from dualsets._utils.validation import read_only
 
 
 class Classifier:

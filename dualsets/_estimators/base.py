@@ -8,8 +8,8 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
 from dualsets._rows.census import Census, lazy_targets
-from dualsets._rows.lazy import align, check_dask
-from dualsets._validation import is_dask
+from dualsets._rows.dask.lazy import align, check_dask
+from dualsets._utils.validation import is_dask
 
 
 class KernelClassifier(ClassifierMixin, BaseEstimator):

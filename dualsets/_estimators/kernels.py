@@ -7,7 +7,7 @@ import numpy as np
 from dualsets._kernels.functions import RBF, Kernel, Laplacian, Polynomial, Sigmoid, as_kernel
 from dualsets._rows.moments import column_moments
 from dualsets._rows.source import make_rows
-from dualsets._validation import check_choice, check_number
+from dualsets._utils.validation import check_choice, check_number
 
 _NAMES = ("linear", "rbf", "laplacian", "poly", "polynomial", "sigmoid", "precomputed")
 

@@ -1,6 +1,5 @@
 """The minimax probability machine."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,16 +7,16 @@ from sklearn.exceptions import ConvergenceWarning
 
 from dualsets._api.mpm import Space, check_ridge
 from dualsets._api.progress import gap_bar
-from dualsets._errors import OverlapWarning
 from dualsets._estimators.pairwise import PairFit, PairwiseClassifier, heavier_class, name_pair
 from dualsets._estimators.training import Training
 from dualsets._kernels.functions import Kernel
-from dualsets._problem import gram_of
+from dualsets._model.problem import gram_of
 from dualsets._rows.source import Data
-from dualsets._solvers.mpm import Bounds, deviations, separate, shifts, touch
+from dualsets._solvers.mpm.ellipsoids import Bounds, deviations, separate, shifts, touch
 from dualsets._solvers.settings import Settings
-from dualsets._types import Array
-from dualsets._validation import check_choice, check_count, check_number
+from dualsets._utils.errors import OverlapWarning, warn
+from dualsets._utils.types import Array
+from dualsets._utils.validation import check_choice, check_count, check_number
 
 # Ellipsoids that meet are shrunk to this share of the size at which they touch.
 _SHRINK = 0.99
@@ -163,15 +162,14 @@ class MPMClassifier(PairwiseClassifier):
     def _overlap(self, cause: str, outcome: str) -> None:
         if self.on_overlap == "raise":
             raise ValueError(cause)
-        warnings.warn(f"{cause} {outcome}", OverlapWarning, stacklevel=2)
+        warn(f"{cause} {outcome}", OverlapWarning)
 
     def _certified_gap(self, space: Space, bounds: Bounds, classical: bool) -> float:
         if space.gram is not None and space.gram.indefinite:
-            warnings.warn(
+            warn(
                 "The kernel is indefinite (not positive semidefinite), so the classes have no ellipsoids and "
                 "the result is uncertified. For a certificate, use a kernel such as RBF.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
             return np.nan
         whole = space.widen(bounds, touching=classical)
@@ -182,10 +180,9 @@ class MPMClassifier(PairwiseClassifier):
                     f"because the kernel matrix was cut to rank {len(bounds.coef):,}. Use a wider kernel "
                     "(lower gamma), a larger ridge or fewer rows, or accept it by raising tol"
                 )
-            warnings.warn(
+            warn(
                 f"MPM's relative gap is {whole.relative_gap:.2g}, above tol={self.tol:g}, {cause}.",
                 ConvergenceWarning,
-                stacklevel=2,
             )
         return whole.gap
 
@@ -234,13 +231,12 @@ def _warn_if_singular(space: Space, coef: Array, ridge: float) -> None:
     floor = max(np.sqrt(2 * space.ridge) * np.linalg.norm(coef), 1e-7 * apart)
     crowded = space.gram is not None and ridge < 1e-4 and space.dimension > max(len(space.gram) / 8, 10)
     if crowded or spreads.min() <= min(floor, 0.05 * apart):
-        warnings.warn(
+        warn(
             f"The covariances of {name_pair(space.data)} are singular or nearly so, and the boundary uses a "
             "direction in which a class's rows hardly vary. With few rows for the dimension that is "
             "overfitting, and worst_case_accuracy_ means nothing. Use more rows, or raise ridge (with "
             "a kernel, to between 0.01 and 1).",
             UserWarning,
-            stacklevel=2,
         )
 
 
@@ -253,9 +249,8 @@ def _warn_if_swamped(space: Space, ridge: float, kappa_max: float) -> None:
     factors = space.moments.factors(np.where(swamped, ridge * variance, space.ridge))
     fitted, possible = map(_worst_case_accuracy, (kappa_max, touch(factors, space.moments.difference).lower))
     if possible > fitted + 0.1:
-        warnings.warn(
+        warn(
             f"The columns' scales differ so much that the ridge hides {swamped.sum()} of them, which lowers "
             f"the worst-case accuracy from {possible:.2f} to {fitted:.2f}. Standardize X, or pass ridge=0.",
             UserWarning,
-            stacklevel=2,
         )

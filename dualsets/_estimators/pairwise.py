@@ -15,11 +15,11 @@ from dualsets._certificate.solution import Solution
 from dualsets._estimators.base import KernelClassifier
 from dualsets._estimators.kernels import is_linear, named_kernel
 from dualsets._estimators.training import Training, check_rows, fresh_fit
-from dualsets._functions import KernelFunction, LinearFunction
 from dualsets._kernels.functions import Kernel
+from dualsets._model.functions import KernelFunction, LinearFunction
 from dualsets._rows.base import RowMap, refuse_blocked
 from dualsets._rows.source import Data, is_blocked, map_rows
-from dualsets._types import Array, Index, Matrix
+from dualsets._utils.types import Array, Index, Matrix
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dualsets._losses.base import Loss
-from dualsets._types import Array, Index
+from dualsets._utils.types import Array, Index
 
 _LEAN = 1e-12
 

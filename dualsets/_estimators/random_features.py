@@ -13,8 +13,8 @@ from dualsets._estimators.training import check_rows, fresh_fit
 from dualsets._kernels.features import FourierMap, require_spectrum
 from dualsets._kernels.functions import RBF, Kernel
 from dualsets._rows.source import map_rows, prepare
-from dualsets._types import Array
-from dualsets._validation import check_weights, is_dask
+from dualsets._utils.types import Array
+from dualsets._utils.validation import check_weights, is_dask
 
 
 class RandomFourierFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):

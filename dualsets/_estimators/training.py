@@ -11,10 +11,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from dualsets._rows.census import Census, lazy_targets
-from dualsets._rows.lazy import check_dask_matrix, rowwise
+from dualsets._rows.dask.lazy import check_dask_matrix, rowwise
 from dualsets._rows.source import Data, is_blocked, prepare
-from dualsets._types import Array
-from dualsets._validation import check_number, check_weights, is_dask, is_plain
+from dualsets._utils.types import Array
+from dualsets._utils.validation import check_number, check_weights, is_dask, is_plain
 
 
 @contextmanager

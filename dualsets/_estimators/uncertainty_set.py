@@ -1,6 +1,5 @@
 """The classifier of any loss, or equally of its uncertainty sets."""
 
-import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,7 +10,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from dualsets._api.solve import solve
-from dualsets._errors import OverlapWarning
 from dualsets._estimators.losses import implies_probabilities, named_loss
 from dualsets._estimators.pairwise import PairFit, PairwiseClassifier, heavier_class, name_pair, winners
 from dualsets._estimators.probability import agree_with, couple, implied_probability
@@ -21,11 +19,12 @@ from dualsets._kernels.functions import Kernel
 from dualsets._losses.base import Loss
 from dualsets._losses.entropic import Logistic
 from dualsets._losses.piecewise import Hinge
-from dualsets._problem import Problem, gram_of, spread_of
+from dualsets._model.problem import Problem, gram_of, spread_of
 from dualsets._rows.base import Mapped
 from dualsets._rows.source import Data, is_blocked
-from dualsets._types import Array
-from dualsets._validation import check_choice
+from dualsets._utils.errors import OverlapWarning, warn
+from dualsets._utils.types import Array
+from dualsets._utils.validation import check_choice
 
 # radius="scale" is this over the rows' spread. docs/choosing.md says how it was chosen.
 SCALE_RADIUS = 10.0
@@ -146,12 +145,11 @@ class UncertaintySetClassifier(PairwiseClassifier):
             # With ρ fitted, a hinge's optimum has b = 0 as well, and so does not choose a class.
             if not (function.intercept or self._loss._smooth) or not problem._trivial.size:
                 function = heavier_class(function, data)
-            warnings.warn(
+            warn(
                 f"The uncertainty sets of {name_pair(data)} overlap: the optimum is w = 0, and class "
                 f"{data.classes.tolist()[int(function.intercept > 0)]!r} is always predicted. Try a "
                 "nonlinear kernel, a smooth loss, or balanced class weights.",
                 OverlapWarning,
-                stacklevel=2,
             )
         return PairFit(
             function, {"solution_": solution, "radius_": problem.radius, "n_iter_": solution.n_iter}

@@ -9,8 +9,8 @@ import numpy as np
 
 from dualsets._kernels.functions import RBF, Laplacian
 from dualsets._rows.matrix import dense
-from dualsets._types import Array, Matrix
-from dualsets._validation import check_count, check_flag, read_only
+from dualsets._utils.types import Array, Matrix
+from dualsets._utils.validation import check_count, check_flag, read_only
 
 # The most entries that the frequencies may have, which is 2 GB.
 MAX_FREQUENCIES = 2**28

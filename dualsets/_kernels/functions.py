@@ -12,8 +12,8 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import manhattan_distances
 
 from dualsets._rows.matrix import dense, squared_norms
-from dualsets._types import Array, Index, Matrix
-from dualsets._validation import LARGEST, check_count, check_matrix, check_number
+from dualsets._utils.types import Array, Index, Matrix
+from dualsets._utils.validation import LARGEST, check_count, check_matrix, check_number
 
 # Up to this γ‖x‖², expanding γ‖x − x′‖² into inner products is accurate to about 1e-11.
 EXPANSION_LIMIT = 1e5

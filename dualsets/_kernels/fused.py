@@ -11,8 +11,8 @@ import numpy as np
 from numba.core import types
 from numba.extending import intrinsic
 
-from dualsets._compiled import compiled
-from dualsets._types import Array
+from dualsets._utils.compiled import compiled
+from dualsets._utils.types import Array
 
 TILE = 256
 Triple = tuple[np.ndarray, np.ndarray, Array]

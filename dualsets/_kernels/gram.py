@@ -14,7 +14,7 @@ from dualsets._kernels.products import KernelRows, kernel_rows
 from dualsets._rows.base import Rows
 from dualsets._rows.local import LocalRows
 from dualsets._rows.matrix import squared_norms
-from dualsets._types import Array, Index, Matrix
+from dualsets._utils.types import Array, Index, Matrix
 
 # The largest block that is ever held whole.
 LARGEST_BLOCK = 2048

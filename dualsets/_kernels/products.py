@@ -7,8 +7,8 @@ from scipy import sparse
 
 from dualsets._kernels.functions import EXPANSION_LIMIT, RBF, Custom, Kernel, Linear
 from dualsets._rows.matrix import dense, squared_norms
-from dualsets._threads import run_spans
-from dualsets._types import Array, Index, Matrix
+from dualsets._utils.threads import run_spans
+from dualsets._utils.types import Array, Index, Matrix
 
 _TILE = 256
 # Dense rows with more entries than this go to BLAS, which is then faster than the compiled tiles.

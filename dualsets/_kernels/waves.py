@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from dualsets._compiled import compiled
-from dualsets._types import Array
+from dualsets._utils.compiled import compiled
+from dualsets._utils.types import Array
 
 Terms = tuple[Any, ...]
 

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dualsets._losses.graph import SlopeGraph
-from dualsets._numerics import invert_increasing
-from dualsets._types import Array, Expression
-from dualsets._validation import check_number
+from dualsets._losses.tabulated import Table
+from dualsets._utils.numerics import invert_increasing
+from dualsets._utils.types import Array, Expression
+from dualsets._utils.validation import check_number
 
 _PROBES = np.array([-31.0, -3.1, -0.93, -0.27, 0.0, 0.29, 1.1, 3.3, 29.0])
 
@@ -105,8 +106,6 @@ class Loss(ABC):
         The function is sampled once and replaced by a convex spline, which is what certificates refer
         to. For slopes of ordinary size, ℓ and ℓ* are right to about 1e-9 and ℓ′ to about 1e-6.
         """
-        from dualsets._losses.tabulated import Tabulated
-
         return Tabulated.of(function, domain, conjugate_expression)
 
     def __mul__(self, factor: float) -> "Loss":
@@ -210,7 +209,7 @@ class Loss(ABC):
         )
         return x
 
-    def _respond(self, z: Array, a: Array, sigma: float) -> Array:
+    def _envelope_slope(self, z: Array, a: Array, sigma: float) -> Array:
         """The prox of σℓ* at a + σz: the slope at z of the loss smoothed around the multipliers a."""
         graph = self._graph
         shifted = z + a / sigma
@@ -222,8 +221,8 @@ class Loss(ABC):
             slopes = np.where(steep, sigma * (shifted - x), self.derivative(x))
         return slopes.clip(graph.a[k], graph.a[k + 1]).clip(*self.conjugate_domain)
 
-    def _stiffness(self, a: Array, sigma: float) -> Array:
-        """The derivative of `_respond` in z, where it returned a: 1 / (1/σ + 1/ℓ″)."""
+    def _envelope_curvature(self, a: Array, sigma: float) -> Array:
+        """The derivative of `_envelope_slope` in z, where it returned a: 1 / (1/σ + 1/ℓ″)."""
         with np.errstate(divide="ignore", over="ignore"):
             return 1 / (1 / sigma + 1 / self._graph.curvature(a))
 
@@ -233,6 +232,10 @@ class Loss(ABC):
 
     def _scaled_derivative(self, z: Array, factor: float) -> Array:
         return factor * self.derivative(z)
+
+
+class Tabulated(Table, Loss):
+    """What `Loss.from_conjugate` returns."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -295,8 +298,8 @@ class Scaled(Loss):
     def _prox(self, z: Array, step: Array) -> Array:
         return self.base.prox(z, self.factor * step)
 
-    def _respond(self, z: Array, a: Array, sigma: float) -> Array:
-        return self.factor * self.base._respond(z, a / self.factor, sigma / self.factor)
+    def _envelope_slope(self, z: Array, a: Array, sigma: float) -> Array:
+        return self.factor * self.base._envelope_slope(z, a / self.factor, sigma / self.factor)
 
-    def _stiffness(self, a: Array, sigma: float) -> Array:
-        return self.factor * self.base._stiffness(self._unscale(a), sigma / self.factor)
+    def _envelope_curvature(self, a: Array, sigma: float) -> Array:
+        return self.factor * self.base._envelope_curvature(self._unscale(a), sigma / self.factor)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dualsets._losses.base import Loss, Scaled
-from dualsets._types import Array
+from dualsets._utils.types import Array
 
 _HALF = np.unique(np.r_[np.linspace(0, 8, 257), np.geomspace(1e-3, 200, 120)])
 _GRID = np.r_[-_HALF[:0:-1], _HALF]

@@ -8,7 +8,7 @@ from scipy.special import expit, logit, wrightomega, xlog1py, xlogy
 
 from dualsets._losses.base import Loss
 from dualsets._losses.graph import SlopeGraph
-from dualsets._types import Array, Expression
+from dualsets._utils.types import Array, Expression
 
 
 @cache
@@ -26,7 +26,7 @@ class _Entropic(Loss):
     def _graph(self) -> SlopeGraph:
         return _traced(self)
 
-    def _respond(self, z: Array, a: Array, sigma: float) -> Array:
+    def _envelope_slope(self, z: Array, a: Array, sigma: float) -> Array:
         return self.derivative(self._prox(z + a / sigma, np.asarray(1 / sigma)))
 
 
@@ -72,7 +72,7 @@ class Exponential(_Entropic):
     def _prox(self, z: Array, step: Array) -> Array:
         return _exponential_prox(z, step)
 
-    def _stiffness(self, a: Array, sigma: float) -> Array:
+    def _envelope_curvature(self, a: Array, sigma: float) -> Array:
         return sigma * a / (sigma + a)
 
     def _scaled_value(self, z: Array, factor: float) -> Array:
@@ -131,6 +131,6 @@ class Logistic(_Entropic):
                 break
         return np.where(mirrored, -x, x)
 
-    def _stiffness(self, a: Array, sigma: float) -> Array:
+    def _envelope_curvature(self, a: Array, sigma: float) -> Array:
         curvature = a * (1 - a)
         return sigma * curvature / (sigma + curvature)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dualsets._types import Array, Index
+from dualsets._utils.types import Array, Index
 
 # A segment is split while the derivative leaves its chord by more than this share of its rise.
 _BEND = 1e-3

@@ -6,8 +6,8 @@ import numpy as np
 
 from dualsets._losses.base import Loss
 from dualsets._losses.graph import SlopeGraph
-from dualsets._types import Array, Expression
-from dualsets._validation import check_number
+from dualsets._utils.types import Array, Expression
+from dualsets._utils.validation import check_number
 
 
 class _Kinked(Loss):
@@ -55,12 +55,12 @@ class _Kinked(Loss):
     def _prox(self, z: Array, step: Array) -> Array:
         return np.minimum(z, np.maximum(z - step * self._slope, self._kink))
 
-    def _respond(self, z: Array, a: Array, sigma: float) -> Array:
+    def _envelope_slope(self, z: Array, a: Array, sigma: float) -> Array:
         moved = sigma * (z - self._kink if self._kink else z)
         moved += a
         return moved.clip(0.0, self._slope, out=moved)
 
-    def _stiffness(self, a: Array, sigma: float) -> Array:
+    def _envelope_curvature(self, a: Array, sigma: float) -> Array:
         return sigma * ((a > 0) & (a < self._slope))
 
     def _scaled_value(self, z: Array, factor: float) -> Array:
@@ -139,10 +139,10 @@ class _Squared(Loss):
     def _prox(self, z: Array, step: Array) -> Array:
         return np.where(1 + z > self._floor, (1 + z) / (1 + 2 * step) - 1, z)
 
-    def _respond(self, z: Array, a: Array, sigma: float) -> Array:
+    def _envelope_slope(self, z: Array, a: Array, sigma: float) -> Array:
         return np.maximum((a + sigma * (1 + z)) / (1 + sigma / 2), self._floor)
 
-    def _stiffness(self, a: Array, sigma: float) -> Array:
+    def _envelope_curvature(self, a: Array, sigma: float) -> Array:
         return sigma / (1 + sigma / 2) * (a > self._floor)
 
     def _scaled_value(self, z: Array, factor: float) -> Array:
@@ -226,11 +226,11 @@ class EstimationError(Loss):
         upper = (z - step * (1 - self.h)) / (1 + step / 2)
         return np.minimum(z, np.minimum(np.maximum(z - step, lower), upper))
 
-    def _respond(self, z: Array, a: Array, sigma: float) -> Array:
+    def _envelope_slope(self, z: Array, a: Array, sigma: float) -> Array:
         moved, dead = a - 1 + sigma * z, 2 * self.h * sigma
         return np.maximum(1 + (moved - np.clip(moved, -dead, dead)) / (1 + 2 * sigma), 0)
 
-    def _stiffness(self, a: Array, sigma: float) -> Array:
+    def _envelope_curvature(self, a: Array, sigma: float) -> Array:
         return sigma / (1 + 2 * sigma) * ((a > 0) & ((a != 1) | (self.h == 0)))
 
     def _scaled_value(self, z: Array, factor: float) -> Array:

@@ -8,8 +8,8 @@ from scipy.ndimage import maximum_filter1d
 from scipy.optimize import isotonic_regression
 
 from dualsets._losses.graph import SlopeGraph
-from dualsets._numerics import EPS
-from dualsets._types import Array
+from dualsets._utils.numerics import EPS
+from dualsets._utils.types import Array
 
 # An interval is halved while its departure from a parabola exceeds this share of the loss there.
 _TOLERANCE = 1e-9

@@ -1,22 +1,21 @@
-"""A loss that is known only through its conjugate."""
+"""The arithmetic of a loss that is known only through its conjugate."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from dualsets._losses.base import Loss
 from dualsets._losses.graph import SlopeGraph
 from dualsets._losses.sampling import SampledConjugate
-from dualsets._types import Array, Expression, Index
-from dualsets._validation import read_only
+from dualsets._utils.types import Array, Expression, Index
+from dualsets._utils.validation import read_only
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Tabulated(Loss):
-    """The loss whose slopes are the polyline through the knots (z, a).
+class Table:
+    """The methods of a loss whose slopes are the polyline through the knots (z, a).
 
     It and its conjugate are piecewise quadratic, so every method is a look-up, and the two are each
     other's conjugates to rounding. `_shift` was taken off the user's function to make the loss ≥ 0.
@@ -33,7 +32,7 @@ class Tabulated(Loss):
     _score_unit: float = 1.0
 
     @classmethod
-    def of(cls, function: Any, domain: Any, expression: Any) -> "Tabulated":
+    def of(cls, function: Any, domain: Any, expression: Any) -> Self:
         if not callable(function) or not (expression is None or callable(expression)):
             raise ValueError("The conjugate, and conjugate_expression if given, must be functions of a.")
         samples = SampledConjugate(function, *_check_domain(domain))
@@ -101,7 +100,7 @@ class Tabulated(Loss):
         along = self._z[k] + (z - self._z[k] - step * self._a[k]) * (run / (run + step * rise))
         return np.where(rise > 0, along, z - step * self._a[k])
 
-    def _respond(self, z: Array, a: Array, sigma: float) -> Array:
+    def _envelope_slope(self, z: Array, a: Array, sigma: float) -> Array:
         k = self._graph.segment(self._z + self._a / sigma, z + a / sigma)
         start, rise = self._a[k], self._a[k + 1] - self._a[k]
         rate = rise / (sigma * (self._z[k + 1] - self._z[k]) + rise)

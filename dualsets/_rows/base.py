@@ -7,7 +7,7 @@ from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
-from dualsets._types import Array, Matrix
+from dualsets._utils.types import Array, Matrix
 
 # Something held for each block, wherever the block is. Only `Rows` looks inside it.
 PerBlock: TypeAlias = Any

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dualsets._rows.lazy import align, by_chunk
-from dualsets._types import Array
-from dualsets._validation import check_weights, distinct_labels, is_dask
+from dualsets._rows.dask.lazy import align, by_chunk
+from dualsets._utils.types import Array
+from dualsets._utils.validation import check_weights, distinct_labels, is_dask
 
 
 def lazy_targets(X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any] | None:

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from dualsets._rows.base import Block, PerBlock, RowMap, Rows, add_summaries
-from dualsets._types import Array, Matrix
-from dualsets._validation import check_matrix
+from dualsets._utils.types import Array, Matrix
+from dualsets._utils.validation import check_matrix
 
 
 def block_length(n_columns: int) -> int:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from dualsets._types import Array, Index, Matrix
+from dualsets._utils.types import Array, Index, Matrix
 
 
 def dense(X: Matrix) -> Array:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from dualsets._numerics import EPS
 from dualsets._rows.base import Block, Rows
 from dualsets._rows.matrix import column_deviations, scale_columns, subtract_row
-from dualsets._types import Array
-from dualsets._validation import LARGEST
+from dualsets._utils.numerics import EPS
+from dualsets._utils.types import Array
+from dualsets._utils.validation import LARGEST
 
 # A variance below this counts as 0. Some column's is at least LARGEST⁻², beside which it is rounding.
 _NEGLIGIBLE = (EPS / LARGEST) ** 2

@@ -10,11 +10,11 @@ from scipy import sparse
 
 from dualsets._rows.base import Mapped, Rows
 from dualsets._rows.census import Census, lazy_targets
-from dualsets._rows.lazy import check_dask_matrix, chunk_lengths, map_chunks, rowwise
+from dualsets._rows.dask.lazy import check_dask_matrix, chunk_lengths, map_chunks, rowwise
 from dualsets._rows.local import LocalRows, block_length
 from dualsets._rows.moments import Moments, class_masses, recenter
-from dualsets._types import Array, Matrix
-from dualsets._validation import (
+from dualsets._utils.types import Array, Matrix
+from dualsets._utils.validation import (
     check_labels,
     check_matrix,
     check_two_classes,
@@ -129,7 +129,7 @@ def make_rows(X: Any, signs: Any, weights: Any) -> Rows:
     """The rows of a prepared X. No signs means all +1, and no weights all equal."""
     source, maps = (X.X, (X.function,)) if isinstance(X, Mapped) else (X, ())
     if is_dask(source):
-        from dualsets._rows.cluster import DaskRows
+        from dualsets._rows.dask.cluster import DaskRows
 
         p = 1 / X.shape[0] if weights is None else normalize_weights(weights)
         return DaskRows.of(source, 1 if signs is None else signs, p, X.shape[1], maps)

@@ -12,7 +12,7 @@ import numpy as np
 from dualsets._losses.base import Loss
 from dualsets._sets.cloud import fill
 from dualsets._sets.tangents import Tangent, level_mixture, minimize
-from dualsets._types import Array
+from dualsets._utils.types import Array
 
 
 class Budget:

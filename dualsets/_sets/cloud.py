@@ -7,7 +7,7 @@ import numpy as np
 
 from dualsets._rows.moments import Moments, column_moments, recenter
 from dualsets._rows.source import make_rows, prepare
-from dualsets._types import Array, Expression, Matrix
+from dualsets._utils.types import Array, Expression, Matrix
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dualsets._numerics import EPS
 from dualsets._sets.nearest import approaches
-from dualsets._types import Array, Expression
-from dualsets._validation import LARGEST, check_number
+from dualsets._utils.numerics import EPS
+from dualsets._utils.types import Array, Expression
+from dualsets._utils.validation import LARGEST, check_number
 
 
 class ConvexSet(ABC):

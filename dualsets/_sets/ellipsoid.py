@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import qr
 
-from dualsets._numerics import scalar_root
 from dualsets._rows.local import block_length
 from dualsets._rows.matrix import dense
 from dualsets._sets.cloud import Cloud
 from dualsets._sets.convex import AnchoredSet, check_expression, check_point
-from dualsets._types import Array, Expression
-from dualsets._validation import (
+from dualsets._utils.numerics import scalar_root
+from dualsets._utils.types import Array, Expression
+from dualsets._utils.validation import (
     LARGEST,
     check_matrix,
     check_number,

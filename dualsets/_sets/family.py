@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dualsets._errors import UnboundedProblemError
 from dualsets._losses.base import Loss
 from dualsets._losses.check import require_valid
 from dualsets._losses.piecewise import NuHinge
-from dualsets._offsets import MASS_ROUNDING
 from dualsets._rows.source import Data
 from dualsets._sets.budget import Budget
 from dualsets._sets.cloud import Cloud
 from dualsets._sets.convex import AnchoredSet, ConvexSet, check_expression, check_point
 from dualsets._sets.level import Whitened, cheapest
-from dualsets._types import Array, Expression
-from dualsets._validation import LARGEST, check_number
+from dualsets._utils.errors import UnboundedProblemError
+from dualsets._utils.numerics import MASS_ROUNDING
+from dualsets._utils.types import Array, Expression
+from dualsets._utils.validation import LARGEST, check_number
 
 
 class UncertaintySet:

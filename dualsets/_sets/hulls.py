@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dualsets._offsets import MASS_ROUNDING
 from dualsets._sets.cloud import Cloud, fill
 from dualsets._sets.convex import AnchoredSet, check_expression
-from dualsets._types import Array, Expression
-from dualsets._validation import check_number
+from dualsets._utils.numerics import MASS_ROUNDING
+from dualsets._utils.types import Array, Expression
+from dualsets._utils.validation import check_number
 
 
 class _Hull(AnchoredSet):

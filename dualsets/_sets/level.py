@@ -10,11 +10,11 @@ from functools import partial
 
 import numpy as np
 
-from dualsets._numerics import EPS, scalar_root
 from dualsets._rows.matrix import dense
 from dualsets._sets.budget import Budget
 from dualsets._sets.cloud import Cloud, fill
-from dualsets._types import Array
+from dualsets._utils.numerics import EPS, scalar_root
+from dualsets._utils.types import Array
 
 # The most entries that the whitened rows, which are dense, may have.
 MAX_ENTRIES = 2**26
@@ -105,13 +105,13 @@ def _maximize(
 ) -> tuple[Array, Array]:
     """Damped Newton steps on the dual, smoothed around the weights a. Returns the new zᵢ = θ·uᵢ and a."""
     loss, p = budget.loss, budget.p
-    response, floor = loss._respond(z, a, sigma), 1e-14 * np.linalg.norm(target)
+    response, floor = loss._envelope_slope(z, a, sigma), 1e-14 * np.linalg.norm(target)
     for _ in range(50):
         gradient = (p * response) @ rows - target
         norm = np.linalg.norm(gradient)
         if norm <= max(floor, 1e-3 * np.sqrt(p @ (response - a) ** 2) / (1 + sigma / budget.even)):
             break
-        hessian = (rows.T * (p * loss._stiffness(response, sigma))) @ rows
+        hessian = (rows.T * (p * loss._envelope_curvature(response, sigma))) @ rows
         damping = 1e-2 * norm / (1 + np.abs(z).max()) + 1e-14 * hessian.trace()
         step = -np.linalg.solve(hessian + damping * np.eye(len(target)), gradient)
         change = rows @ step
@@ -119,7 +119,7 @@ def _maximize(
             partial(_slope, budget, z, a, sigma, change, float(step @ target)), float(step @ gradient)
         )
         z = z + length * change
-        response = loss._respond(z, a, sigma)
+        response = loss._envelope_slope(z, a, sigma)
         if length * np.abs(change).max() <= 4 * EPS * np.abs(z).max() or np.abs(z).max() > 1e12 * (
             1 + abs(budget.z)
         ):
@@ -132,7 +132,7 @@ def _maximize(
 def _slope(
     budget: Budget, z: Array, a: Array, sigma: float, change: Array, pull: float, length: float
 ) -> float:
-    return float((budget.p * change) @ budget.loss._respond(z + length * change, a, sigma) - pull)
+    return float((budget.p * change) @ budget.loss._envelope_slope(z + length * change, a, sigma) - pull)
 
 
 def _step_length(slope: Callable[[float], float], initial: float) -> float:

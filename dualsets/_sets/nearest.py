@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import LinAlgError, qr, qr_delete, qr_insert, solve_triangular
 
-from dualsets._types import Array
+from dualsets._utils.types import Array
 
 MAX_STEPS = 20_000
 # The most numbers that the kept support points may take up.

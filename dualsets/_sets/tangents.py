@@ -8,7 +8,7 @@ from collections.abc import Callable
 from math import isfinite
 from typing import NamedTuple
 
-from dualsets._types import Array
+from dualsets._utils.types import Array
 
 
 class Tangent(NamedTuple):

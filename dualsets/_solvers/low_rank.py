@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from dualsets._certificate.certify import Candidate
-from dualsets._problem import Problem
-from dualsets._solvers.newton import newton
+from dualsets._model.problem import Problem
+from dualsets._solvers.newton.solver import newton
 from dualsets._solvers.settings import Settings
 
 

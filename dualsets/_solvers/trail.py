@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dualsets._certificate.solution import Solution
-from dualsets._problem import Problem
-from dualsets._types import Array
+from dualsets._model.problem import Problem
+from dualsets._utils.types import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from dualsets._types import Array
+from dualsets._utils.types import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,8 +10,8 @@ from dualsets._estimators.training import check_targets
 from dualsets._rows.matrix import dense
 from dualsets._rows.source import is_blocked
 from dualsets._sets.ellipsoid import Ellipsoid
-from dualsets._types import Array, Index, Matrix
-from dualsets._validation import check_matrix, distinct_labels
+from dualsets._utils.types import Array, Index, Matrix
+from dualsets._utils.validation import check_matrix, distinct_labels
 from dualsets.plot._axes import axes, color, scatter
 from dualsets.plot._shadows import coordinate_plane, draw_shadow, frame, principal_direction, thin
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from dualsets._losses.base import Loss
 from dualsets._losses.check import require_valid
-from dualsets._types import Array
-from dualsets._validation import check_number
+from dualsets._utils.types import Array
+from dualsets._utils.validation import check_number
 from dualsets.plot._axes import axes, legend, literal
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import numpy as np
 
 from dualsets._sets.convex import ConvexSet
 from dualsets._sets.family import UncertaintySet
-from dualsets._types import Array, Index, Matrix
+from dualsets._utils.types import Array, Index, Matrix
 from dualsets.plot._axes import axes, color, legend, scatter
 
 if TYPE_CHECKING:

@@ -15,7 +15,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import dualsets as ds
-from dualsets._solvers import low_rank, newton
+from dualsets._solvers import low_rank
+from dualsets._solvers.newton import solver as newton
 from tests.cases import blobs
 from tests.hard_inputs.routes import make
 
@@ -97,7 +98,7 @@ CONIC_FIT = """
 import dataclasses, os, signal, threading, time
 import cvxpy
 import dualsets as ds
-from dualsets._solvers import conic_run
+from dualsets._solvers.conic import run as conic_run
 from tests.cases import blobs
 
 signal.signal(signal.SIGINT, signal.default_int_handler)

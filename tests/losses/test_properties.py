@@ -129,10 +129,10 @@ def test_prox_is_the_minimizer(loss, step):
 def test_response_is_the_smoothed_slope_and_stiffness_its_derivative(loss, sigma):
     z = Z[:200]
     a = np.random.default_rng(1).choice(slopes(loss), len(z))
-    shifted, response = z + a / sigma, loss._respond(z, a, sigma)
+    shifted, response = z + a / sigma, loss._envelope_slope(z, a, sigma)
     assert_allclose(response, sigma * (shifted - loss.prox(shifted, 1 / sigma)), rtol=1e-9, atol=1e-9)
-    change = (loss._respond(z + 1e-6, a, sigma) - loss._respond(z - 1e-6, a, sigma)) / 2e-6
-    assert_allclose(loss._stiffness(response, sigma), change, rtol=0.02, atol=1e-6)
+    change = (loss._envelope_slope(z + 1e-6, a, sigma) - loss._envelope_slope(z - 1e-6, a, sigma)) / 2e-6
+    assert_allclose(loss._envelope_curvature(response, sigma), change, rtol=0.02, atol=1e-6)
 
 
 @pytest.mark.parametrize(("loss", "twin"), list(zip(CLOSED, TWINS, strict=True)), ids=repr)

@@ -8,7 +8,7 @@ from dualsets._kernels.features import aligned
 from dualsets._solvers.sgd.records import STATE
 from dualsets._solvers.sgd.rule import Rule
 from dualsets._solvers.sgd.spaces import Coordinates, Expansion
-from dualsets._types import Array, Index
+from dualsets._utils.types import Array, Index
 
 # The most steps to plan at once.
 BATCH = 2**14

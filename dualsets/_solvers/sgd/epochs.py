@@ -6,14 +6,14 @@ import numpy as np
 
 from dualsets._certificate.certify import Candidate
 from dualsets._certificate.solution import Solution
-from dualsets._functions import KernelFunction, LinearFunction
-from dualsets._problem import Problem
+from dualsets._model.functions import KernelFunction, LinearFunction
+from dualsets._model.problem import Problem
 from dualsets._rows.local import LocalRows
 from dualsets._solvers.sgd.descent import BATCH, Descent
 from dualsets._solvers.sgd.rule import Rule
 from dualsets._solvers.sgd.spaces import Coordinates, Expansion, central_origin, check_kernel_rows
-from dualsets._types import Array
-from dualsets._validation import read_only
+from dualsets._utils.types import Array
+from dualsets._utils.validation import read_only
 
 
 class Epochs:

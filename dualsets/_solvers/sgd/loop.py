@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from dualsets._compiled import compiled
 from dualsets._solvers.sgd.records import DENSE, EXPONENTIAL, KERNEL, LOGISTIC, SPARSE
-from dualsets._types import Array, Index
+from dualsets._utils.compiled import compiled
+from dualsets._utils.types import Array, Index
 
 
 @compiled

@@ -9,9 +9,9 @@ import numpy as np
 
 from dualsets._losses.base import Loss, Scaled
 from dualsets._losses.entropic import Exponential, Logistic
-from dualsets._offsets import Offsets
+from dualsets._model.offsets import Offsets
 from dualsets._solvers.sgd.records import EXPONENTIAL, LOGISTIC, POLYLINE, RULE
-from dualsets._types import Array
+from dualsets._utils.types import Array
 
 Schedule = Callable[[int], float]
 

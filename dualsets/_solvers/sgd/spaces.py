@@ -10,7 +10,7 @@ from dualsets._kernels.features import FourierMap
 from dualsets._kernels.gram import LARGEST_BLOCK, Gram
 from dualsets._rows.matrix import subtract_row
 from dualsets._solvers.sgd.records import DENSE, KERNEL, SPARSE
-from dualsets._types import Array, Index, Matrix
+from dualsets._utils.types import Array, Index, Matrix
 
 # A step in a kernel's own space meets every stored row, so an epoch's work is the square of this.
 MAX_KERNEL_ROWS = 500_000

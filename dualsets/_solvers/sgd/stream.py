@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from dualsets._rows.source import RowBlocks, is_blocked, row_blocks
-from dualsets._validation import is_dask
+from dualsets._utils.validation import is_dask
 
 # The entries of X that are shuffled together, which is 64 MB.
 BUFFER = 2**23

@@ -7,9 +7,9 @@ import numpy as np
 
 from dualsets._certificate.certify import objective_size
 from dualsets._kernels.gram import Gram
-from dualsets._problem import Problem
+from dualsets._model.problem import Problem
 from dualsets._solvers.working_set.pieces import Pieces
-from dualsets._types import Array, Index
+from dualsets._utils.types import Array, Index
 
 # A working set has this many newly chosen rows, and up to as many kept from the last one.
 _NEW = 512

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from dualsets._compiled import compiled
 from dualsets._solvers.working_set.pieces import Pieces
-from dualsets._types import Array
+from dualsets._utils.compiled import compiled
+from dualsets._utils.types import Array
 
 # Stands for an infinite cost, and leaves room to square it.
 BLOCKED = 1e150

@@ -10,10 +10,10 @@ import numpy as np
 from numba.core import types
 from numba.extending import intrinsic
 
-from dualsets._compiled import compiled
 from dualsets._solvers.working_set.line import BLOCKED, cost, locate, walk
 from dualsets._solvers.working_set.pieces import Pieces
-from dualsets._types import Array
+from dualsets._utils.compiled import compiled
+from dualsets._utils.types import Array
 
 _FAST = {"contract", "nnan", "ninf", "nsz", "arcp"}
 # A row's number is kept in a score's last bits, so that one vectorized maximum finds both.

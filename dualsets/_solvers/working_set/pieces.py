@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dualsets._losses.base import Loss
-from dualsets._types import Array
+from dualsets._utils.types import Array
 
 
 class Pieces(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from dualsets._certificate.certify import MEETING, Candidate
 from dualsets._solvers.settings import Settings
 from dualsets._solvers.working_set.dual import WHOLE, Dual
-from dualsets._types import Array, Index
+from dualsets._utils.types import Array, Index
 
 
 def working_set(dual: Dual, settings: Settings, budget: int) -> Iterator[Candidate]:

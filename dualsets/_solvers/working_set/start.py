@@ -4,13 +4,13 @@ import numpy as np
 
 from dualsets._certificate.solution import Solution
 from dualsets._kernels.gram import Gram
-from dualsets._problem import Problem
+from dualsets._model.problem import Problem
 from dualsets._solvers.settings import Settings
 from dualsets._solvers.trail import predict
 from dualsets._solvers.working_set.dual import Dual
 from dualsets._solvers.working_set.pieces import Pieces
 from dualsets._solvers.working_set.solver import working_set
-from dualsets._types import Array, Index
+from dualsets._utils.types import Array, Index
 
 
 def cold_start(problem: Problem, gram: Gram) -> Dual:

@@ -1,0 +1,1 @@
+"""The classifier that learns a row at a time."""

@@ -1,0 +1,237 @@
+"""The streaming classifier."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+from tqdm import tqdm
+
+from dualsets._estimators.base import KernelClassifier
+from dualsets._estimators.kernels import named_kernel
+from dualsets._estimators.losses import implies_probabilities, named_loss
+from dualsets._estimators.probability import agree_with, couple, implied_probability
+from dualsets._estimators.random_features import features_for
+from dualsets._estimators.streaming.checks import check_problem, check_result
+from dualsets._estimators.streaming.chunk import chunk_of
+from dualsets._estimators.streaming.learner import Learner, Scores
+from dualsets._estimators.training import Training, check_rows, fresh_fit
+from dualsets._losses.base import Loss
+from dualsets._model.functions import LinearFunction
+from dualsets._model.offsets import Offsets
+from dualsets._rows.source import map_rows
+from dualsets._solvers.sgd.rule import Rule, Schedule
+from dualsets._solvers.sgd.stream import generator_of
+from dualsets._utils.types import Array, Index, Matrix
+from dualsets._utils.validation import check_choice, check_count, check_flag, check_number, is_dask
+
+
+def _can_stream(estimator: Any) -> bool:
+    if isinstance(estimator.kernel, str) and estimator.kernel == "precomputed":
+        raise AttributeError("A precomputed kernel has a column for every training row, so it cannot stream.")
+    return True
+
+
+class KernelSGDClassifier(KernelClassifier):
+    """Averaged SGD on  −2ρ + Σ pᵢ ℓ(ρ − yᵢf(xᵢ)) + penalty/2·‖w‖²,  one row at a time.
+
+    ::
+
+        wₜ₊₁ = (1 − ηₜ·penalty)·wₜ + ηₜ·ℓ′(ρ − yₜfₜ(xₜ))·yₜ·φ(xₜ),      w̄ₜ₊₁ = (1 − sₜ)·w̄ₜ + sₜ·wₜ₊₁
+
+    It predicts with the average w̄, and gives no certificate. More than two classes go one against the rest.
+    A memory-mapped or Dask X streams. Divergence raises FloatingPointError, and a call that fails changes
+    nothing.
+
+    Parameters
+    ----------
+    loss : Loss, or "logistic", "hinge", "truncated_quadratic", "quadratic" or "exponential"
+    penalty : float
+    kernel, gamma, degree, coef0
+        As in scikit-learn's SVC, and also "laplacian". `partial_fit` takes gamma="scale" from its first rows.
+    n_components : int or None
+        The number of random features φ, for "rbf" and "laplacian". None is SGD in the kernel's own space,
+        φ(x) = k(x, ·), which stores up to 500,000 rows. The linear kernel ignores it.
+    epochs : int
+        The passes that `fit` makes. `partial_fit` makes one.
+    fit_margin, fit_intercept : bool
+        Whether ρ and b are fitted, or held at 0. NuHinge needs ρ.
+    shuffle : bool
+        Whether each pass takes its rows in a new random order.
+    step_offset : float or "auto"
+        A number gives ηₜ = 2/(penalty·(offset + t)) and sₜ = 2(offset + t)/((t + 1)(2·offset + t)). "auto"
+        takes proximal steps whose length adapts to the gradients, and sₜ = 4/(t + 3).
+    step_size, averaging : function of t = 1, 2, ..., optional
+        Replace ηₜ and sₜ.
+    class_weight : dict or "balanced", optional
+        Multiplies the sample weights. `partial_fit` needs a dict.
+    random_state : int, RandomState or None
+        Seeds the features and the shuffles.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    features_ : RandomFourierFeatures, or None if there are none
+    coef_, intercept_, margin_ : arrays
+        The averaged w, b and ρ: one for two classes, or else one a class. `coef_` needs coordinates.
+    t_ : int
+        The steps taken so far.
+    """
+
+    def __init__(
+        self,
+        loss: Loss | str = "logistic",
+        *,
+        penalty: float = 1e-4,
+        kernel: Any = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        n_components: int | None = 1024,
+        epochs: int = 5,
+        fit_margin: bool = False,
+        fit_intercept: bool = True,
+        shuffle: bool = True,
+        step_offset: float | str = "auto",
+        step_size: Schedule | None = None,
+        averaging: Schedule | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.loss = loss
+        self.penalty = penalty
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.n_components = n_components
+        self.epochs = epochs
+        self.fit_margin = fit_margin
+        self.fit_intercept = fit_intercept
+        self.shuffle = shuffle
+        self.step_offset = step_offset
+        self.step_size = step_size
+        self.averaging = averaging
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: Any = None) -> Self:
+        """Start afresh, and make `epochs` passes. A weight multiplies its row's gradient."""
+        with fresh_fit(self):
+            rule, epochs = self._rule(), check_count("epochs", self.epochs)
+            training = Training.of(self, X, y, sample_weight)
+            check_problem(rule.offsets, training.totals)
+            learner = self._start(training, rule)
+            self._learn(learner, training, rule, epochs)
+            check_result(learner, training, rule)
+            # `Training` rescales the weights, and a later `partial_fit` brings them in the user's units.
+            given = sample_weight if is_dask(sample_weight) else np.asarray(sample_weight)
+            unit = 1.0 if sample_weight is None else float(given.max())
+            learner.descent.weight = epochs * unit * float(training.totals.sum())
+        return self
+
+    @available_if(_can_stream)
+    def partial_fit(
+        self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None, sample_weight: Any = None
+    ) -> Self:
+        """Go on with one pass over these rows. The first call needs `classes`, all the labels there will be.
+
+        Shuffling reaches only the rows of one call, so each call should hold a fair mix of the classes.
+        """
+        fitted = {name: value for name, value in vars(self).items() if name.endswith("_")}
+        with fresh_fit(self):
+            self.__dict__.update(fitted)
+            rule, training = self._rule(), chunk_of(self, X, y, classes, sample_weight)
+            # The classes' shares are not known in advance, and equal ones ask least of the loss.
+            check_problem(rule.offsets, np.ones(len(training.classes)))
+            self._learn(self._learner.copy() if fitted else self._start(training, rule), training, rule, 1)
+        return self
+
+    def _rule(self) -> Rule:
+        offset: float | None = None
+        if isinstance(self.step_offset, str):
+            check_choice("step_offset", self.step_offset, ["auto"])
+        else:
+            offset = check_number("step_offset", self.step_offset, allow_low=True)
+        fitted = check_flag("fit_margin", self.fit_margin), check_flag("fit_intercept", self.fit_intercept)
+        penalty = check_number("penalty", self.penalty)
+        return Rule(
+            Offsets(named_loss(self.loss), *fitted), None, penalty, offset, self.step_size, self.averaging
+        )
+
+    def _start(self, training: Training, rule: Rule) -> Learner:
+        kernel = named_kernel(self, training.X, training.weights)
+        self.classes_ = training.classes
+        self.features_ = None if kernel is None or self.n_components is None else features_for(self, kernel)
+        space = kernel if self.features_ is None else self.features_._map
+        return Learner.start(training, space, rule, generator_of(self.random_state))
+
+    def _learn(self, learner: Learner, training: Training, rule: Rule, epochs: int) -> None:
+        shuffle, loss = check_flag("shuffle", self.shuffle), rule.offsets.loss
+        total = epochs * training.X.shape[0]
+        with tqdm(
+            total=total, desc="dualsets", unit=" rows", unit_scale=True, disable=not self.verbose
+        ) as bar:
+            learner.learn(training, rule, epochs, shuffle, bar.update)
+        self._learner, self._scores, self._loss, self.t_ = learner, learner.scores(), loss, learner.descent.t
+        self.intercept_, self.margin_ = self._scores.function.intercept.copy(), self._scores.margins.copy()
+
+    @property
+    def coef_(self) -> Array:
+        """The averaged w, on the columns of X or on the random features."""
+        check_is_fitted(self)
+        if not isinstance(function := self._scores.function, LinearFunction):
+            raise AttributeError("coef_ is only available with the linear kernel or with random features")
+        return function.coef.T.copy()
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        """f(x), positive for `classes_[1]`. With more classes, each one's f against the rest."""
+        return self._apply(_decisions, X)
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The class of each row."""
+        check_is_fitted(self)
+        return self._apply(partial(_labels, classes=self.classes_), X)
+
+    @available_if(implies_probabilities)
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """P(+1|x) = ℓ′(ρ + f) / (ℓ′(ρ + f) + ℓ′(ρ − f)); with more classes, each one's, scaled to sum to 1.
+
+        The predicted class always has the greatest.
+        """
+        check_is_fitted(self)
+        return self._apply(partial(_probabilities, loss=self._loss, margins=self._scores.margins), X)
+
+    def _apply(self, finish: Callable[[Array], np.ndarray], X: ArrayLike) -> Any:
+        check_is_fitted(self)
+        return map_rows(
+            partial(_finished, scores=self._scores, finish=finish), check_rows(self, X, reset=False)
+        )
+
+
+def _finished(X: Matrix, scores: Scores, finish: Callable[[Array], np.ndarray]) -> np.ndarray:
+    return finish(scores(X))
+
+
+def _decisions(scores: Array) -> Array:
+    return scores[:, 0] if scores.shape[1] == 1 else scores
+
+
+def _winners(scores: Array) -> Index:
+    return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
+
+
+def _labels(scores: Array, classes: np.ndarray) -> np.ndarray:
+    return classes[_winners(scores)]
+
+
+def _probabilities(scores: Array, loss: Loss, margins: Array) -> Array:
+    own = implied_probability(loss, scores, margins)
+    shares = couple(own, 2) if scores.shape[1] == 1 else own + 1e-300
+    return agree_with(shares / shares.sum(axis=1, keepdims=True), _winners(scores), scores.any(axis=1))

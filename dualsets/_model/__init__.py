@@ -1,0 +1,1 @@
+"""A problem as the user states it, and the parts that solvers see."""

@@ -1,0 +1,1 @@
+"""Rows that are the chunks of a Dask array."""

@@ -1,0 +1,1 @@
+"""The two ellipsoids of the minimax probability machine."""

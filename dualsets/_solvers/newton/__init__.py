@@ -1,0 +1,1 @@
+"""The linear solver: an augmented Lagrangian with semismooth Newton steps."""

@@ -1,0 +1,1 @@
+"""Local methods: the robust and the extended ν-SVM."""

@@ -1,0 +1,1 @@
+"""Argument checks, warnings, threads, compilation and root finding."""
