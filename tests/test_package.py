@@ -21,7 +21,7 @@ LAYERS = [
     {"_certificate"},
     {"_model"},
     {"_sets"},
-    {"_losses", "_kernels"},
+    {"_losses", "_kernels", "_norms"},
     {"_rows"},
     {"_utils"},
 ]
