@@ -8,11 +8,10 @@ optimum, and draws the sets. It runs on scikit-learn's breast-cancer data, or on
 import sys
 import time
 import warnings
-from pathlib import Path
 
 import numpy as np
 from _common import COLORS, parser, plt, save
-from _data import FORMATS, read
+from _data import add_options, read
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
@@ -28,11 +27,13 @@ from dualsets import plot
 LINEAR_ROWS, KERNEL_ROWS, CONIC_ROWS, COLUMNS = 30_000, 1000, 600, 300
 
 
-def load(path):
-    if path is None:
+def load(args):
+    if args.file is None:
+        if args.label or args.drop or args.positive:
+            sys.exit("--label, --drop and --positive describe a file of your own. Name the file too.")
         data = load_breast_cancer()
         return "Wisconsin breast cancer", data.data, data.target_names[data.target]
-    return path.name, *read(path)
+    return args.file.name, *read(args.file, args.label, args.drop, args.positive)
 
 
 def sample(X, y, size):
@@ -184,7 +185,7 @@ def figure(estimators, X, y, count, kernel_rows):
 
 
 def run(args):
-    name, X, y = load(args.file)
+    name, X, y = load(args)
     folds, count, kernel_rows, conic_rows = (
         (2, 3, 150, 100) if args.quick else (5, 10, KERNEL_ROWS, CONIC_ROWS)
     )
@@ -211,7 +212,7 @@ def run(args):
 
 def main():
     options = parser(__doc__)
-    options.add_argument("file", nargs="?", type=Path, help=FORMATS)
+    add_options(options)
     args = options.parse_args()
     with warnings.catch_warnings(record=True) as caught:
         try:
