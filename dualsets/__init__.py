@@ -1,6 +1,6 @@
 """Convex losses and uncertainty sets: two views of one classifier, with proof that they agree."""
 
-from dualsets import plot
+from dualsets import _legacy, plot  # noqa: F401 (importing _legacy lets old pickles load)
 from dualsets._api.conic import dual_program, primal_program
 from dualsets._api.distance import minimum_distance
 from dualsets._api.from_sets import loss_from_sets

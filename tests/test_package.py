@@ -14,7 +14,7 @@ PACKAGE = Path(ds.__file__).parent
 # From the top down. A module may import from its own layer and from those below it.
 LAYERS = [
     {"__init__"},
-    {"plot"},
+    {"plot", "_legacy"},
     {"_estimators"},
     {"_api"},
     {"_solvers"},

@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import manhattan_distances
 
 from dualsets._rows.matrix import dense, squared_norms
+from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Index, Matrix
 from dualsets._utils.validation import LARGEST, check_count, check_matrix, check_number
 
@@ -19,7 +20,7 @@ from dualsets._utils.validation import LARGEST, check_count, check_matrix, check
 EXPANSION_LIMIT = 1e5
 
 
-class Kernel(ABC):
+class Kernel(Stored, ABC):
     """A kernel k(x, x′). Calling it on two sets of rows gives their matrix."""
 
     # Positive semidefinite on any data, so that there is nothing to test.

@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 from dualsets._losses.graph import SlopeGraph
 from dualsets._losses.tabulated import Table
 from dualsets._utils.numerics import invert_increasing
+from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Expression
 from dualsets._utils.validation import check_number
 
 _PROBES = np.array([-31.0, -3.1, -0.93, -0.27, 0.0, 0.29, 1.1, 3.3, 29.0])
 
 
-class Loss(ABC):
+class Loss(Stored, ABC):
     """A convex loss ℓ(z) ≥ 0 that grows with the violation z = ρ − y·f(x).
 
     A new loss writes `value` and `derivative`, elementwise on arrays. Its conjugate, domain and prox
@@ -30,6 +31,7 @@ class Loss(ABC):
     __array_ufunc__ = None
     # The unit of z that radius="scale" allows for.
     _score_unit = 1.0
+    _transient = ("_remembered",)
 
     @abstractmethod
     def value(self, z: Array) -> Array:
@@ -117,12 +119,6 @@ class Loss(ABC):
         return base if factor == 1 else Scaled(factor, base)
 
     __rmul__ = __mul__
-
-    def __getstate__(self) -> Any:
-        state: Any = super().__getstate__()
-        fields, slots = state if isinstance(state, tuple) else (state, None)
-        fields = {name: value for name, value in (fields or {}).items() if name != "_remembered"}
-        return (fields, slots) if slots else fields
 
     def __eq__(self, other: object) -> bool:
         if type(other) is not type(self):

@@ -1,0 +1,85 @@
+"""What it takes to open the pickles of earlier releases. No other module knows their names or fields.
+
+- A class or function that has moved, or has a new name, gets a line in `MOVED`.
+- A class that is gone is moved to `Retired`, and whatever held it converts it.
+- A new parameter or attribute gets a line of `added`, with the value that keeps the old behaviour.
+- Any other change is a function under `@migration`. An object's parts are migrated before it is.
+
+A class that is migrated derives from `Stored`. tests/storage holds all this to real pickles.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec, module_from_spec
+from typing import Any, TypeAlias
+
+from dualsets._utils.storage import MIGRATIONS, State, Stored
+
+Migration: TypeAlias = Callable[[State], object]
+
+# Each name as it is in old pickles, and where it is now. Both are within `dualsets`.
+MOVED = {
+    "_errors.OverlapWarning": "_utils.errors.OverlapWarning",
+    "_errors.UnboundedProblemError": "_utils.errors.UnboundedProblemError",
+    "_estimators.learner.Learner": "_estimators.streaming.learner.Learner",
+    "_estimators.learner.Scores": "_estimators.streaming.learner.Scores",
+    "_estimators.nu_svc.NuSVC": "_estimators.svm.nu_svc.NuSVC",
+    "_estimators.robust.RobustNuSVC": "_estimators.svm.robust.RobustNuSVC",
+    "_estimators.sgd.KernelSGDClassifier": "_estimators.streaming.classifier.KernelSGDClassifier",
+    "_estimators.support.Support": "_estimators.svm.support.Support",
+    "_functions.KernelFunction": "_model.functions.KernelFunction",
+    "_functions.LinearFunction": "_model.functions.LinearFunction",
+    "_losses.tabulated.Tabulated": "_losses.base.Tabulated",
+    "_offsets.Trivial": "_model.offsets.Trivial",
+    "_problem.Problem": "_model.problem.Problem",
+    "_rows.cluster.DaskRows": "_rows.dask.cluster.DaskRows",
+    "_rows.cluster._Source": "_rows.dask.cluster._Source",
+}
+
+
+class Retired:
+    """The fields of an object whose class is gone."""
+
+
+def migration(*classes: type[Stored], last_format: int = 1) -> Callable[[Migration], Migration]:
+    """Have a function change the state of these classes, in place, in pickles up to `last_format`."""
+
+    def register(migrate: Migration) -> Migration:
+        for cls in classes:
+            assert issubclass(cls, Stored), f"{cls.__name__} must derive from Stored to be migrated."
+            MIGRATIONS[cls].append((last_format, migrate))
+        return migrate
+
+    return register
+
+
+def added(cls: type[Stored], /, *, last_format: int = 1, **values: object) -> None:
+    """Give these values to the attributes that old pickles lack."""
+    migration(cls, last_format=last_format)(lambda state: state.update(values | state))
+
+
+def dropped(cls: type[Stored], /, *names: str, last_format: int = 1) -> None:
+    """Forget these attributes of old pickles."""
+    migration(cls, last_format=last_format)(lambda state: [state.pop(name, None) for name in names])
+
+
+def _find_moved(module: str, name: str) -> Any:
+    if (path := MOVED.get(f"{module}.{name}")) is None:
+        raise AttributeError(f"module 'dualsets.{module}' has no attribute {name!r}")
+    home, _, name = path.rpartition(".")
+    return getattr(import_module(f"dualsets.{home}"), name)
+
+
+def _answer_to_old_names() -> None:
+    """An old module that is gone gets an empty one in its place. A new home is imported only if asked for."""
+    for module in sorted({path.rpartition(".")[0] for path in MOVED}):
+        name = f"dualsets.{module}"
+        if name not in sys.modules and find_spec(name) is None:
+            sys.modules[name] = module_from_spec(ModuleSpec(name, None))
+        vars(import_module(name))["__getattr__"] = partial(_find_moved, module)
+
+
+_answer_to_old_names()
