@@ -24,19 +24,19 @@ class Norm(ABC):
         return float(self._support_point(v) @ v)
 
     @abstractmethod
-    def _support_point(self, v: Array) -> Array:
+    def _support_point(self, v: Array, /) -> Array:
         """A w with ‖w‖ ≤ 1 and v·w = ‖v‖*. It is 0 for v = 0."""
 
     @abstractmethod
-    def _subgradient(self, w: Array) -> Array:
+    def _subgradient(self, w: Array, /) -> Array:
         """A v with ‖v‖* ≤ 1 and v·w = ‖w‖. It is 0 for w = 0."""
 
     @abstractmethod
-    def _expression(self, w: Expression) -> Expression:
+    def _expression(self, w: Expression, /) -> Expression:
         """‖w‖ in CVXPY."""
 
     @abstractmethod
-    def _dual_expression(self, v: Expression) -> Expression:
+    def _dual_expression(self, v: Expression, /) -> Expression:
         """‖v‖* in CVXPY."""
 
     def _check_columns(self, count: int) -> None:  # noqa: B027
@@ -47,10 +47,10 @@ class Norm(ABC):
 class L2(Norm):
     """The Euclidean norm, which is its own dual."""
 
-    def _support_point(self, v: Array) -> Array:
+    def _support_point(self, v: Array, /) -> Array:
         return _unit(v)
 
-    def _expression(self, w: Expression) -> Expression:
+    def _expression(self, w: Expression, /) -> Expression:
         import cvxpy as cp
 
         return cp.norm(w)
@@ -62,20 +62,20 @@ class L2(Norm):
 class L1(Norm):
     """Σ |wⱼ|, whose dual is `LInf`."""
 
-    def _support_point(self, v: Array) -> Array:
+    def _support_point(self, v: Array, /) -> Array:
         w, largest = np.zeros(len(v)), np.abs(v).argmax()
         w[largest] = np.sign(v[largest])
         return w
 
-    def _subgradient(self, w: Array) -> Array:
+    def _subgradient(self, w: Array, /) -> Array:
         return np.sign(w)
 
-    def _expression(self, w: Expression) -> Expression:
+    def _expression(self, w: Expression, /) -> Expression:
         import cvxpy as cp
 
         return cp.norm1(w)
 
-    def _dual_expression(self, v: Expression) -> Expression:
+    def _dual_expression(self, v: Expression, /) -> Expression:
         import cvxpy as cp
 
         return cp.norm_inf(v)
@@ -124,19 +124,19 @@ class GroupNorm(Norm):
     def __hash__(self) -> int:
         return hash(self._codes.tobytes())
 
-    def _lengths(self, w: Array) -> Array:
+    def _lengths(self, w: Array, /) -> Array:
         """Each group's Euclidean norm."""
         self._check_columns(len(w))
         return np.sqrt(np.bincount(self._codes, w * w))
 
-    def _support_point(self, v: Array) -> Array:
+    def _support_point(self, v: Array, /) -> Array:
         return _unit(v * (self._codes == self._lengths(v).argmax()))
 
-    def _subgradient(self, w: Array) -> Array:
+    def _subgradient(self, w: Array, /) -> Array:
         lengths = self._lengths(w)
         return w / np.where(lengths > 0, lengths, 1.0)[self._codes]
 
-    def _lengths_expression(self, w: Expression) -> Expression:
+    def _lengths_expression(self, w: Expression, /) -> Expression:
         import cvxpy as cp
 
         # Groups of one size are the lines of one matrix, since CVXPY is slow to build many small cones.
@@ -145,10 +145,10 @@ class GroupNorm(Norm):
         lines = [cp.reshape(w[order[sizes == size]], (-1, size), "C") for size in np.unique(sizes).tolist()]
         return cp.hstack([cp.norm(matrix, axis=1) for matrix in lines])
 
-    def _expression(self, w: Expression) -> Expression:
+    def _expression(self, w: Expression, /) -> Expression:
         return self._lengths_expression(w).sum()
 
-    def _dual_expression(self, v: Expression) -> Expression:
+    def _dual_expression(self, v: Expression, /) -> Expression:
         return self._lengths_expression(v).max()
 
     def _check_columns(self, count: int) -> None:

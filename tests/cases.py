@@ -170,10 +170,12 @@ def independent_bounds(problem, solution):
 def assert_certified(problem, solution):
     """The status is "optimal", and the bounds are what an independent calculation makes them."""
     dual, primal = independent_bounds(problem, solution)
-    size = max(abs(primal), abs(dual), 1e-3 * problem._trivial.size)
+    size = max(abs(primal), abs(dual), 1e-3 * problem._spec.trivial.size)
     assert solution.status == "optimal"
     assert abs(solution.primal_value - primal) <= 5e-7 * size + 1e-15
-    assert abs(solution.dual_value - dual) <= 5e-7 * size + 1e-7 * solution.overlap * problem._reach + 1e-15
+    assert (
+        abs(solution.dual_value - dual) <= 5e-7 * size + 1e-7 * solution.overlap * problem._spec.reach + 1e-15
+    )
     assert solution.overlap or -1e-9 * size <= primal - dual <= 1.5e-6 * size
 
 

@@ -1,7 +1,6 @@
 """The CVXPY routes, and their programs for users to extend."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,11 +11,13 @@ from sklearn.exceptions import ConvergenceWarning
 from dualsets._api.progress import warn_unless_optimal
 from dualsets._certificate.certify import certify
 from dualsets._certificate.solution import Solution
-from dualsets._model.problem import Problem, require_problem
+from dualsets._model.problem import Problem, spec_of
 from dualsets._rows.matrix import subtract_row
 from dualsets._sets.convex import check_expression
 from dualsets._solvers.conic.frame import Frame
+from dualsets._solvers.driver import Driver
 from dualsets._solvers.settings import Settings
+from dualsets._solvers.table import choose
 from dualsets._utils.errors import OverlapWarning, warn
 from dualsets._utils.types import Expression
 from dualsets._utils.validation import check_count, check_number
@@ -27,15 +28,15 @@ if TYPE_CHECKING:
 
 class _Program:
     def __init__(self, problem: Problem, side: str) -> None:
-        from dualsets._solvers.conic.models import dual_model, primal_model
+        from dualsets._solvers.conic.models import MODELS
 
-        require_problem(problem)
-        require_expression(problem, side)
-        self._problem, self._side, self._frame = problem, side, Frame.of(problem)
-        self._model: Model = (primal_model if side == "primal" else dual_model)(self._frame)
+        self._stated, self._spec, self._side = problem, spec_of(problem), side
+        choose(self._spec, side)
+        self._frame = Frame.of(self._spec)
+        self._model = MODELS[side](self._frame)
 
     def __repr__(self) -> str:
-        return f"{self._side}_program({self._problem!r})"
+        return f"{self._side}_program({self._stated!r})"
 
     def solve(
         self,
@@ -54,7 +55,7 @@ class _Program:
         """
         import cvxpy as cp
 
-        from dualsets._solvers.conic.run import check_solver
+        from dualsets._solvers.conic.attempts import check_solver, points
 
         conic_solver = check_solver(conic_solver)
         constraints = [constraints] if isinstance(constraints, cp.Constraint) else list(constraints)
@@ -64,37 +65,17 @@ class _Program:
         settings = Settings(check_number("tol", tol), limit)
         if constraints or not extra.is_constant():
             return self._solve_changed(settings, conic_solver, constraints, extra)
-        solution = self._solve(settings, conic_solver)
-        warn_unless_optimal(solution, tol)
-        return solution
-
-    def _solve(self, settings: Settings, conic_solver: str) -> Solution:
-        """The first attempt that is certified, or else the best."""
-        import cvxpy as cp
-
-        from dualsets._solvers.conic.run import attempts
-
-        best, status, n_iter = None, "", 0
-        tries = attempts(self._frame, self._model, conic_solver, settings, [], cp.Constant(0.0))
-        for candidate, status in tries:  # noqa: B007
-            if candidate is None:
-                continue
-            with np.errstate(over="ignore", invalid="ignore"):
-                solution, n_iter = certify(self._problem, candidate, settings.tol), candidate.n_iter
-            settings.report(n_iter, solution.relative_gap)
-            if solution.status != "inaccurate":
-                return solution
-            if best is None or solution.relative_gap < best.relative_gap:
-                best = solution
-        if best is None:
-            raise _failure(conic_solver, status)
-        return replace(best, n_iter=n_iter)
+        driver = Driver(self._spec, settings, native=False)
+        with np.errstate(over="ignore", invalid="ignore"):
+            driver.follow(points(self._frame, self._model, conic_solver, settings))
+        warn_unless_optimal(driver.result, tol)
+        return driver.result
 
     def _solve_changed(
         self, settings: Settings, conic_solver: str, constraints: list[Any], extra: Expression
     ) -> Solution:
         """The first attempt that the solver itself calls optimal, since nothing else can judge it."""
-        from dualsets._solvers.conic.run import attempts
+        from dualsets._solvers.conic.attempts import attempts, failure
 
         found, status = None, ""
         for candidate, status in attempts(
@@ -112,7 +93,7 @@ class _Program:
             if candidate is not None and status == "optimal":
                 break
         if found is None:
-            raise _failure(conic_solver, status)
+            raise failure(conic_solver, status)
         if status != "optimal":
             warn(
                 f"{conic_solver} stopped short of its tolerance after {found.n_iter} steps, so the added "
@@ -120,9 +101,9 @@ class _Program:
                 "conic_solver.",
                 ConvergenceWarning,
             )
-        solution = certify(self._problem, found, settings.tol, changed=True)
-        scores = solution.decision_function(self._problem.X)
-        if np.ptp(scores) <= 1e-7 * min(self._problem._reach, self._frame.unit):
+        solution = certify(self._spec, found, settings.tol, changed=True)
+        scores = solution.decision_function(self._spec.data.X)
+        if np.ptp(scores) <= 1e-7 * min(self._spec.reach, self._frame.unit):
             warn(
                 "The changed program's optimum is w = 0, up to rounding: its sets meet, or its constraints "
                 "leave no better w. It classifies nothing. Relax the constraints, or shrink the sets.",
@@ -167,21 +148,21 @@ class DualProgram(_Program):
     @cached_property
     def alpha(self) -> Expression:
         """α for each of the caller's rows. It is 0 where the weight is."""
-        everyone = sparse.eye_array(self._problem.X.shape[0], format="csc")
+        everyone = sparse.eye_array(self._spec.data.X.shape[0], format="csc")
         return everyone[:, self._frame.numbers] @ self._model.expressions["alpha"]
 
     @cached_property
     def points(self) -> tuple[Expression, ...] | None:
         """(z₊, z₋). None with a kernel, or unless ρ and b are both fitted."""
         frame = self._frame
-        if not self._problem._geometric or frame.factor is not None:
+        if not self._spec.offsets.geometric or frame.factor is not None:
             return None
         return tuple(frame.origin + frame.spread * z for z in self._model.expressions["points"])
 
     @cached_property
     def levels(self) -> tuple[Expression, ...] | None:
         """(c₊, c₋). None unless ρ and b are both fitted."""
-        if not self._problem._geometric:
+        if not self._spec.offsets.geometric:
             return None
         return tuple(self._frame.unit * c for c in self._model.expressions["levels"])
 
@@ -206,27 +187,6 @@ def dual_program(problem: Problem) -> DualProgram:
     return DualProgram(problem, "dual")
 
 
-def solve_conic(problem: Problem, side: str, settings: Settings, conic_solver: str = "CLARABEL") -> Solution:
-    """The solution of the "primal" or the "dual" program."""
-    from dualsets._solvers.conic.run import check_solver
-
-    conic_solver = check_solver(conic_solver)
-    return _Program(problem, side)._solve(settings, conic_solver)
-
-
-def require_expression(problem: Problem, side: str) -> None:
-    """Refuse a loss that lacks the CVXPY form for this side, before any work is done on the data."""
-    import cvxpy as cp
-
-    name = "expression" if side == "primal" else "conjugate_expression"
-    form = getattr(problem.loss, name)(cp.Variable(3))
-    if not (isinstance(form, cp.Expression) and form.shape == (3,) and form.is_convex()):
-        raise ValueError(
-            f"{problem.loss!r}.{name} must work elementwise, and return an expression that is convex by "
-            "CVXPY's DCP rules. check_loss tests it."
-        )
-
-
 def _check_changes(model: "Model", constraints: list[Any], extra: Expression) -> None:
     import cvxpy as cp
 
@@ -248,10 +208,3 @@ def _check_changes(model: "Model", constraints: list[Any], extra: Expression) ->
         )
     if changes.is_mixed_integer():
         raise ValueError("The conic solvers take no integer or boolean variables. Relax them to intervals.")
-
-
-def _failure(conic_solver: str, status: str) -> ArithmeticError:
-    return ArithmeticError(
-        f"{conic_solver} found no point (its last status was {status!r}). Allow more steps (max_iter), "
-        'standardize the features, try another conic_solver, or use the native solver (solver="auto").'
-    )

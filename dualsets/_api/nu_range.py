@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from dualsets._api.solve import solve_quietly
 from dualsets._certificate.solution import Solution
 from dualsets._losses.piecewise import Hinge, NuHinge
-from dualsets._model.problem import Problem
+from dualsets._model.spaces import KernelSpace
+from dualsets._model.spec import Spec
 from dualsets._rows.matrix import scale_columns
 from dualsets._rows.source import Data
 
@@ -30,37 +31,29 @@ def nu_max(data: Data) -> float:
     return min(2 * float(data.masses.min()), 1.0)
 
 
-def resolution(problem: Problem) -> float:
-    """The distance below which a ν-SVM's hulls count as meeting, although a solver has not made them meet.
-
-    A kernel gives squared distances, to about 1e-16, and a distance d to a relative 1e-16/d². Below 1e-4
-    of the rows' spread that is too coarse to certify, and the classifier is rounding noise soon after.
-    """
-    return 0.0 if problem._gram is None or problem._gram.indefinite else 1e-4 * problem._spread
+def hulls_meet(spec: Spec, solution: Solution) -> bool:
+    return solution.overlap or (solution.distance or 0.0) < spec.space.resolution
 
 
-def hulls_meet(problem: Problem, solution: Solution) -> bool:
-    return solution.overlap or (solution.distance or 0.0) < resolution(problem)
-
-
-def nu_min(problem: Problem) -> float:
+def nu_min(spec: Spec) -> float:
     """ν_min of a ν-SVM problem whose hulls meet. With a kernel, a ν at which they have just parted."""
-    assert isinstance(problem.loss, NuHinge)
+    assert isinstance(spec.loss, NuHinge)
     found = (
-        _linear_nu_min(problem._data) if problem._gram is None else _kernel_nu_min(problem, problem.loss.nu)
+        _kernel_nu_min(spec, spec.loss.nu)
+        if isinstance(spec.space, KernelSpace)
+        else _linear_nu_min(spec.data)
     )
-    return min(max(found, problem.loss.nu), nu_max(problem._data))
+    return min(max(found, spec.loss.nu), nu_max(spec.data))
 
 
-def _kernel_nu_min(problem: Problem, known: float) -> float:
+def _kernel_nu_min(spec: Spec, known: float) -> float:
     """A C-SVM is the ν-SVM at ν = Σ αᵢ, with hulls 2‖v‖/ν apart. Its penalty falls until they are near."""
-    gram, goal = problem._gram, resolution(problem)
-    assert gram is not None
+    gram, goal = spec.space.gram, spec.space.resolution
     if not goal:
-        return nu_max(problem._data)
-    signs, penalty, solution = problem._rows.whole("A kernel").y, 1e-5 * problem._spread**2, None
+        return nu_max(spec.data)
+    signs, penalty, solution = spec.space.block.y, 1e-5 * spec.space.spread**2, None
     for _ in range(8):
-        machine = problem.replace(loss=Hinge(), penalty=penalty, fit_margin=False)
+        machine = Spec.of(spec.data, gram, Hinge(), penalty=penalty, fit_margin=False)
         solution = solve_quietly(machine, tol=1e-3, start=solution)
         signed, nu = signs * solution.alpha[gram.numbers], float(solution.alpha.sum())
         distance = 2 * np.sqrt(abs(signed @ gram.dot(signed))) / nu
@@ -77,6 +70,6 @@ def _linear_nu_min(data: Data) -> float:
     rows, moments, _ = data.centered
     factors = 1 / np.sqrt(np.where(moments.variance > 0, moments.variance, np.inf))
     standardized = replace(data, rows=rows.mapped(partial(scale_columns, factors=factors)))
-    problem = Problem._on(standardized, None, Hinge(), radius=1e6, fit_margin=False)
-    value = solve_quietly(problem, tol=1e-8).primal_value
+    spec = Spec.of(standardized, None, Hinge(), radius=1e6, fit_margin=False)
+    value = solve_quietly(spec, tol=1e-8).primal_value
     return min(value, nu_max(data)) if value > 1e-12 else 0.0

@@ -3,22 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-from dualsets._api.conic import solve_conic
-from dualsets._api.native import solve_native
 from dualsets._api.progress import gap_bar, warn_unless_optimal
-from dualsets._api.sgd import solve_sgd
 from dualsets._certificate.solution import Solution
-from dualsets._model.problem import Problem, require_problem
+from dualsets._model.problem import Problem, spec_of
+from dualsets._model.spec import Spec
 from dualsets._solvers.settings import Settings
+from dualsets._solvers.table import OPTIONS, drive
 from dualsets._utils.validation import check_choice, check_count, check_number
-
-# The options that only some solvers take.
-_OPTIONS = {
-    "auto": (),
-    "primal": ("conic_solver",),
-    "dual": ("conic_solver",),
-    "sgd": ("epochs", "random_state", "step_size", "averaging", "checkpoints"),
-}
 
 
 def solve(
@@ -55,14 +46,14 @@ def solve(
     """
     _check_options(solver, options)
     solution = solve_quietly(
-        problem, solver=solver, tol=tol, max_iter=max_iter, start=start, verbose=verbose, **options
+        spec_of(problem), solver=solver, tol=tol, max_iter=max_iter, start=start, verbose=verbose, **options
     )
     warn_unless_optimal(solution, tol)
     return solution
 
 
 def solve_quietly(
-    problem: Problem,
+    spec: Spec,
     *,
     solver: str = "auto",
     tol: float = 1e-6,
@@ -73,20 +64,11 @@ def solve_quietly(
     **options: Any,
 ) -> Solution:
     """`solve`, for callers that know their options and judge the status. `near` is as in `Settings`."""
-    require_problem(problem)
     tol = check_number("tol", tol)
     max_iter = None if max_iter is None else check_count("max_iter", max_iter)
-    _check_start(problem, start)
-    if solver == "sgd":
-        return solve_sgd(problem, Settings(tol, max_iter, start), verbose=verbose, **options)
+    _check_start(spec, start)
     with gap_bar(verbose) as report:
-        settings = Settings(tol, max_iter, start, report, near)
-        if solver == "auto":
-            solution = solve_native(problem, settings)
-        else:
-            solution = solve_conic(problem, solver, settings, **options)
-        report(solution.n_iter, solution.relative_gap)
-    return solution
+        return drive(spec, solver, Settings(tol, max_iter, start, report, near), **options)
 
 
 def solve_path(problems: Iterable[Problem], **options: Any) -> list[Solution]:
@@ -98,16 +80,14 @@ def solve_path(problems: Iterable[Problem], **options: Any) -> list[Solution]:
     solutions: list[Solution] = []
     start = options.pop("start", None)
     for problem in problems:
-        require_problem(problem)
-        start = solve(
-            problem, start=None if solutions and _shape(start) != problem.X.shape else start, **options
-        )
+        shape = spec_of(problem).data.X.shape
+        start = solve(problem, start=None if solutions and _shape(start) != shape else start, **options)
         solutions.append(start)
     return solutions
 
 
 def _check_options(solver: str, options: dict[str, Any]) -> None:
-    allowed = _OPTIONS[check_choice("solver", solver, _OPTIONS)]
+    allowed = OPTIONS[check_choice("solver", solver, OPTIONS)]
     if unknown := options.keys() - set(allowed):
         raise TypeError(
             f"solver={solver!r} has no option {min(unknown)!r}. "
@@ -119,13 +99,13 @@ def _shape(solution: Solution) -> tuple[int, int]:
     return solution.alpha.shape[0], solution._function.n_features
 
 
-def _check_start(problem: Problem, start: Any) -> None:
+def _check_start(spec: Spec, start: Any) -> None:
     if start is None:
         return
     if not isinstance(start, Solution):
         raise TypeError(f"start must be an earlier Solution, got {type(start).__name__}.")
-    if (shape := _shape(start)) != problem.X.shape:
+    if (shape := _shape(start)) != spec.data.X.shape:
         raise ValueError(
-            f"start was solved on data of shape {shape}, and this problem has {problem.X.shape}. "
+            f"start was solved on data of shape {shape}, and this problem has {spec.data.X.shape}. "
             "Start from a solution on the same rows, or leave start out."
         )

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
-from dualsets._api.conic import require_expression
 from dualsets._api.solve import solve_quietly
 from dualsets._certificate.solution import Solution
-from dualsets._model.problem import Problem, require_problem
-from dualsets._solvers.conic.frame import require_small
+from dualsets._model.problem import Problem, spec_of
+from dualsets._model.spec import Spec
+from dualsets._solvers.table import REFUSALS, choose
 from dualsets._utils.validation import check_choice, check_count, check_number
 
 _ROUTES = {
@@ -90,7 +90,7 @@ def verify_duality(
         For "sgd": the looser relative gap at which it counts as optimal, and its options. By default it makes
         as many passes as give 300,000 steps, and at least 5.
     """
-    require_problem(problem)
+    spec = spec_of(problem)
     listed = [solvers] if isinstance(solvers, str) else solvers
     names = list(dict.fromkeys(check_choice("Each of solvers", name, _ROUTES) for name in listed))
     if len(names) < 2:
@@ -107,30 +107,19 @@ def verify_duality(
 
     solutions, seconds, skipped, failures = {}, {}, {}, []
     for name in names:
-        if name in ("primal", "dual") and (reason := _obstacle(problem, name)):
-            skipped[name] = reason
+        try:
+            choose(spec, name)
+        except REFUSALS as reason:
+            skipped[name] = str(reason)
             continue
         start = perf_counter()
         try:
-            solutions[name] = solve_quietly(problem, solver=name, **options[name])
+            solutions[name] = solve_quietly(spec, solver=name, **options[name])
         except ArithmeticError as error:
             failures.append(f"{name} failed: {error}")
         seconds[name] = perf_counter() - start
-    failures += _disagreements(problem, solutions, {name: options[name]["tol"] for name in names})
+    failures += _disagreements(spec, solutions, {name: options[name]["tol"] for name in names})
     return DualityReport(solutions=solutions, seconds=seconds, skipped=skipped, failures=tuple(failures))
-
-
-def _obstacle(problem: Problem, side: str) -> str | None:
-    """Why a CVXPY route cannot take the problem, if it cannot."""
-    try:
-        require_expression(problem, side)
-    except NotImplementedError as error:
-        return str(error)
-    try:
-        require_small(problem)
-    except ValueError as error:
-        return str(error)
-    return None
 
 
 def _bracket(solutions: Mapping[str, Solution]) -> tuple[float, float]:
@@ -138,7 +127,7 @@ def _bracket(solutions: Mapping[str, Solution]) -> tuple[float, float]:
     return max(s.dual_value for s in solutions.values()), min(s.primal_value for s in solutions.values())
 
 
-def _disagreements(problem: Problem, solutions: Mapping[str, Solution], tols: dict[str, float]) -> list[str]:
+def _disagreements(spec: Spec, solutions: Mapping[str, Solution], tols: dict[str, float]) -> list[str]:
     if any(s.status == "uncertified" for s in solutions.values()):
         return ["the kernel is indefinite, so the problem is not convex and the bounds do not hold."]
     failures = [
@@ -149,6 +138,6 @@ def _disagreements(problem: Problem, solutions: Mapping[str, Solution], tols: di
     if len(solutions) < 2:
         return [*failures, 'fewer than two routes ran. Add another to solvers, such as "sgd".']
     low, high = _bracket(solutions)
-    if not low <= high + 1e-10 * max(abs(high), problem._trivial.size):
+    if not low <= high + 1e-10 * max(abs(high), spec.trivial.size):
         failures.append(f"one route's lower bound, {low:.12g}, is above another's upper bound, {high:.12g}.")
     return failures

@@ -6,8 +6,8 @@ from typing import Any, Literal
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from dualsets._model.functions import KernelFunction, LinearFunction, evaluate
-from dualsets._model.problem import Problem
+from dualsets._model.functions import Function, LinearFunction, evaluate
+from dualsets._model.spec import Spec
 from dualsets._sets.convex import ConvexSet
 from dualsets._utils.types import Array
 from dualsets._utils.validation import read_only
@@ -16,7 +16,7 @@ from dualsets._utils.validation import read_only
 class Classifier:
     """The public face of a decision function f(x) = w·x + b."""
 
-    _function: LinearFunction | KernelFunction
+    _function: Function
 
     @property
     def coef(self) -> Array | None:
@@ -75,9 +75,9 @@ class Solution(Classifier):
     history: tuple[Any, ...] = ()
     # An array, or a sparse row if most of it is 0, as with one pair among many classes.
     _alpha: Any
-    _function: LinearFunction | KernelFunction
+    _function: Function
     # Kept only where it has sets, so that other solutions do not drag the data along.
-    _problem: Problem | None
+    _spec: Spec | None
     # The last few solutions of a path, from which the next is predicted.
     _trail: tuple[Any, ...] = ()
 
@@ -94,7 +94,7 @@ class Solution(Classifier):
     @property
     def sets(self) -> tuple[ConvexSet, ConvexSet] | None:
         """(U₊[c₊], U₋[c₋]). None unless ρ and b are fitted and the rows have coordinates in memory."""
-        families = None if self._problem is None else self._problem.sets
+        families = None if self._spec is None else self._spec.families()
         if families is None or self.levels is None:
             return None
         # A level is at least the family's least, but for rounding.

@@ -1,9 +1,7 @@
 """The base of the exact estimators: one two-class fit for each pair of classes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import combinations
 from typing import Any, Self
 
@@ -14,64 +12,45 @@ from sklearn.utils.validation import check_is_fitted
 from dualsets._certificate.solution import Solution
 from dualsets._estimators.base import KernelClassifier
 from dualsets._estimators.kernels import is_linear, named_kernel
-from dualsets._estimators.training import Training, check_rows, fresh_fit
+from dualsets._estimators.scores import Scores
+from dualsets._estimators.training import Training, fresh_fit
 from dualsets._kernels.functions import Kernel
-from dualsets._model.functions import KernelFunction, LinearFunction
-from dualsets._rows.base import RowMap, refuse_blocked
-from dualsets._rows.source import Data, is_blocked, map_rows
-from dualsets._utils.types import Array, Index, Matrix
+from dualsets._model.functions import Function, LinearFunction
+from dualsets._rows.base import refuse_blocked
+from dualsets._rows.source import Data, is_blocked
+from dualsets._utils.types import Array, Index
 
 
 @dataclass(frozen=True)
 class PairFit:
     """A pair's decision function, positive for its second class, and its fitted attributes by name."""
 
-    function: LinearFunction | KernelFunction
+    function: Function
     attributes: dict[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, eq=False)
-class PairScores:
-    """All the pairs' decision functions. Each part adds its values to some of the pairs' columns.
-
-    It holds no training data beyond the support vectors, so it is cheap to send to where the rows are.
-    """
-
-    parts: list[tuple[LinearFunction | KernelFunction, Index]]
-    intercepts: Array
-    n_classes: int
-    features: RowMap | None = None
-
-    @classmethod
-    def of(cls, functions: list[Any], training: Training) -> "PairScores":
-        intercepts, n_classes = np.array([f.intercept for f in functions]), len(training.classes)
-        everything = np.arange(len(functions))
-        if isinstance(functions[0], LinearFunction):
-            coef = np.stack([f.coef for f in functions], axis=1)
-            return cls([(LinearFunction(coef, 0.0), everything)], intercepts, n_classes)
-        # Each support vector meets the rows once, for all the pairs that its class is in.
-        pairs, parts = np.array(list(combinations(range(n_classes), 2))), []
-        numbers = np.unique(np.concatenate([f.numbers for f in functions]))
-        for code in range(n_classes):
-            own, columns = numbers[training.codes[numbers] == code], everything[(pairs == code).any(axis=1)]
-            weights = np.zeros((len(own), len(columns)))
-            for place, column in enumerate(columns):
-                f = functions[column]
-                mine = training.codes[f.numbers] == code
-                weights[np.searchsorted(own, f.numbers[mine]), place] = f.weights[mine]
-            points = functions[0].kernel._points(training.X, own)
-            parts.append(
-                (replace(functions[0], points=points, numbers=own, weights=weights, intercept=0.0), columns)
-            )
-        return cls(parts, intercepts, n_classes)
-
-    def __call__(self, X: Matrix) -> Array:
-        """One column for each pair."""
-        X = X if self.features is None else self.features(X)
-        scores = np.tile(self.intercepts, (X.shape[0], 1))
-        for function, columns in self.parts:
-            scores[:, columns] += function(X)
-        return scores
+def _pair_scores(functions: list[Any], training: Training) -> Scores:
+    """All the pairs' decision functions."""
+    intercepts, n_classes = np.array([f.intercept for f in functions]), len(training.classes)
+    everything = np.arange(len(functions))
+    if isinstance(functions[0], LinearFunction):
+        coef = np.stack([f.coef for f in functions], axis=1)
+        return Scores([(LinearFunction(coef, 0.0), everything)], intercepts, n_classes)
+    # Each support vector meets the rows once, for all the pairs that its class is in.
+    pairs, parts = np.array(list(combinations(range(n_classes), 2))), []
+    numbers = np.unique(np.concatenate([f.numbers for f in functions]))
+    for code in range(n_classes):
+        own, columns = numbers[training.codes[numbers] == code], everything[(pairs == code).any(axis=1)]
+        weights = np.zeros((len(own), len(columns)))
+        for place, column in enumerate(columns):
+            f = functions[column]
+            mine = training.codes[f.numbers] == code
+            weights[np.searchsorted(own, f.numbers[mine]), place] = f.weights[mine]
+        points = functions[0].kernel._points(training.X, own)
+        parts.append(
+            (replace(functions[0], points=points, numbers=own, weights=weights, intercept=0.0), columns)
+        )
+    return Scores(parts, intercepts, n_classes)
 
 
 def votes(scores: Array, n_classes: int) -> tuple[Array, Array]:
@@ -93,16 +72,6 @@ def winners(scores: Array, n_classes: int) -> Index:
     return (values > 0).astype(np.intp) if n_classes == 2 else values.argmax(axis=1)
 
 
-def _labels(
-    scores: Array, n_classes: int, choose: Callable[[Array, int], Index], classes: np.ndarray
-) -> np.ndarray:
-    return classes[choose(scores, n_classes)]
-
-
-def _finished(X: Matrix, scores: PairScores, finish: Callable[[Array, int], np.ndarray]) -> np.ndarray:
-    return finish(scores(X), scores.n_classes)
-
-
 class PairwiseClassifier(KernelClassifier, ABC):
     """Fits the pairs (0, 1), (0, 2), ..., (1, 2), ... of `classes_`, and lets them vote.
 
@@ -118,6 +87,11 @@ class PairwiseClassifier(KernelClassifier, ABC):
         """Check the parameters, and give the rows and the kernel that the pairs are fitted with."""
         return training, named_kernel(self, training.X, training.weights)
 
+    def _require_blockwise(self) -> None:
+        """Refuse the settings that need X in memory, before any of it is read."""
+        if not is_linear(self.kernel):
+            refuse_blocked(f"An exact kernel fit (kernel={self.kernel!r})")
+
     def _finish(self, training: Training, fits: list[PairFit]) -> None:
         """Set the attributes that depend on all the pairs."""
 
@@ -127,13 +101,13 @@ class PairwiseClassifier(KernelClassifier, ABC):
         If it fails, the estimator stays as it was.
         """
         if is_blocked(X):
-            _require_blockwise(self.get_params(deep=False))
+            self._require_blockwise()
         with fresh_fit(self):
             training, kernel = self._prepare(Training.of(self, X, y, sample_weight))
             pairs = list(combinations(range(len(training.classes)), 2))
             fits = [_lighten(self._fit_pair(training.pair(*pair), kernel), len(pairs)) for pair in pairs]
             self.classes_ = training.classes
-            self._scores = PairScores.of([fit.function for fit in fits], training)
+            self._scores = _pair_scores([fit.function for fit in fits], training)
             for name in fits[0].attributes:
                 values = [fit.attributes[name] for fit in fits]
                 numeric = all(isinstance(value, float | int | tuple) for value in values)
@@ -150,53 +124,21 @@ class PairwiseClassifier(KernelClassifier, ABC):
         return self._predict(winners, X)
 
     @property
-    def coef_(self) -> Array:
-        """The weights of the linear decision functions, a row for each pair."""
-        check_is_fitted(self)
-        function = self._scores.parts[0][0]
-        if not isinstance(function, LinearFunction):
-            raise AttributeError("coef_ is only available when using a linear kernel")
-        return function.coef.T.copy()
-
-    @property
     def intercept_(self) -> Array:
         """The constants of the decision functions, one for each pair."""
         check_is_fitted(self)
         return self._scores.intercepts.copy()
-
-    def _predict(self, choose: Callable[[Array, int], Index], X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self)
-        return self._apply(partial(_labels, choose=choose, classes=self.classes_), X)
-
-    def _apply(self, finish: Callable[[Array, int], np.ndarray], X: ArrayLike) -> Any:
-        """`finish(the pairs' scores, the number of classes)` for the rows of X."""
-        check_is_fitted(self)
-        width = None if self._scores.features is None else self._scores.parts[0][0].n_features
-        function = partial(_finished, scores=self._scores, finish=finish)
-        return map_rows(function, check_rows(self, X, reset=False), width)
-
-
-def _require_blockwise(parameters: dict[str, Any]) -> None:
-    """Refuse the settings that need X in memory, before any of it is read."""
-    if not is_linear(parameters["kernel"]) and parameters.get("n_components") is None:
-        refuse_blocked(f"An exact kernel fit (kernel={parameters['kernel']!r})")
-    if parameters.get("solver") in ("primal", "dual", "sgd"):
-        refuse_blocked(f"solver={parameters['solver']!r}")
-    if parameters.get("probability") in (True,):
-        refuse_blocked("probability=True", "UncertaintySetClassifier has predict_proba, and works by blocks.")
-    if parameters.get("on_overlap") == "extend":
-        refuse_blocked('on_overlap="extend"', 'on_overlap="adjust" works by blocks.')
 
 
 def _lighten(fit: PairFit, n_pairs: int) -> PairFit:
     """With many pairs, drop each solution's copy of its rows, and with it the solution's sets."""
     solution = fit.attributes.get("solution_")
     if n_pairs > 1 and isinstance(solution, Solution):
-        fit.attributes["solution_"] = replace(solution, _problem=None, _trail=())
+        fit.attributes["solution_"] = replace(solution, _spec=None, _trail=())
     return fit
 
 
-def heavier_class(function: LinearFunction | KernelFunction, data: Data) -> LinearFunction | KernelFunction:
+def heavier_class(function: Function, data: Data) -> Function:
     """A constant function, given the value ±1 of the class that has more weight."""
     return replace(function, intercept=1.0 if data.masses[0] > data.masses[1] else -1.0)
 

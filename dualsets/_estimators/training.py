@@ -57,6 +57,8 @@ class Training:
     weights: Any
     class_weights: Array
     totals: Array
+    # What 1 in `weights` and `totals` stands for in the caller's units.
+    unit: float = 1.0
 
     @classmethod
     def of(cls, estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any) -> "Training":
@@ -83,7 +85,7 @@ class Training:
             uneven = rowwise(factors.take, places, dtype=float)
             uneven = uneven if weights is None else weights / largest * uneven
         codes = rowwise(np.where(present, np.cumsum(present) - 1, -1).take, places, dtype=np.intp)
-        return cls(X, labels[present], codes, uneven, factors[present], (totals * factors)[present])
+        return cls(X, labels[present], codes, uneven, factors[present], (totals * factors)[present], largest)
 
     def pair(self, negative: int, positive: int) -> Data:
         """Two classes' data. The other rows stay in place with weight 0, so that indices are the caller's."""

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from dualsets._api.solve import solve
+from dualsets._api.progress import warn_unless_optimal
+from dualsets._api.solve import solve_quietly
 from dualsets._estimators.losses import implies_probabilities, named_loss
 from dualsets._estimators.pairwise import PairFit, PairwiseClassifier, heavier_class, name_pair, winners
 from dualsets._estimators.probability import agree_with, couple, implied_probability
@@ -19,9 +20,11 @@ from dualsets._kernels.functions import Kernel
 from dualsets._losses.base import Loss
 from dualsets._losses.entropic import Logistic
 from dualsets._losses.piecewise import Hinge
-from dualsets._model.problem import Problem, gram_of, spread_of
-from dualsets._rows.base import Mapped
+from dualsets._model.spaces import Space, gram_of
+from dualsets._model.spec import Spec
+from dualsets._rows.base import Mapped, refuse_blocked
 from dualsets._rows.source import Data, is_blocked
+from dualsets._solvers.table import OPTIONS
 from dualsets._utils.errors import OverlapWarning, warn
 from dualsets._utils.types import Array
 from dualsets._utils.validation import check_choice
@@ -115,6 +118,12 @@ class UncertaintySetClassifier(PairwiseClassifier):
         held = not is_blocked(X) and X.shape[0] * features.n_components <= HELD_FEATURES
         return replace(training, X=features(X) if held else Mapped(X, features, features.n_components)), None
 
+    def _require_blockwise(self) -> None:
+        if self.n_components is None:
+            super()._require_blockwise()
+        if self.solver in OPTIONS.keys() - {"auto"}:
+            refuse_blocked(f"solver={self.solver!r}")
+
     def _fit_pair(self, data: Data, kernel: Kernel | None) -> PairFit:
         gram, fit_margin = gram_of(data, kernel), self.fit_margin
         if isinstance(fit_margin, str):
@@ -123,8 +132,10 @@ class UncertaintySetClassifier(PairwiseClassifier):
         radius = None if self.penalty is not None else "scale" if self.radius is None else self.radius
         if isinstance(radius, str):
             check_choice("radius", radius, ["scale"])
-            radius = SCALE_RADIUS * self._loss._score_unit / (spread_of(data, gram) or 1.0)
-        problem = Problem._on(
+            radius = (
+                SCALE_RADIUS * self._loss._score_unit / (Space.of(data, gram, centred=True).spread or 1.0)
+            )
+        spec = Spec.of(
             data,
             gram,
             self._loss,
@@ -134,16 +145,22 @@ class UncertaintySetClassifier(PairwiseClassifier):
             fit_intercept=self.fit_intercept,
         )
         options: dict[str, Any] = {"random_state": self.random_state} if self.solver == "sgd" else {}
-        solution = solve(
-            problem, solver=self.solver, tol=self.tol, max_iter=self.max_iter, verbose=self.verbose, **options
+        solution = solve_quietly(
+            spec,
+            solver=check_choice("solver", self.solver, OPTIONS),
+            tol=self.tol,
+            max_iter=self.max_iter,
+            verbose=self.verbose,
+            **options,
         )
+        warn_unless_optimal(solution, self.tol)
         if hasattr(self, "features_"):
             # Its sets would keep every row's features.
-            solution = replace(solution, _problem=None)
+            solution = replace(solution, _spec=None)
         function = solution._function
         if solution.overlap:
             # With ρ fitted, a hinge's optimum has b = 0 as well, and so does not choose a class.
-            if not (function.intercept or self._loss._smooth) or not problem._trivial.size:
+            if not (function.intercept or self._loss._smooth) or not spec.trivial.size:
                 function = heavier_class(function, data)
             warn(
                 f"The uncertainty sets of {name_pair(data)} overlap: the optimum is w = 0, and class "
@@ -152,7 +169,7 @@ class UncertaintySetClassifier(PairwiseClassifier):
                 OverlapWarning,
             )
         return PairFit(
-            function, {"solution_": solution, "radius_": problem.radius, "n_iter_": solution.n_iter}
+            function, {"solution_": solution, "radius_": radius and float(radius), "n_iter_": solution.n_iter}
         )
 
     def _finish(self, training: Training, fits: list[PairFit]) -> None:

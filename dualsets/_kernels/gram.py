@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
+from zlib import crc32
 
 import numpy as np
 from scipy import sparse
@@ -18,6 +19,8 @@ from dualsets._utils.types import Array, Index, Matrix
 
 # The largest block that is ever held whole.
 LARGEST_BLOCK = 2048
+# A claimed product is computed again on this many rows, and must agree to this share of its largest value.
+_CHECKED_ROWS, _AGREEMENT = 128, 3e-11
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,14 @@ class Factor:
         if len(self.pivots):
             weights[self.pivots] = solve_triangular(self.features[self.pivots], coef, lower=True, trans="T")
         return weights
+
+
+class Product(NamedTuple):
+    """The claim that values = K @ weights for the matrix `gram`."""
+
+    gram: "Gram"
+    weights: Array
+    values: Array
 
 
 class Gram:
@@ -67,19 +78,37 @@ class Gram:
         """K[rows, columns], whole."""
         return self._rows.block(self.points[rows], np.arange(len(self))[columns])
 
-    def dot(self, weights: Array, known: tuple[Array, Array] | None = None) -> Array:
+    def dot(self, weights: Array, known: Product | None = None) -> Array:
         """K @ weights, for a vector or a matrix. Columns whose weight is 0 cost nothing.
 
-        Nor do those where a vector is, to rounding, one multiple of the c in a `known` pair (c, K @ c).
+        Nor do those where a vector is, to rounding, one multiple of the weights of a `known` product.
         """
-        if known is not None and (shared := (known[0] != 0) & (weights != 0)).any():
-            ratio = np.median(weights[shared] / known[0][shared])
-            rest = weights - ratio * known[0]
+        if known is not None and (shared := (known.weights != 0) & (weights != 0)).any():
+            ratio = np.median(weights[shared] / known.weights[shared])
+            rest = weights - ratio * known.weights
             rest[np.abs(rest) <= 1e-13 * np.abs(weights)] = 0
             if np.count_nonzero(rest) < np.count_nonzero(weights):
-                return ratio * known[1] + self.dot(rest)
+                return ratio * known.values + self.dot(rest)
         used = np.flatnonzero(weights.reshape(len(self), -1).any(axis=1))
         return self.columns_dot(used, weights[used])
+
+    def product(self, weights: Array, claim: Product | None = None) -> Product:
+        """K @ weights, with the help of a `claim` only if that passes `confirms`."""
+        return Product(self, weights, self.dot(weights, claim if claim and self.confirms(claim) else None))
+
+    def confirms(self, claim: Product) -> bool:
+        """Whether a product was made for this very matrix, and is right on a sample of the rows.
+
+        A whole pass would cost half as much as a fit. The sample is drawn from the claim's own bytes, so
+        that no fault can keep missing it, and has the rows with the largest weight and value.
+        """
+        if claim.gram is not self or len(self) <= _CHECKED_ROWS:
+            return False
+        weights, values, used = claim.weights, claim.values, np.flatnonzero(claim.weights)
+        rows = np.random.default_rng(crc32(values.tobytes())).integers(len(self), size=_CHECKED_ROWS)
+        rows[:2] = np.abs(weights).argmax(), np.abs(values).argmax()
+        errors = self.columns_dot(used, weights[used], rows) - values[rows]
+        return bool(np.abs(errors).max() <= _AGREEMENT * np.abs(values).max())
 
     def columns_dot(self, columns: Index, weights: Array, rows: Index | None = None) -> Array:
         """K[rows, columns] @ weights."""
@@ -129,19 +158,19 @@ class Gram:
             return False
         m = len(self)
         size = max(np.abs(self.diagonal).max(), 1e-300)
-        slack = 0.0
+        allowance = 0.0
         for start in range(0, m, LARGEST_BLOCK):
             span = slice(start, start + LARGEST_BLOCK)
             block = self.block(span, span) / size
             with np.errstate(over="ignore"):
                 unscaled = block * size
                 single = np.allclose(unscaled.astype(np.float32), unscaled, rtol=1e-15, atol=0)
-            slack = (1e-6 if single else 1e-9) * np.sqrt(m)
-            if np.abs(block - block.T).max() > 10 * slack:
+            allowance = (1e-6 if single else 1e-9) * np.sqrt(m)
+            if np.abs(block - block.T).max() > 10 * allowance:
                 raise ValueError("The kernel matrix is not symmetric. A kernel needs k(x, x′) = k(x′, x).")
-            if lapack.dpotrf(block + slack * np.eye(len(block)), overwrite_a=True)[1]:
+            if lapack.dpotrf(block + allowance * np.eye(len(block)), overwrite_a=True)[1]:
                 return True
-        return m > LARGEST_BLOCK and self._least_ritz_value() < -slack * size
+        return m > LARGEST_BLOCK and self._least_ritz_value() < -allowance * size
 
     @cached_property
     def singular(self) -> bool:

@@ -1,7 +1,7 @@
 """Decision functions f(x) = w·x + b, with or without coordinates for w."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -52,7 +52,10 @@ class KernelFunction:
         return replace(self, weights=factor * self.weights, intercept=factor * self.intercept)
 
 
-def evaluate(function: LinearFunction | KernelFunction, X: Any) -> Any:
+Function: TypeAlias = LinearFunction | KernelFunction
+
+
+def evaluate(function: Function, X: Any) -> Any:
     """f on rows that a user passed."""
     if is_dask(X):
         check_dask_matrix(X, sized=False)

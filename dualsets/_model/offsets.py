@@ -1,71 +1,121 @@
 """The part of a problem that is left once w is fixed: the intercept b and the margin ρ."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from dualsets._losses.base import Loss
 from dualsets._utils.numerics import MASS_ROUNDING, scalar_root
-from dualsets._utils.types import Array
+from dualsets._utils.types import Array, Index
+
+
+class Sum(NamedTuple):
+    """The dual's constraint Σ signᵢ·αᵢ = total, with a sign of ±1 or 0 for each class, positive first.
+
+    Its multiplier is a *shift*, which adds signᵢ·shift to each row's z = ρ − y·f(x).
+    """
+
+    signs: Array
+    total: float
+
+    def on(self, y: Array) -> Array:
+        """Each row's sign."""
+        return np.where(y > 0, self.signs[0], self.signs[1])
+
+
+# By (fit_margin, fit_intercept). No row is in two sums.
+_SUMS = {
+    (True, True): (Sum(np.array([1.0, 0.0]), 1.0), Sum(np.array([0.0, 1.0]), 1.0)),
+    (True, False): (Sum(np.array([1.0, 1.0]), 2.0),),
+    (False, True): (Sum(np.array([1.0, -1.0]), 0.0),),
+    (False, False): (),
+}
+
+
+def from_class_shifts(positive: float, negative: float) -> tuple[float, float]:
+    """(b, ρ) from what they add to each class's z, which is ρ − b and ρ + b."""
+    return float(negative - positive) / 2, float(negative + positive) / 2
 
 
 @dataclass(frozen=True)
 class Offsets:
-    """A loss, and which of ρ and b are fitted."""
+    """Which of ρ and b are fitted, as the columns that they add and the sums that they constrain."""
 
-    loss: Loss
     fit_margin: bool
     fit_intercept: bool
 
-    def needed_slope(self, masses: Array) -> float:
-        """The slope that the loss must reach for the dual to have a point, and the primal a bound."""
-        if not self.fit_margin:
-            return 0.0
-        return 1 / masses.min() if self.fit_intercept else 2.0
+    @property
+    def free(self) -> Array:
+        """For b and ρ: 1 if it is fitted, and 0 if it is held."""
+        return np.array([self.fit_intercept, self.fit_margin], dtype=float)
 
-    def best(self, margins: Array, y: Array, p: Array) -> tuple[float, float]:
-        """The (b, ρ) that minimize −2ρ + Σ pᵢ ℓ(ρ − yᵢb − marginsᵢ)."""
-        slope, (low, high) = self.loss.derivative, self.loss.conjugate_domain
-        flat_until, steep_from = self.loss._saturation
-        width = float(np.ptp(margins)) or 1.0
+    @property
+    def sums(self) -> tuple[Sum, ...]:
+        return _SUMS[self.fit_margin, self.fit_intercept]
 
-        def level(rows: np.ndarray | slice, total: float) -> float:
-            m, weights = margins[rows], p[rows]
-            if weights.sum() * high <= total * (1 + MASS_ROUNDING):
-                return float(m.max()) + steep_from
-            if low == 0 and flat_until == steep_from:
+    @property
+    def geometric(self) -> bool:
+        """Whether α sums to 1 in each class, so that v is the difference of two points."""
+        return len(self.sums) == 2
+
+    def held(self, intercept: float, margin: float) -> tuple[float, float]:
+        """(b, ρ), with 0 for whichever is held."""
+        return intercept if self.fit_intercept else 0.0, margin if self.fit_margin else 0.0
+
+    def to_shifts(self, intercept: float, margin: float) -> Array:
+        by_class = np.array([margin - intercept, margin + intercept])
+        return np.array([signs @ by_class / (signs @ signs) for signs, _ in self.sums])
+
+    def from_shifts(self, shifts: Sequence[float] | Array) -> tuple[float, float]:
+        parts = (shift * signs for shift, (signs, _) in zip(shifts, self.sums, strict=True))
+        return from_class_shifts(*sum(parts, np.zeros(2)))
+
+    def groups(self, y: Array) -> tuple[Index, Array]:
+        """For each row, the number of the sum that it is in and its sign there. Without sums, 0 and +1."""
+        signs = self.sums[0].on(y) if self.sums else np.ones(len(y))
+        return (signs == 0).astype(np.intp), signs + (signs == 0)
+
+    def even_slopes(self, masses: Array) -> Array:
+        """Each class's αᵢ/pᵢ if the sums are met evenly. The loss's slope must reach them all."""
+        return sum((signs * total / (abs(signs) @ masses) for signs, total in self.sums), np.zeros(2))
+
+    def best(self, loss: Loss, signed_scores: Array, y: Array, p: Array) -> tuple[float, float]:
+        """The (b, ρ) that minimize −2ρ + Σ pᵢ ℓ(ρ − yᵢb − signed_scoresᵢ)."""
+        (low, high), (flat_until, steep_from) = loss.conjugate_domain, loss._saturation
+        width = float(np.ptp(signed_scores)) or 1.0
+
+        def shift(signs: Array, total: float) -> float:
+            s, weights, signs = (values[signs != 0] for values in (signed_scores, p, signs))
+            if total and weights.sum() * high <= total * (1 + MASS_ROUNDING):
+                return float(s.max()) + steep_from
+            if total and low == 0 and flat_until == steep_from:
                 # For a hinge it is a quantile.
-                order = m.argsort()
-                return float(m[order[np.searchsorted(weights[order].cumsum(), total / high)]]) + steep_from
-            return scalar_root(lambda u: float(weights @ slope(u - m)) - total, float(m.mean()), width)
+                order = s.argsort()
+                return float(s[order[np.searchsorted(weights[order].cumsum(), total / high)]]) + steep_from
+            pull, start = weights * signs, float(s.mean()) if total else 0.0
+            return scalar_root(lambda u: float(pull @ loss.derivative(signs * u - s)) - total, start, width)
 
-        if self.fit_margin and self.fit_intercept:
-            positive, negative = level(y > 0, 1), level(y < 0, 1)
-            return (negative - positive) / 2, (negative + positive) / 2
-        if self.fit_margin:
-            return 0.0, level(slice(None), 2)
-        if self.fit_intercept:
-            return scalar_root(lambda b: -float((p * y) @ slope(-y * b - margins)), 0.0, width), 0.0
-        return 0.0, 0.0
+        return self.from_shifts([shift(each.on(y), each.total) for each in self.sums])
 
-    def trivial(self, masses: Array) -> "Trivial":
+    def trivial(self, loss: Loss, masses: Array) -> "Trivial":
         """The best classifier that has w = 0."""
-        signs = np.array([1.0, -1.0])
-        low, high = self.loss.conjugate_domain
+        signs, domain = np.array([1.0, -1.0]), loss.conjugate_domain
         if self.fit_margin:
-            slopes = np.clip(1 / masses if self.fit_intercept else np.full(2, 2.0), low, high)
-            z = self.loss._point(slopes)
-            intercept, margin = float(z[1] - z[0]) / 2, float(z.mean())
+            slopes = self.even_slopes(masses).clip(*domain)
+            z = loss._point(slopes)
+            intercept, margin = from_class_shifts(*z)
         else:
-            intercept, margin = self.best(np.zeros(2), signs, masses)
+            intercept, margin = self.best(loss, np.zeros(2), signs, masses)
             z = -signs * intercept
-            slopes = self.loss.derivative(z)
+            slopes = loss.derivative(z)
             if self.fit_intercept:
                 # At a kink, take the slope that balances the classes.
                 lighter = masses.argmin()
-                slopes = np.clip(masses[lighter] * slopes[lighter] / masses, low, high)
-        loss = float(masses @ self.loss(z))
-        return Trivial(intercept, margin, slopes, loss, loss - 2 * margin)
+                slopes = np.clip(masses[lighter] * slopes[lighter] / masses, *domain)
+        mean_loss = float(masses @ loss(z))
+        return Trivial(intercept, margin, slopes, mean_loss, mean_loss - 2 * margin)
 
 
 @dataclass(frozen=True)

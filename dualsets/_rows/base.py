@@ -11,6 +11,8 @@ from dualsets._utils.types import Array, Matrix
 
 # Something held for each block, wherever the block is. Only `Rows` looks inside it.
 PerBlock: TypeAlias = Any
+# What a task reports of a block: things that can be added.
+Summary: TypeAlias = tuple[Any, ...]
 # Maps some rows to as many new rows.
 RowMap: TypeAlias = Callable[[Matrix], Matrix]
 
@@ -55,7 +57,7 @@ class Mapped:
         return self.X.shape[0], self.n_columns
 
 
-def add_summaries(left: tuple[Any, ...], right: tuple[Any, ...]) -> tuple[Any, ...]:
+def add_summaries(left: Summary, right: Summary) -> Summary:
     return tuple(a + b for a, b in zip(left, right, strict=True))
 
 
@@ -69,11 +71,11 @@ class Rows(ABC):
     @abstractmethod
     def sweep(
         self,
-        task: Callable[..., tuple[Any, tuple[Any, ...]]],
+        task: Callable[..., tuple[Any, Summary]],
         *states: PerBlock,
         reads_rows: bool = True,
         **constants: Any,
-    ) -> tuple[PerBlock, tuple[Any, ...]]:
+    ) -> tuple[PerBlock, Summary]:
         """Run `task(block, *its_states, **constants) -> (state, summary)` on every block.
 
         Returns the new states, which stay with their blocks, and the summaries added entry by entry.
@@ -92,6 +94,10 @@ class Rows(ABC):
     @abstractmethod
     def scatter(self, values: Any) -> PerBlock:
         """The inverse of `gather`."""
+
+    def split(self, values: Array) -> PerBlock:
+        """Cut a vector over the rows of `whole` into blocks."""
+        refuse_blocked("This solver")
 
     @property
     def in_memory(self) -> bool:

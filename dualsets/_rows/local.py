@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from dualsets._rows.base import Block, PerBlock, RowMap, Rows, add_summaries
+from dualsets._rows.base import Block, PerBlock, RowMap, Rows, Summary, add_summaries
 from dualsets._utils.types import Array, Matrix
 from dualsets._utils.validation import check_matrix
 
@@ -77,11 +77,11 @@ class LocalRows(Rows):
 
     def sweep(
         self,
-        task: Callable[..., tuple[Any, tuple[Any, ...]]],
+        task: Callable[..., tuple[Any, Summary]],
         *states: PerBlock,
         reads_rows: bool = True,
         **constants: Any,
-    ) -> tuple[PerBlock, tuple[Any, ...]]:
+    ) -> tuple[PerBlock, Summary]:
         results, total = [], None
         for arguments in zip(self._blocks, *[repeat(None) if s is None else s for s in states], strict=False):
             state, summary = task(*arguments, **constants)
@@ -113,7 +113,6 @@ class LocalRows(Rows):
         return self.split(values if self.kept is None else values[self.kept])
 
     def split(self, values: Array) -> PerBlock:
-        """Cut a vector over the kept rows into blocks."""
         return [values[span] for span in self._spans]
 
     @property

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from dualsets._rows.base import Block, Rows
+from dualsets._rows.base import Block, Rows, Summary
 from dualsets._rows.matrix import column_deviations, scale_columns, subtract_row
 from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array
@@ -85,14 +84,14 @@ def class_weights(block: Block, values: Array) -> Array:
     return np.where([block.y > 0, block.y < 0], values, 0.0)
 
 
-def _masses(block: Block) -> tuple[None, tuple[Any, ...]]:
+def _masses(block: Block) -> tuple[None, Summary]:
     return None, (class_weights(block, block.p).sum(axis=1),)
 
 
-def _class_sums(block: Block) -> tuple[None, tuple[Any, ...]]:
+def _class_sums(block: Block) -> tuple[None, Summary]:
     weights = class_weights(block, block.p)
     return None, (weights.sum(axis=1), weights @ block.load())
 
 
-def _deviations(block: Block, center: Array) -> tuple[None, tuple[Any, ...]]:
+def _deviations(block: Block, center: Array) -> tuple[None, Summary]:
     return None, column_deviations(block.load(), block.p, center)

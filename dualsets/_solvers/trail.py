@@ -1,11 +1,13 @@
 """What a solution leaves for the next one on a path, and the prediction made from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dualsets._certificate.certify import Candidate
 from dualsets._certificate.solution import Solution
-from dualsets._model.problem import Problem
+from dualsets._model.spaces import KernelSpace
+from dualsets._model.spec import Spec
 from dualsets._utils.types import Array
 
 
@@ -14,7 +16,7 @@ class Waypoint:
     """A solved problem's `point`, and what tells whether it suits another problem.
 
     The point is (w, b, ρ), or with a kernel two lines: α·y and K @ (α·y). `family` is all that defines the
-    problem but its `position`, the logarithm of the radius or penalty.
+    problem but its `position`, the logarithm of the regularizer's strength.
     """
 
     fingerprint: str | None
@@ -24,14 +26,25 @@ class Waypoint:
     point: Array
 
     @classmethod
-    def of(cls, problem: Problem, point: Array) -> "Waypoint":
-        fingerprint = None if problem._gram is None else problem._gram.fingerprint
-        form = problem.fit_margin, problem.fit_intercept, problem.radius is None
-        position = float(np.log(problem.radius or problem.penalty or 1.0))
-        return cls(fingerprint, repr((problem.loss, form)), position, problem.loss.conjugate_domain[1], point)
+    def of(cls, spec: Spec, point: Array) -> "Waypoint":
+        fingerprint = spec.space.gram.fingerprint if isinstance(spec.space, KernelSpace) else None
+        family = repr((spec.loss, spec.offsets, type(spec.regularizer)))
+        position = -float(np.log(spec.regularizer.length(1.0)))
+        return cls(fingerprint, family, position, spec.loss.conjugate_domain[1], point)
 
 
-def predict(problem: Problem, start: Solution, shape: tuple[int, ...]) -> tuple[Array, bool] | None:
+def with_trail(spec: Spec, solution: Solution, candidate: Candidate, start: Solution | None) -> Solution:
+    """The solution, with its own waypoint after the last two of `start`."""
+    if solution.coef is not None:
+        point = np.concatenate([solution.coef, [solution.intercept, solution.margin]])
+    elif candidate.product is not None:
+        point = np.array(candidate.product[1:])
+    else:
+        return solution
+    return replace(solution, _trail=(*(start._trail[-2:] if start else ()), Waypoint.of(spec, point)))
+
+
+def predict(spec: Spec, start: Solution, shape: tuple[int, ...]) -> tuple[Array, bool] | None:
     """A guess at the problem's point, and whether it was made on the same kernel matrix.
 
     A smooth loss's solutions lie on a smooth curve, which is extrapolated. None if `start` left no point of
@@ -39,9 +52,9 @@ def predict(problem: Problem, start: Solution, shape: tuple[int, ...]) -> tuple[
     """
     if not start._trail or (last := start._trail[-1]).point.shape != shape:
         return None
-    here = Waypoint.of(problem, last.point)
+    here = Waypoint.of(spec, last.point)
     same = here.fingerprint is not None and here.fingerprint == last.fingerprint
-    if not problem.loss._smooth:
+    if not spec.loss._smooth:
         # Rows at the old cap go to the new one.
         return last.point * (here.cap / last.cap if np.isfinite(here.cap + last.cap) else 1.0), same
     alike = (here.family, last.fingerprint, shape)

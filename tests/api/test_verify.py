@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import dualsets as ds
 from dualsets._api import verify
+from dualsets._api.solve import solve_quietly
 from tests.cases import BUILT_IN, Cubic, blobs
 
 X, y = blobs(25, 3)
@@ -88,8 +89,8 @@ def test_a_wrong_cvxpy_form_is_caught():
 
 
 def test_brackets_that_miss_each_other_are_caught(monkeypatch):
-    def shifted(problem, solver, **options):
-        s, shift = ds.solve(problem), 1e-3 * (solver == "dual")
+    def shifted(spec, solver, **options):
+        s, shift = solve_quietly(spec), 1e-3 * (solver == "dual")
         return replace(s, primal_value=s.primal_value + shift, dual_value=s.dual_value + shift)
 
     monkeypatch.setattr(verify, "solve_quietly", shifted)

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dualsets as ds
+from dualsets._api.solve import solve_quietly
 from dualsets._certificate.certify import Candidate, certify
 from tests.cases import LOSSES, blobs, cancer, independent_bounds
 
@@ -31,11 +32,26 @@ def test_weak_duality_holds_at_arbitrary_points(loss, ball, fit_margin, fit_inte
     )
     coef, offsets = generator.standard_normal(27 if kernel else 3), generator.standard_normal(2)
     slopes = generator.standard_normal(27) * 10.0 ** generator.integers(-2, 3)
-    guess = certify(problem, Candidate(coef, *offsets, [slopes], 0), 1e-6)
+    guess = certify(problem._spec, Candidate(coef, *offsets, [slopes], 0), 1e-6)
     best = ds.solve(problem)
     assert independent_bounds(problem, guess) == pytest.approx((guess.dual_value, guess.primal_value))
     assert guess.dual_value <= best.primal_value + 1e-12
     assert best.dual_value <= guess.primal_value + 1e-12
+
+
+@pytest.mark.parametrize("rows", [30, 200])
+@pytest.mark.parametrize("relabelled", [False, True])
+def test_a_foreign_product_is_not_believed(rows, relabelled):
+    X, y = blobs(rows)
+    own, other = (ds.Problem(X, y, ds.NuHinge(0.6), kernel=ds.RBF(gamma))._spec for gamma in (0.5, 0.6))
+    solved = solve_quietly(other)
+    coef, intercept = other.space.locate(solved._function)
+    product = other.space.gram.product(coef)
+    product = product._replace(gram=own.space.gram) if relabelled else product
+    point = coef, intercept, solved.margin, [solved.alpha * len(y)], 0
+    claimed, bare = (certify(own, Candidate(*point, given), 1e-6) for given in (product, None))
+    assert claimed.status == "inaccurate"
+    assert (claimed.primal_value, claimed.dual_value) == (bare.primal_value, bare.dual_value)
 
 
 @pytest.mark.parametrize("loss", LOSSES, ids=repr)

@@ -83,7 +83,7 @@ def test_ctrl_c_stops_newton(monkeypatch):
 @posix
 def test_ctrl_c_stops_the_low_rank_route(monkeypatch):
     problem = ds.Problem(*blobs(1000), ds.EstimationError(1), kernel=ds.RBF(2), radius=1e4)
-    assert_stops_promptly(lambda: ds.solve(problem), entering(monkeypatch, low_rank, "newton"))
+    assert_stops_promptly(lambda: ds.solve(problem), entering(monkeypatch, low_rank, "newton_points"))
 
 
 @posix
@@ -98,7 +98,7 @@ CONIC_FIT = """
 import dataclasses, os, signal, threading, time
 import cvxpy
 import dualsets as ds
-from dualsets._solvers.conic import run as conic_run
+from dualsets._solvers.conic import attempts as conic_run
 from tests.cases import blobs
 
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -7,8 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from dualsets._estimators.streaming.learner import Learner
 from dualsets._estimators.training import Training
-from dualsets._model.offsets import Offsets
-from dualsets._model.problem import Problem
+from dualsets._model.spec import require_bounded
 from dualsets._rows.matrix import dense
 from dualsets._rows.source import row_blocks
 from dualsets._solvers.sgd.rule import Rule
@@ -16,14 +15,14 @@ from dualsets._utils.errors import OverlapWarning, warn
 from dualsets._utils.types import Array, Matrix
 
 
-def check_problem(offsets: Offsets, totals: Array) -> None:
+def check_problem(rule: Rule, totals: Array) -> None:
     """Raise what `Problem` raises for the lightest class against the rest, and warn of a vacuous problem."""
-    if offsets.fit_margin:
-        weights = [np.delete(totals, totals.argmin()).sum(), totals.min()]
-        Problem([[0], [1]], [0, 1], offsets.loss, fit_intercept=offsets.fit_intercept, sample_weight=weights)
-    elif not offsets.loss(0.0):
+    require_bounded(
+        rule.loss, rule.offsets, np.array([totals.min(), totals.sum() - totals.min()]) / totals.sum()
+    )
+    if not (rule.offsets.fit_margin or rule.loss(0.0)):
         warn(
-            f"{offsets.loss!r} is 0 at z = 0, so with ρ held the optimum is w = 0. Pass fit_margin=True.",
+            f"{rule.loss!r} is 0 at z = 0, so with ρ held the optimum is w = 0. Pass fit_margin=True.",
             OverlapWarning,
         )
 
@@ -62,10 +61,10 @@ def _look_for_hidden_columns(learner: Learner, training: Training, rule: Rule) -
     variance = learner.variance
     if variance is None or not (small := (variance > 0) & (variance < 0.02 * variance.mean())).any():
         return
-    count, penalty, mass = len(learner.targets), rule.penalty or 0.0, 0.0
+    count, penalty, mass = len(learner.targets), rule.regularizer.penalty, 0.0
     moments, pulls, squares = np.zeros((small.sum(), count + 1)), np.zeros(count + 1), np.zeros(count)
-    for X, signs, z, weights in _margins(learner, training):
-        slopes = signs * rule.offsets.loss.derivative(z.ravel()).reshape(z.shape)
+    for X, signs, z, weights in _violations(learner, training):
+        slopes = signs * rule.loss.derivative(z.ravel()).reshape(z.shape)
         weighted = np.c_[weights[:, None] * slopes, weights]
         moments, pulls = moments + X[:, small].T @ weighted, pulls + weighted.sum(axis=0)
         squares, mass = squares + weights @ slopes**2, mass + weights.sum()
@@ -83,11 +82,11 @@ def _look_for_hidden_columns(learner: Learner, training: Training, rule: Rule) -
 def _compare_with_zero(learner: Learner, training: Training, rule: Rule) -> None:
     """Compare with w = 0, at the cost of a pass, where sets can overlap or a user's steps can overshoot."""
     offsets, shares = rule.offsets, training.totals / training.totals.sum()
-    may_overlap = offsets.fit_margin and not offsets.loss._smooth
+    may_overlap = offsets.fit_margin and not rule.loss._smooth
     if not may_overlap and (rule.adaptive or not rule.steep):
         return
-    for target, value in zip(learner.targets, _objectives(learner, training, offsets), strict=True):
-        trivial = offsets.trivial(np.array([shares[target], np.delete(shares, target).sum()]))
+    for target, value in zip(learner.targets, _objectives(learner, training, rule), strict=True):
+        trivial = offsets.trivial(rule.loss, np.array([shares[target], np.delete(shares, target).sum()]))
         found = (
             f"SGD's classifier for class {training.classes.tolist()[target]!r} is no better than w = 0: its "
             f"objective is {value:.3g}, against {trivial.value:.3g}. "
@@ -105,17 +104,17 @@ def _compare_with_zero(learner: Learner, training: Training, rule: Rule) -> None
             warn(found + remedy, ConvergenceWarning)
 
 
-def _objectives(learner: Learner, training: Training, offsets: Offsets) -> Array:
+def _objectives(learner: Learner, training: Training, rule: Rule) -> Array:
     """−2ρ + Σ pᵢ ℓ(ρ − yᵢf(xᵢ)) for each classifier."""
     total, mass = np.zeros(len(learner.targets)), 0.0
-    for _, _, z, weights in _margins(learner, training):
-        total, mass = total + weights @ offsets.loss(z.ravel()).reshape(z.shape), mass + weights.sum()
-    return total / mass - 2 * learner.descent.average()[2]
+    for _, _, z, weights in _violations(learner, training):
+        total, mass = total + weights @ rule.loss(z.ravel()).reshape(z.shape), mass + weights.sum()
+    return total / mass - 2 * learner.margins
 
 
-def _margins(learner: Learner, training: Training) -> Iterator[tuple[Matrix, Array, Array, Array]]:
+def _violations(learner: Learner, training: Training) -> Iterator[tuple[Matrix, Array, Array, Array]]:
     """Blocks of rows, with y and z = ρ − y·f(x) for each classifier, and the weights. z is 0 at weight 0."""
     scores = learner.scores()
     for X, codes, weights in row_blocks(training.X, training.codes, training.weights):
         weights, signs = np.ones(len(codes)) if weights is None else weights, learner.signs(codes).T
-        yield X, signs, np.where(weights[:, None] > 0, scores.margins - signs * scores(X), 0.0), weights
+        yield X, signs, np.where(weights[:, None] > 0, learner.margins - signs * scores(X), 0.0), weights

@@ -1,6 +1,5 @@
 """The streaming classifier."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
@@ -17,16 +16,15 @@ from dualsets._estimators.probability import agree_with, couple, implied_probabi
 from dualsets._estimators.random_features import features_for
 from dualsets._estimators.streaming.checks import check_problem, check_result
 from dualsets._estimators.streaming.chunk import chunk_of
-from dualsets._estimators.streaming.learner import Learner, Scores
-from dualsets._estimators.training import Training, check_rows, fresh_fit
+from dualsets._estimators.streaming.learner import Learner
+from dualsets._estimators.training import Training, fresh_fit
 from dualsets._losses.base import Loss
-from dualsets._model.functions import LinearFunction
 from dualsets._model.offsets import Offsets
-from dualsets._rows.source import map_rows
+from dualsets._model.regularizers import Penalty
 from dualsets._solvers.sgd.rule import Rule, Schedule
 from dualsets._solvers.sgd.stream import generator_of
-from dualsets._utils.types import Array, Index, Matrix
-from dualsets._utils.validation import check_choice, check_count, check_flag, check_number, is_dask
+from dualsets._utils.types import Array, Index
+from dualsets._utils.validation import check_choice, check_count, check_flag, check_number
 
 
 def _can_stream(estimator: Any) -> bool:
@@ -126,14 +124,12 @@ class KernelSGDClassifier(KernelClassifier):
         with fresh_fit(self):
             rule, epochs = self._rule(), check_count("epochs", self.epochs)
             training = Training.of(self, X, y, sample_weight)
-            check_problem(rule.offsets, training.totals)
+            check_problem(rule, training.totals)
             learner = self._start(training, rule)
             self._learn(learner, training, rule, epochs)
             check_result(learner, training, rule)
             # `Training` rescales the weights, and a later `partial_fit` brings them in the user's units.
-            given = sample_weight if is_dask(sample_weight) else np.asarray(sample_weight)
-            unit = 1.0 if sample_weight is None else float(given.max())
-            learner.descent.weight = epochs * unit * float(training.totals.sum())
+            learner.descent.weight = epochs * training.unit * float(training.totals.sum())
         return self
 
     @available_if(_can_stream)
@@ -149,7 +145,7 @@ class KernelSGDClassifier(KernelClassifier):
             self.__dict__.update(fitted)
             rule, training = self._rule(), chunk_of(self, X, y, classes, sample_weight)
             # The classes' shares are not known in advance, and equal ones ask least of the loss.
-            check_problem(rule.offsets, np.ones(len(training.classes)))
+            check_problem(rule, np.ones(len(training.classes)))
             self._learn(self._learner.copy() if fitted else self._start(training, rule), training, rule, 1)
         return self
 
@@ -160,10 +156,8 @@ class KernelSGDClassifier(KernelClassifier):
         else:
             offset = check_number("step_offset", self.step_offset, allow_low=True)
         fitted = check_flag("fit_margin", self.fit_margin), check_flag("fit_intercept", self.fit_intercept)
-        penalty = check_number("penalty", self.penalty)
-        return Rule(
-            Offsets(named_loss(self.loss), *fitted), None, penalty, offset, self.step_size, self.averaging
-        )
+        penalty = Penalty(check_number("penalty", self.penalty))
+        return Rule(named_loss(self.loss), Offsets(*fitted), penalty, offset, self.step_size, self.averaging)
 
     def _start(self, training: Training, rule: Rule) -> Learner:
         kernel = named_kernel(self, training.X, training.weights)
@@ -173,22 +167,14 @@ class KernelSGDClassifier(KernelClassifier):
         return Learner.start(training, space, rule, generator_of(self.random_state))
 
     def _learn(self, learner: Learner, training: Training, rule: Rule, epochs: int) -> None:
-        shuffle, loss = check_flag("shuffle", self.shuffle), rule.offsets.loss
+        shuffle, loss = check_flag("shuffle", self.shuffle), rule.loss
         total = epochs * training.X.shape[0]
         with tqdm(
             total=total, desc="dualsets", unit=" rows", unit_scale=True, disable=not self.verbose
         ) as bar:
             learner.learn(training, rule, epochs, shuffle, bar.update)
         self._learner, self._scores, self._loss, self.t_ = learner, learner.scores(), loss, learner.descent.t
-        self.intercept_, self.margin_ = self._scores.function.intercept.copy(), self._scores.margins.copy()
-
-    @property
-    def coef_(self) -> Array:
-        """The averaged w, on the columns of X or on the random features."""
-        check_is_fitted(self)
-        if not isinstance(function := self._scores.function, LinearFunction):
-            raise AttributeError("coef_ is only available with the linear kernel or with random features")
-        return function.coef.T.copy()
+        self.intercept_, self.margin_ = self._scores.intercepts.copy(), learner.margins
 
     def decision_function(self, X: ArrayLike) -> Array:
         """f(x), positive for `classes_[1]`. With more classes, each one's f against the rest."""
@@ -196,8 +182,7 @@ class KernelSGDClassifier(KernelClassifier):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The class of each row."""
-        check_is_fitted(self)
-        return self._apply(partial(_labels, classes=self.classes_), X)
+        return self._predict(_winners, X)
 
     @available_if(implies_probabilities)
     def predict_proba(self, X: ArrayLike) -> Array:
@@ -206,32 +191,20 @@ class KernelSGDClassifier(KernelClassifier):
         The predicted class always has the greatest.
         """
         check_is_fitted(self)
-        return self._apply(partial(_probabilities, loss=self._loss, margins=self._scores.margins), X)
-
-    def _apply(self, finish: Callable[[Array], np.ndarray], X: ArrayLike) -> Any:
-        check_is_fitted(self)
-        return map_rows(
-            partial(_finished, scores=self._scores, finish=finish), check_rows(self, X, reset=False)
-        )
+        return self._apply(partial(_probabilities, loss=self._loss, margins=self._learner.margins), X)
 
 
-def _finished(X: Matrix, scores: Scores, finish: Callable[[Array], np.ndarray]) -> np.ndarray:
-    return finish(scores(X))
+def _decisions(scores: Array, n_classes: int) -> Array:
+    return scores[:, 0] if n_classes == 2 else scores
 
 
-def _decisions(scores: Array) -> Array:
-    return scores[:, 0] if scores.shape[1] == 1 else scores
+def _winners(scores: Array, n_classes: int) -> Index:
+    return (scores[:, 0] > 0).astype(np.intp) if n_classes == 2 else scores.argmax(axis=1)
 
 
-def _winners(scores: Array) -> Index:
-    return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
-
-
-def _labels(scores: Array, classes: np.ndarray) -> np.ndarray:
-    return classes[_winners(scores)]
-
-
-def _probabilities(scores: Array, loss: Loss, margins: Array) -> Array:
+def _probabilities(scores: Array, n_classes: int, loss: Loss, margins: Array) -> Array:
     own = implied_probability(loss, scores, margins)
-    shares = couple(own, 2) if scores.shape[1] == 1 else own + 1e-300
-    return agree_with(shares / shares.sum(axis=1, keepdims=True), _winners(scores), scores.any(axis=1))
+    shares = couple(own, 2) if n_classes == 2 else own + 1e-300
+    return agree_with(
+        shares / shares.sum(axis=1, keepdims=True), _winners(scores, n_classes), scores.any(axis=1)
+    )

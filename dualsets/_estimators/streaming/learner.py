@@ -9,11 +9,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
+from dualsets._estimators.scores import Scores
 from dualsets._estimators.training import Training
 from dualsets._kernels.features import FourierMap
 from dualsets._kernels.functions import Kernel, Precomputed
 from dualsets._kernels.gram import Gram
-from dualsets._model.functions import KernelFunction, LinearFunction
+from dualsets._model.functions import Function, KernelFunction, LinearFunction
 from dualsets._rows.base import refuse_blocked
 from dualsets._rows.moments import column_moments
 from dualsets._rows.source import is_blocked, make_rows
@@ -24,19 +25,6 @@ from dualsets._solvers.sgd.stream import pieces
 from dualsets._utils.errors import warn
 from dualsets._utils.types import Array, Index, Matrix
 from dualsets._utils.validation import read_only
-
-
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """The classifiers' decision values, a column for each, and their margins ρ."""
-
-    function: LinearFunction | KernelFunction
-    features: FourierMap | None
-    margins: Array
-
-    def __call__(self, X: Matrix) -> Array:
-        tiles = [X] if self.features is None else self.features.tiles(X)
-        return np.concatenate([self.function(tile) for tile in tiles])
 
 
 @dataclass(eq=False)
@@ -134,12 +122,17 @@ class Learner:
         self.descent.resize(np.arange(stored), added)
         return gram
 
+    @property
+    def margins(self) -> Array:
+        """Each classifier's averaged ρ."""
+        return self.descent.states["mean_margin"].copy()
+
     def scores(self) -> Scores:
         """The averaged classifiers as they are now."""
-        coef, intercepts, margins = self.descent.average()
-        if self.kernel is None:
-            intercepts = intercepts if self.origin is None else intercepts - coef @ self.origin
-            return Scores(LinearFunction(read_only(coef.T), intercepts), self.features, margins)
-        numbers = np.arange(coef.shape[1])
-        function = KernelFunction(self.kernel, self.points, numbers, coef.T, intercepts, self.n_columns)
-        return Scores(function, None, margins)
+        coef, intercepts, _ = self.descent.average()
+        function: Function = LinearFunction(read_only(coef.T), 0.0)
+        if self.kernel is not None:
+            numbers = np.arange(coef.shape[1])
+            function = KernelFunction(self.kernel, self.points, numbers, coef.T, 0.0, self.n_columns)
+        intercepts = intercepts if self.origin is None else intercepts - coef @ self.origin
+        return Scores([(function, np.arange(len(coef)))], intercepts, max(len(coef), 2), self.features)

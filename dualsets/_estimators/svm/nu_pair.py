@@ -4,15 +4,16 @@ from dataclasses import dataclass, replace
 
 from sklearn.exceptions import ConvergenceWarning
 
-from dualsets._api.nu_range import hulls_meet, nu_max, nu_min, resolution
+from dualsets._api.nu_range import hulls_meet, nu_max, nu_min
 from dualsets._api.progress import warn_unless_optimal
 from dualsets._api.solve import solve_quietly
 from dualsets._certificate.solution import Solution
 from dualsets._estimators.pairwise import heavier_class, name_pair
 from dualsets._kernels.functions import Kernel
 from dualsets._losses.piecewise import NuHinge
-from dualsets._model.functions import KernelFunction, LinearFunction
-from dualsets._model.problem import Problem, gram_of
+from dualsets._model.functions import Function
+from dualsets._model.spaces import gram_of
+from dualsets._model.spec import Spec
 from dualsets._rows.source import Data
 from dualsets._solvers.nonconvex.extended import extend
 from dualsets._utils.errors import OverlapWarning, warn
@@ -23,7 +24,7 @@ from dualsets._utils.types import Array
 class NuFit:
     """A decision function, which has w = factor·Σ αᵢyᵢxᵢ. An extended fit has no solution."""
 
-    function: LinearFunction | KernelFunction
+    function: Function
     nu: float
     solution: Solution | None
     # Of an extended fit. Any other has it in its solution.
@@ -45,47 +46,47 @@ class NuTrainer:
     verbose: bool
 
     def fit(self, data: Data) -> NuFit:
-        problem = Problem._on(data, gram_of(data, self.kernel), NuHinge(self.nu))
-        nu, solution = float(self.nu), self._solve(problem)
-        if self._extends(problem, solution):
-            return self._fit_extended(problem)
-        if hulls_meet(problem, solution):
-            nu, solution = self._part_hulls(problem, solution)
-        if not (meet := hulls_meet(problem, solution)):
+        spec = Spec.of(data, gram_of(data, self.kernel), NuHinge(self.nu))
+        nu, solution = float(self.nu), self._solve(spec)
+        if self._extends(spec, solution):
+            return self._fit_extended(spec)
+        if hulls_meet(spec, solution):
+            nu, solution = self._part_hulls(spec, solution)
+        if not (meet := hulls_meet(spec, solution)):
             warn_unless_optimal(solution, self.tol)
         # At radius 1, w is v/‖v‖ to the fit's accuracy.
         factor = 0.0 if meet else _unit(solution) / (solution.distance or 1.0)
         function, converged = over_margin(solution, data, meet), solution.status == "optimal"
         return NuFit(function, nu, solution, None, factor, solution.n_iter, converged)
 
-    def fit_fold(self, data: Data, whole: NuFit) -> LinearFunction | KernelFunction:
+    def fit_fold(self, data: Data, whole: NuFit) -> Function:
         """Quietly, on part of the rows. Near ν_min its own ρ is almost 0, so it takes the whole fit's."""
         nu, unit = min(whole.nu, nu_max(data)), 1.0 if whole.solution is None else _unit(whole.solution)
-        problem = Problem._on(data, gram_of(data, self.kernel), NuHinge(nu))
-        solution = self._solve(problem)
-        if self._extends(problem, solution):
-            return extend(problem, self.tol, self.max_iter).function.scaled(unit)
-        if hulls_meet(problem, solution):
-            solution = replace(self, nu=nu)._raise_nu(problem, solution, nu_min(problem))[1]
+        spec = Spec.of(data, gram_of(data, self.kernel), NuHinge(nu))
+        solution = self._solve(spec)
+        if self._extends(spec, solution):
+            return extend(spec, self.tol, self.max_iter).function.scaled(unit)
+        if hulls_meet(spec, solution):
+            solution = replace(self, nu=nu)._raise_nu(spec, solution, nu_min(spec))[1]
         elif whole.solution is not None and whole.nu == self.nu:
             unit = _unit(solution)
-        return solution._function.scaled(0.0 if hulls_meet(problem, solution) else unit)
+        return solution._function.scaled(0.0 if hulls_meet(spec, solution) else unit)
 
-    def _solve(self, problem: Problem) -> Solution:
+    def _solve(self, spec: Spec) -> Solution:
         return solve_quietly(
-            problem, tol=self.tol, max_iter=self.max_iter, verbose=self.verbose, near=resolution(problem)
+            spec, tol=self.tol, max_iter=self.max_iter, verbose=self.verbose, near=spec.space.resolution
         )
 
-    def _extends(self, problem: Problem, solution: Solution) -> bool:
-        return solution.overlap and self.on_overlap == "extend" and problem._spread > 0
+    def _extends(self, spec: Spec, solution: Solution) -> bool:
+        return solution.overlap and self.on_overlap == "extend" and spec.space.spread > 0
 
-    def _fit_extended(self, problem: Problem) -> NuFit:
-        end = extend(problem, self.tol, self.max_iter)
+    def _fit_extended(self, spec: Spec) -> NuFit:
+        end = extend(spec, self.tol, self.max_iter)
         if not end.settled:
             warn("The extended nu-SVM stopped short of a local optimum. Raise max_iter.", ConvergenceWarning)
         if end.balanced_accuracy < 0.55:
             warn(
-                f"The reduced hulls of {name_pair(problem._data)} overlap, and the extended nu-SVM is no "
+                f"The reduced hulls of {name_pair(spec.data)} overlap, and the extended nu-SVM is no "
                 f"better than chance: averaged over the classes, {end.balanced_accuracy:.0%} of the training "
                 'rows lie strictly on their side. Raise nu, use on_overlap="adjust", or try another kernel.',
                 OverlapWarning,
@@ -93,32 +94,32 @@ class NuTrainer:
         factor = -1 / end.objective if end.objective > 0 else 0.0
         return NuFit(end.function, float(self.nu), None, end.alpha, factor, end.n_iter, end.settled)
 
-    def _part_hulls(self, problem: Problem, solution: Solution) -> tuple[float, Solution]:
+    def _part_hulls(self, spec: Spec, solution: Solution) -> tuple[float, Solution]:
         """Warn and raise ν, or raise an error."""
-        low, high = nu_min(problem), nu_max(problem._data)
+        low, high = nu_min(spec), nu_max(spec.data)
         effect = (
             "so the optimum is w = 0" if solution.overlap else "or are too close for float64 to part them"
         )
-        cause = f"The reduced hulls of {name_pair(problem._data)} overlap at nu={self.nu:g}, " + (
+        cause = f"The reduced hulls of {name_pair(spec.data)} overlap at nu={self.nu:g}, " + (
             f"and at every nu: nu_min = nu_max = {high:.6g}. Try another kernel or balanced class weights."
             if _never_part(low, high)
             else f"{effect}. Choose nu above nu_min = {low:.6g} and up to nu_max = {high:.6g}."
         )
         if self.on_overlap == "raise":
             raise ValueError(cause)
-        nu, solution = self._raise_nu(problem, solution, low)
-        meet = hulls_meet(problem, solution)
+        nu, solution = self._raise_nu(spec, solution, low)
+        meet = hulls_meet(spec, solution)
         outcome = "The heavier class is always predicted." if meet else f"Fitted at nu_ = {nu:.6g}."
         warn(f"{cause} {outcome}", OverlapWarning)
         return nu, solution
 
-    def _raise_nu(self, problem: Problem, solution: Solution, low: float) -> tuple[float, Solution]:
+    def _raise_nu(self, spec: Spec, solution: Solution, low: float) -> tuple[float, Solution]:
         """The fit just above ν_min. Hulls that have barely parted can be too close to tell from meeting."""
-        nu, high = float(self.nu), nu_max(problem._data)
+        nu, high = float(self.nu), nu_max(spec.data)
         for share in () if _never_part(low, high) else (0.01, 0.1, 1.0):
             nu = min(low + share * (high - low), high)
-            solution = self._solve(problem.replace(loss=NuHinge(nu)))
-            if not hulls_meet(problem, solution):
+            solution = self._solve(replace(spec, loss=NuHinge(nu)))
+            if not hulls_meet(spec, solution):
                 break
         return nu, solution
 
@@ -132,7 +133,7 @@ def _unit(solution: Solution) -> float:
     return 1 / abs(solution.margin or 1.0)
 
 
-def over_margin(solution: Solution, data: Data, meet: bool) -> LinearFunction | KernelFunction:
+def over_margin(solution: Solution, data: Data, meet: bool) -> Function:
     """A ν-SVM's decision function f/ρ, or the heavier class if the hulls meet."""
     function = solution._function
     return heavier_class(function.scaled(0.0), data) if meet else function.scaled(_unit(solution))

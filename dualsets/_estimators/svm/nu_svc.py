@@ -28,7 +28,9 @@ from dualsets._estimators.svm.support import Support
 from dualsets._estimators.training import Training
 from dualsets._kernels.functions import Kernel
 from dualsets._losses.piecewise import NuHinge
-from dualsets._model.problem import Problem
+from dualsets._model.offsets import Offsets
+from dualsets._model.spec import require_bounded
+from dualsets._rows.base import refuse_blocked
 from dualsets._rows.source import Data, is_blocked
 from dualsets._utils.types import Array, Index
 from dualsets._utils.validation import check_choice, check_flag
@@ -123,8 +125,19 @@ class NuSVC(PairwiseClassifier):
         if len(training.classes) > 2:
             # The most unbalanced pair has the least ν_max. Refuse it before any other pair is solved.
             order = training.totals.argsort()
-            Problem._on(training.pair(*sorted(order[[0, -1]])), None, NuHinge(self.nu))
+            require_bounded(
+                NuHinge(self.nu), Offsets(True, True), training.pair(*sorted(order[[0, -1]])).masses
+            )
         return super()._prepare(training)
+
+    def _require_blockwise(self) -> None:
+        super()._require_blockwise()
+        if self.probability in (True,):
+            refuse_blocked(
+                "probability=True", "UncertaintySetClassifier has predict_proba, and works by blocks."
+            )
+        if self.on_overlap == "extend":
+            refuse_blocked('on_overlap="extend"', 'on_overlap="adjust" works by blocks.')
 
     def _fit_pair(self, data: Data, kernel: Kernel | None) -> PairFit:
         max_iter = None if self.max_iter == -1 else self.max_iter

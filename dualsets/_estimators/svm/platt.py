@@ -6,7 +6,7 @@ import numpy as np
 
 from dualsets._api.solve import solve_quietly
 from dualsets._losses.entropic import Logistic
-from dualsets._model.problem import Problem
+from dualsets._model.problem import Problem, spec_of
 from dualsets._rows.source import Data, signs_of
 from dualsets._utils.types import Array, Matrix
 
@@ -45,6 +45,6 @@ def _logistic_fit(scores: Array, positive: np.ndarray, weights: Array) -> tuple[
         fit_margin=False,
         sample_weight=np.r_[weights * targets, weights * (1 - targets)],
     )
-    solution = solve_quietly(problem, tol=1e-10)
+    solution = solve_quietly(spec_of(problem), tol=1e-10)
     assert solution.coef is not None
     return float(solution.coef[0] / spread), solution.intercept

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from dualsets._api.nu_range import hulls_meet, nu_max, resolution
+from dualsets._api.nu_range import hulls_meet, nu_max
 from dualsets._api.progress import warn_unless_optimal
 from dualsets._api.solve import solve_quietly
 from dualsets._certificate.solution import Solution
@@ -16,7 +16,8 @@ from dualsets._estimators.svm.nu_pair import over_margin
 from dualsets._estimators.training import Training
 from dualsets._kernels.functions import Kernel
 from dualsets._losses.piecewise import NuHinge
-from dualsets._model.problem import Problem, gram_of
+from dualsets._model.spaces import gram_of
+from dualsets._model.spec import Spec
 from dualsets._rows.base import refuse_blocked
 from dualsets._rows.source import Data, is_blocked, signs_of
 from dualsets._solvers.nonconvex.robust import (
@@ -126,22 +127,22 @@ class RobustNuSVC(PairwiseClassifier):
         signs = signs_of(data.y, data.classes[1])
 
         def by_caller(values: Array) -> Array:
-            return data.rows.gather(data.rows.split(values))  # type: ignore[attr-defined]
+            return data.rows.gather(data.rows.split(values))
 
         def refit(kept: Array, nu: float, start: Solution | None) -> Trimmed:
             nonlocal fits
             fits += 1
             rest = Data.checked(data.X, data.y, by_caller(block.p * kept), data.classes, signs)
-            problem = Problem._on(rest, gram_of(rest, kernel), NuHinge(min(nu, nu_max(rest))))
+            spec = Spec.of(rest, gram_of(rest, kernel), NuHinge(min(nu, nu_max(rest))))
             solution = solve_quietly(
-                problem,
+                spec,
                 tol=self.tol,
                 max_iter=self.max_iter,
                 start=start,
                 verbose=self.verbose,
-                near=resolution(problem),
+                near=spec.space.resolution,
             )
-            return Trimmed(kept, solution, hulls_meet(problem, solution))
+            return Trimmed(kept, solution, hulls_meet(spec, solution))
 
         X = block.load()
         trimming = Trimming(X, block.y, block.p, float(self.nu), float(self.mu), refit, self.tol)

@@ -13,7 +13,7 @@ from dualsets._utils.types import Array, Index, Matrix
 
 @dataclass(frozen=True, eq=False)
 class Support:
-    """`rows` go class by class. `weights` has a row for each other class, and is signed as `PairScores` is.
+    """`rows` go class by class. `weights` has a row for each other class, and is signed as `Scores` is.
 
     The vectors are `source[picks]`. A linear fit points into X, which spares it a copy.
     """

@@ -13,7 +13,7 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import DataNode, TaskRef
 
-from dualsets._rows.base import PerBlock, RowMap, Rows, add_summaries
+from dualsets._rows.base import PerBlock, RowMap, Rows, Summary, add_summaries
 from dualsets._rows.dask.graphs import Graph, Scheduler, add_tasks, chunk_readers, each
 from dualsets._rows.dask.lazy import align, chunk_lengths, whole_rows
 from dualsets._rows.local import LocalRows
@@ -25,7 +25,7 @@ class _Result(NamedTuple):
     """What a task leaves with its chunk, and what it sends on."""
 
     state: Any
-    summary: tuple[Any, ...] = ()
+    summary: Summary = ()
 
 
 class _Placement:
@@ -90,11 +90,11 @@ class DaskRows(Rows):
 
     def sweep(
         self,
-        task: Callable[..., tuple[Any, tuple[Any, ...]]],
+        task: Callable[..., tuple[Any, Summary]],
         *states: PerBlock,
         reads_rows: bool = True,
         **constants: Any,
-    ) -> tuple[PerBlock, tuple[Any, ...]]:
+    ) -> tuple[PerBlock, Summary]:
         place = self.source.placed()
         graph, nothing = dict(place.graph) if reads_rows else {}, [None] * len(place.used)
         layout = _Layout(place.X.shape[1], self.n_columns, self.maps, self.checked)
@@ -174,7 +174,7 @@ def _sweep(
     return _Result(*rows.sweep(task, *held, **constants))
 
 
-def _total(result: _Result) -> tuple[Any, ...]:
+def _total(result: _Result) -> Summary:
     return result.summary
 
 
@@ -182,7 +182,7 @@ def _state_alone(result: _Result) -> _Result:
     return _Result(result.state)
 
 
-def _add(*summaries: tuple[Any, ...]) -> tuple[Any, ...]:
+def _add(*summaries: Summary) -> Summary:
     return reduce(add_summaries, summaries)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from dualsets._model.offsets import from_class_shifts
 from dualsets._sets.family import UncertaintySet, conjugate_cost
 from dualsets._solvers.conic.frame import Frame
 from dualsets._utils.types import Array, Expression
@@ -27,17 +28,12 @@ class Model:
 
 def primal_model(frame: Frame) -> Model:
     """min −2ρ + Σ pᵢ ℓ(ρ − yᵢ(w·xᵢ + b)), with ‖w‖ ≤ radius or + penalty/2·‖w‖²."""
-    problem, (m, d) = frame.problem, frame.X.shape
+    spec, (m, d) = frame.spec, frame.X.shape
     w, z = cp.Variable(d) / frame.scales, cp.Variable(m)
-    b = cp.Variable() if problem.fit_intercept else cp.Constant(0.0)
-    rho = cp.Variable() if problem.fit_margin else cp.Constant(0.0)
-    objective = frame.p @ problem.loss.expression(z) - 2 * rho
+    b, rho = (cp.Variable() if free else cp.Constant(0.0) for free in spec.offsets.free)
     violations = rho - cp.multiply(frame.y, frame.X @ w + b) == z
-    constraints = [violations]
-    if frame.penalty is None:
-        constraints.append(cp.norm(w) <= frame.radius)
-    else:
-        objective += frame.penalty / 2 * cp.sum_squares(w)
+    price, limits = frame.regularizer.primal_form(w)
+    objective, constraints = frame.p @ spec.loss.expression(z) - 2 * rho + price, [violations, *limits]
 
     def read(weight: float) -> Point:
         return w.value, float(b.value), float(rho.value), violations.dual_value / weight
@@ -48,14 +44,14 @@ def primal_model(frame: Frame) -> Model:
 def dual_model(frame: Frame) -> Model:
     """The generalized minimum-distance problem, or the plain dual where ρ or b is held."""
     alpha = cp.multiply(frame.p, cp.Variable(len(frame.p)))
-    return _minimum_distance(frame, alpha) if frame.problem._geometric else _plain_dual(frame, alpha)
+    return _minimum_distance(frame, alpha) if frame.spec.offsets.geometric else _plain_dual(frame, alpha)
 
 
 def _minimum_distance(frame: Frame, alpha: Expression) -> Model:
     """min c₊ + c₋ + radius·‖z₊ − z₋‖, or + ‖z₊ − z₋‖²/(2·penalty), with z± ∈ U±[c±]."""
     points, levels, members, origins = [], [], [], []
     for sign in (1, -1):
-        family = UncertaintySet(frame.problem.loss, frame.X, frame.y, label=sign, sample_weight=frame.p)
+        family = UncertaintySet(frame.spec.loss, frame.X, frame.y, label=sign, sample_weight=frame.p)
         # A column can be all but constant in one class, and its spread there is then no unit for z.
         family._cloud = replace(family._cloud, scales=frame.scales)
         points.append(cp.multiply(frame.scales, cp.Variable(len(frame.scales))))
@@ -69,34 +65,36 @@ def _minimum_distance(frame: Frame, alpha: Expression) -> Model:
         w = coef() / weight
         positive = float(w @ origins[0]) - float(members[0][0].dual_value) / weight
         negative = -float(w @ origins[1]) - float(members[1][0].dual_value) / weight
-        return w, (negative - positive) / 2, (negative + positive) / 2, alpha.value
+        return w, *from_class_shifts(positive, negative), alpha.value
 
     expressions = {"alpha": alpha, "points": points, "levels": levels}
-    return Model(levels[0] + levels[1] + price, [link, *members[0], *members[1]], read, expressions)
+    return Model(levels[0] + levels[1] + price, [*link, *members[0], *members[1]], read, expressions)
 
 
 def _plain_dual(frame: Frame, alpha: Expression) -> Model:
     """min Σ pᵢ ℓ*(αᵢ/pᵢ) + the price of v = Σ αᵢyᵢxᵢ; Σ αᵢ = 2 if ρ is fitted, Σ αᵢyᵢ = 0 if b is."""
-    problem = frame.problem
-    cost, constraints = conjugate_cost(problem.loss, frame.p, alpha / frame.p)
+    spec = frame.spec
+    cost, constraints = conjugate_cost(spec.loss, frame.p, alpha / frame.p)
     price, link, coef = _priced(frame, frame.X.T @ cp.multiply(frame.y, alpha))
-    total, balance = cp.sum(alpha) == 2, frame.y @ alpha == 0
-    constraints += [link] + [total] * problem.fit_margin + [balance] * problem.fit_intercept
+    sums = [each.on(frame.y) @ alpha == each.total for each in spec.offsets.sums]
+    constraints += [*link, *sums]
 
     def read(weight: float) -> Point:
-        b = float(balance.dual_value) if problem.fit_intercept else 0.0
-        rho = -float(total.dual_value) if problem.fit_margin else 0.0
-        return coef() / weight, b / weight, rho / weight, alpha.value
+        b, rho = spec.offsets.from_shifts([-float(each.dual_value) / weight for each in sums])
+        return coef() / weight, b, rho, alpha.value
 
     return Model(cost + price, constraints, read, {"alpha": alpha})
 
 
-def _priced(frame: Frame, difference: Expression) -> tuple[Expression, Any, Callable[[], Array]]:
+def _priced(frame: Frame, difference: Expression) -> tuple[Expression, list[Any], Callable[[], Array]]:
     """The regularizer's price for v, the constraint v = `difference`, and a function that reads w.
 
     w is that constraint's multiplier. The formula radius·v/‖v‖ would be 0/0 when the radius does not bind.
     """
     v = cp.multiply(frame.scales, cp.Variable(len(frame.scales)))
-    price = frame.radius * cp.norm(v) if frame.penalty is None else cp.sum_squares(v) / (2 * frame.penalty)
+    price, limits = frame.regularizer.dual_form(v)
     link = (difference - v) / frame.scales == 0
-    return price, link, lambda: np.asarray(link.dual_value) / frame.scales
+    return price, [link, *limits], lambda: np.asarray(link.dual_value) / frame.scales
+
+
+MODELS = {"primal": primal_model, "dual": dual_model}

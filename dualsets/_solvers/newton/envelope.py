@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dualsets._losses.base import Loss
-from dualsets._rows.base import Block
+from dualsets._rows.base import Block, Summary
 from dualsets._rows.matrix import bordered_gram
 from dualsets._utils.types import Array
 
@@ -21,14 +21,14 @@ class State(NamedTuple):
 
 @dataclass(frozen=True)
 class Move:
-    """Go `length` along the step. If `renewed` is given, renew the multipliers and take that as σ.
+    """Go `length` along the step. If `new_sigma` is given, update the multipliers and take that as σ.
 
     If `theta` is given, compute z afresh from it, which sheds the rounding of earlier, far larger scores.
     """
 
     length: float
     sigma: float
-    renewed: float | None = None
+    new_sigma: float | None = None
     theta: Array | None = None
 
 
@@ -42,14 +42,12 @@ def _violations(block: Block, theta: Array) -> Array:
 
 def begin(
     block: Block, alpha: Array | None, theta: Array, slopes: Array, domain: tuple[float, float]
-) -> tuple[State, tuple[Any, ...]]:
+) -> tuple[State, Summary]:
     a = np.where(block.y > 0, slopes[0], slopes[1]) if alpha is None else np.clip(alpha / block.p, *domain)
     return State(_violations(block, theta), a), ()
 
 
-def linearize(
-    block: Block, state: State, loss: Loss, move: Move, wide: bool
-) -> tuple[State, tuple[Any, ...]]:
+def linearize(block: Block, state: State, loss: Loss, move: Move, wide: bool) -> tuple[State, Summary]:
     """Make the move. Then sum the envelope's gradient and Hessian in θ, and the measures of progress."""
     z, a, p, sigma = state.z, state.a, block.p, move.sigma
     if move.theta is not None:
@@ -57,32 +55,30 @@ def linearize(
     elif state.dz is not None:
         z = z + move.length * state.dz
     mean_loss: Any = 0.0
-    slack: Any = 0.0
-    if move.renewed:
-        a, sigma = loss._envelope_slope(z, a, sigma), move.renewed
+    fenchel_gap: Any = 0.0
+    if move.new_sigma:
+        a, sigma = loss._envelope_slope(z, a, sigma), move.new_sigma
         mean_loss = p @ loss(z)
-        slack = mean_loss + p @ (loss.conjugate(a) - a * z)
+        fenchel_gap = mean_loss + p @ (loss.conjugate(a) - a * z)
     X, response = block.load(), loss._envelope_slope(z, a, sigma)
     alpha = p * response
     signed = alpha * block.y
     gradient = np.concatenate([-(signed @ X), [-signed.sum(), alpha.sum()]])
     hessian: Any = 0.0
     if not wide:
-        stiffness = loss._envelope_curvature(response, sigma)
-        active = (stiffness > 0).nonzero()[0]
-        hessian = bordered_gram(X, active, p[active] * stiffness[active], -block.y[active])
+        bend = loss._envelope_curvature(response, sigma)
+        active = (bend > 0).nonzero()[0]
+        hessian = bordered_gram(X, active, p[active] * bend[active], -block.y[active])
     response -= a
-    return State(z, a), (gradient, hessian, (p * response) @ response, mean_loss, slack, (p * z) @ z)
+    return State(z, a), (gradient, hessian, (p * response) @ response, mean_loss, fenchel_gap, (p * z) @ z)
 
 
-def aim(block: Block, state: State, step: Array, **line: Any) -> tuple[State, tuple[Any, ...]]:
+def aim(block: Block, state: State, step: Array, **line: Any) -> tuple[State, Summary]:
     state = State(state.z, state.a, _violations(block, step))
     return state, probe(block, state, **line)[1]
 
 
-def probe(
-    block: Block, state: State, loss: Loss, sigma: float, lengths: list[float]
-) -> tuple[None, tuple[Any, ...]]:
+def probe(block: Block, state: State, loss: Loss, sigma: float, lengths: list[float]) -> tuple[None, Summary]:
     """The slope of the envelope's sum along the step, at each length."""
     z, a, dz = state
     assert dz is not None
@@ -92,9 +88,9 @@ def probe(
     )
 
 
-def curvature(block: Block, state: State, loss: Loss, sigma: float) -> tuple[Array, tuple[Any, ...]]:
+def curvature(block: Block, state: State, loss: Loss, sigma: float) -> tuple[Array, Summary]:
     return block.p * loss._envelope_curvature(loss._envelope_slope(state.z, state.a, sigma), sigma), ()
 
 
-def multipliers(block: Block, state: State) -> tuple[Array, tuple[Any, ...]]:
+def multipliers(block: Block, state: State) -> tuple[Array, Summary]:
     return state.a, ()

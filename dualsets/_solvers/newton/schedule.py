@@ -3,41 +3,43 @@
 from dataclasses import dataclass
 
 # The most damping, as a share of the gradient over the size of the scores.
-_CAUTION = 0.1
+_LEVENBERG = 0.1
 
 
 @dataclass
 class Schedule:
-    """When to renew the multipliers, how fast σ grows, and how much to damp a step."""
+    """When to update the multipliers, how fast σ grows, and how much to damp a step."""
 
     sigma: float
     # The size of the scores that a step may be expected to change.
     reach: float
-    caution: float = _CAUTION
+    levenberg: float = _LEVENBERG
     inner_steps: int = 0
-    # How roughly inner problems are being solved, from 0 to 1, and the last renewal's squared size.
+    # How roughly inner problems are being solved, from 0 to 1, and the last update's squared size.
     roughness: float = 1.0
-    drift: float = float("inf")
+    dual_step: float = float("inf")
 
     def damping(self, gradient_norm: float) -> float:
         """Bounds the step where few rows give curvature, and fades with the gradient."""
-        return max(self.caution * gradient_norm / self.reach, 1e-20 * self.sigma)
+        return max(self.levenberg * gradient_norm / self.reach, 1e-20 * self.sigma)
 
     def stepped(self, length: float) -> None:
         self.inner_steps += 1
-        self.caution = min(max(self.caution / (10 if length == 1 else length + 1e-9), 1e-16), _CAUTION)
+        self.levenberg = min(max(self.levenberg / (10 if length == 1 else length + 1e-9), 1e-16), _LEVENBERG)
 
-    def solved(self, descent: float, drift: float, exact: bool) -> bool:
-        """Whether the last step gained less than renewing the multipliers, by Σ pᵢ·Δaᵢ² = `drift`, would.
+    def solved(self, descent: float, dual_step: float, exact: bool) -> bool:
+        """Whether the last step gained less than updating the multipliers, by Σ pᵢ·Δaᵢ² = `dual_step`, would.
 
         A step that was cut short, or found only roughly, says less about what is left to gain.
         """
-        return descent <= (0.7 if exact else 0.2) * self.roughness * drift / self.sigma
+        return descent <= (0.7 if exact else 0.2) * self.roughness * dual_step / self.sigma
 
-    def renewed(self, drift: float) -> None:
-        """Renewals shrink while inner problems are solved well enough."""
-        self.roughness = max(self.roughness / 5, 1e-3) if drift > self.drift else min(2 * self.roughness, 1.0)
-        self.drift = drift
+    def updated(self, dual_step: float) -> None:
+        """Updates shrink while inner problems are solved well enough."""
+        self.roughness = (
+            max(self.roughness / 5, 1e-3) if dual_step > self.dual_step else min(2 * self.roughness, 1.0)
+        )
+        self.dual_step = dual_step
 
     def soften(self) -> None:
         """The multipliers have converged, so what is left of the gap is rounding, which σ magnifies."""

@@ -12,7 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from dualsets._certificate.certify import Candidate, objective_size
-from dualsets._model.problem import Problem
+from dualsets._model.regularizers import Vector
+from dualsets._model.spaces import ColumnSpace
+from dualsets._model.spec import Spec
 from dualsets._rows.base import PerBlock
 from dualsets._solvers.newton.envelope import Move, aim, begin, curvature, linearize, multipliers, probe
 from dualsets._solvers.newton.line_search import line_search
@@ -28,25 +30,21 @@ MAX_STEPS = 1000
 MAX_HESSIAN_COLUMNS = 8192
 
 
-def is_wide(problem: Problem) -> bool:
+def is_wide(spec: Spec) -> bool:
     """Whether products with the Hessian are cheaper than forming and factoring it."""
-    rows = problem._rows
-    m, d = problem.X.shape
-    if not rows.in_memory:
-        if d > MAX_HESSIAN_COLUMNS:
-            rows.whole(f"A fit on more than {MAX_HESSIAN_COLUMNS} columns")
-        return False
-    return d > MAX_HESSIAN_COLUMNS or (d > 1000 and (m < d or sparse.issparse(problem.X)))
+    m, d = spec.data.X.shape
+    cheaper = d > MAX_HESSIAN_COLUMNS or (d > 1000 and (m < d or sparse.issparse(spec.data.X)))
+    return cheaper and spec.data.rows.in_memory
 
 
-def newton(problem: Problem, settings: Settings) -> Iterator[Candidate]:
+def newton_points(spec: Spec[ColumnSpace], settings: Settings) -> Iterator[Candidate]:
     """Yield better and better points, starting when they are likely to be within the tolerance."""
-    rows, wide, limit = problem._rows, is_wide(problem), settings.max_iter or MAX_STEPS
-    d, penalty = rows.n_columns, problem.penalty or 0.0
-    free = np.concatenate([np.ones(d), [problem.fit_intercept, problem.fit_margin]])
-    scales = np.concatenate([np.where(problem._column_scales > 0, problem._column_scales, 1.0), [1, 1]])
-    theta, state, schedule = _start(problem, settings)
-    if settings.start is not None and not problem.loss._smooth:
+    rows, wide, limit = spec.space.rows, is_wide(spec), settings.max_iter or MAX_STEPS
+    d, penalty, radius = rows.n_columns, spec.regularizer.penalty, spec.regularizer.radius
+    free = np.concatenate([np.ones(d), spec.offsets.free])
+    scales = np.concatenate([np.where(spec.space.scales > 0, spec.space.scales, 1.0), [1, 1]])
+    theta, state, schedule = _start(spec, settings)
+    if settings.start is not None and not spec.loss._smooth:
         # Along a path a hinge's multipliers often stay as they are.
         slopes, _ = rows.sweep(multipliers, state, reads_rows=False)
         yield Candidate(theta[:d], theta[d], theta[d + 1], slopes, 0)
@@ -54,22 +52,22 @@ def newton(problem: Problem, settings: Settings) -> Iterator[Candidate]:
     size = largest = peak = 0.0
 
     for n_iter in range(limit + 1):
-        state, (gradient, hessian, drift, mean_loss, slack, squares) = rows.sweep(
-            linearize, state, loss=problem.loss, move=move, wide=wide
+        state, (gradient, hessian, dual_step, mean_loss, fenchel_gap, squares) = rows.sweep(
+            linearize, state, loss=spec.loss, move=move, wide=wide
         )
         w, sigma = theta[:d], schedule.sigma
-        if move.renewed:
-            # `slack` is the duality gap if the inner problem is solved exactly. Where the sets meet, the
-            # objective of a loss with no scale of its own fades with it, so an earlier size counts too.
-            primal = problem._primal_value(mean_loss, theta[-1], float(w @ w))
+        if move.new_sigma:
+            # The rows' Fenchel gap is the duality gap if the inner problem is solved. Where the sets meet,
+            # the objective of a loss with no scale of its own fades with it, so earlier sizes count.
+            primal = spec.primal_value(mean_loss, theta[-1], Vector.of(w))
             if np.isfinite(primal):
-                largest = 0.0 if problem._trivial.size else max(largest, abs(primal))
-                size = objective_size(problem, primal)
-                gap = float(slack) / size
+                largest = 0.0 if spec.trivial.size else max(largest, abs(primal))
+                size = objective_size(spec, primal)
+                gap = float(fenchel_gap) / size
                 settings.report(n_iter, gap)
             # The gradient in w is −v, so far.
             near = settings.near and np.linalg.norm(gradient[:d]) < settings.near
-            if gap <= settings.tol or slack < 1e-3 * settings.tol * largest or near or n_iter == limit:
+            if gap <= settings.tol or fenchel_gap < 1e-3 * settings.tol * largest or near or n_iter == limit:
                 slopes, _ = rows.sweep(multipliers, state, reads_rows=False)
                 yield Candidate(w.copy(), theta[d], theta[d + 1], slopes, n_iter)
         if n_iter == limit:
@@ -83,24 +81,24 @@ def newton(problem: Problem, settings: Settings) -> Iterator[Candidate]:
         diagonal = schedule.damping(np.sqrt(residual @ residual)) * scales**2 + (1 - free)
         diagonal[:d] += penalty
         if wide:
-            weights = rows.sweep(curvature, state, reads_rows=False, loss=problem.loss, sigma=sigma)[0]
-            operator = WideHessian(rows.whole("A wide fit"), np.concatenate(weights), free[d:], diagonal)
-            step, multiplier = wide_step(operator, gradient, w, problem.radius, multiplier)
+            weights = rows.sweep(curvature, state, reads_rows=False, loss=spec.loss, sigma=sigma)[0]
+            operator = WideHessian(spec.space.block, np.concatenate(weights), free[d:], diagonal)
+            step, multiplier = wide_step(operator, gradient, w, radius, multiplier)
         else:
-            if not problem._geometric:
+            if not spec.offsets.geometric:
                 hessian *= free * free[:, None]
             hessian.ravel()[:: d + 3] += diagonal
-            step, multiplier = ball_step(hessian, gradient, w, problem.radius, multiplier)
+            step, multiplier = ball_step(hessian, gradient, w, radius, multiplier)
 
         descent = -float(gradient @ step)
-        state, length = _search(problem, state, sigma, w, step, descent)
+        state, length = _search(spec, state, sigma, w, step, descent)
         theta = theta + length * step
         schedule.stepped(length)
         move = Move(length, sigma)
-        rounding = 1e-15 * (abs(theta[-1]) + abs(problem._trivial.value) + (size if gap < 1 else 0.0))
+        rounding = 1e-15 * (abs(theta[-1]) + abs(spec.trivial.value) + (size if gap < 1 else 0.0))
         stuck = descent <= rounding or length == 0 or n_iter == limit - 1
-        if stuck or schedule.solved(descent, drift, exact=length == 1 and not wide):
-            schedule.renewed(drift)
+        if stuck or schedule.solved(descent, dual_step, exact=length == 1 and not wide):
+            schedule.updated(dual_step)
             if gap < 1e-3 * settings.tol:
                 schedule.soften()
             else:
@@ -111,62 +109,60 @@ def newton(problem: Problem, settings: Settings) -> Iterator[Candidate]:
             move = Move(length, sigma, schedule.sigma, theta if stale else None)
 
 
-def _start(problem: Problem, settings: Settings) -> tuple[Array, PerBlock, Schedule]:
+def _start(spec: Spec[ColumnSpace], settings: Settings) -> tuple[Array, PerBlock, Schedule]:
     """θ, the rows' state and the schedule, at w = 0 or at an earlier solution."""
-    (rows, moments, origin), trivial, start = problem._frame, problem._trivial, settings.start
+    space, rows, trivial, start = spec.space, spec.space.rows, spec.trivial, settings.start
     theta = np.r_[np.zeros(rows.n_columns), trivial.intercept, trivial.margin]
-    pull = (problem._data.masses * trivial.slopes * [1, -1]) @ moments.class_means
+    pull = (spec.data.masses * trivial.slopes * [1, -1]) @ space.moments.class_means
     # How far the scores spread if w goes along the first pull as far as the regularizer lets it.
-    norm = np.linalg.norm(pull)
+    norm = float(np.linalg.norm(pull))
     reach = 0.0
     if norm:
-        length = problem.radius or norm / (problem.penalty or 1.0)
-        reach = length * np.linalg.norm(pull / norm * problem._column_scales)
-    reach = max(reach, 1e-3 * problem._reach, 1e-6 * np.abs(theta[-2:]).max()) or 1.0
-    if trivial.size and not (problem.fit_margin and np.isfinite(problem.loss.conjugate_domain[1])):
+        length = spec.regularizer.length(norm)
+        reach = length * np.linalg.norm(pull / norm * spec.space.scales)
+    reach = max(reach, 1e-3 * spec.reach, 1e-6 * np.abs(theta[-2:]).max()) or 1.0
+    if trivial.size and not (spec.offsets.fit_margin and np.isfinite(spec.loss.conjugate_domain[1])):
         # Here large scores earn nothing, however much room the regularizer leaves.
         reach = min(reach, 30 * (1 + abs(trivial.margin)))
     sharpness, alpha = 1.0, None
     if start is not None and start.coef is not None and start.coef.any():
-        guess = predict(problem, start, theta.shape) if problem.loss._smooth else None
+        guess = predict(spec, start, theta.shape) if spec.loss._smooth else None
         w, intercept, margin = (
             np.split(guess[0], [-2, -1]) if guess else (start.coef, start.intercept, start.margin)
         )
-        length = float(np.linalg.norm(w)) or 1.0
+        room = spec.regularizer.radius / (float(np.linalg.norm(w)) or 1.0)
         # With ρ fitted, a hinge's whole solution grows with the ball, about its kink.
-        grows = problem.fit_margin and not problem.loss._smooth and problem.radius is not None
-        stretch = min(np.inf if grows else 1.0, (problem.radius or length) / length)
-        intercept = (intercept + w @ origin) * problem.fit_intercept
-        margin = trivial.margin + stretch * (margin - trivial.margin) if problem.fit_margin else 0.0
-        theta = np.r_[stretch * w, stretch * intercept, margin]
-        reach = max(float(np.linalg.norm(theta[:-2] * problem._column_scales)), 1e-3 * reach)
-        sharpness, alpha = 1e4 if problem.loss._smooth else 16.0, rows.scatter(start.alpha)
-    state, _ = rows.sweep(
-        begin, alpha, theta=theta, slopes=trivial.slopes, domain=problem.loss.conjugate_domain
-    )
+        grows = spec.offsets.fit_margin and not spec.loss._smooth and room < np.inf
+        stretch = room if grows else min(room, 1.0)
+        offsets = (
+            stretch * (intercept + w @ space.origin),
+            trivial.margin + stretch * (margin - trivial.margin),
+        )
+        theta = np.r_[stretch * w, np.hstack(offsets) * spec.offsets.free]
+        reach = max(float(np.linalg.norm(theta[:-2] * spec.space.scales)), 1e-3 * reach)
+        sharpness, alpha = 1e4 if spec.loss._smooth else 16.0, rows.scatter(start.alpha)
+    state, _ = rows.sweep(begin, alpha, theta=theta, slopes=trivial.slopes, domain=spec.loss.conjugate_domain)
     return theta, state, Schedule(sharpness / reach, reach)
 
 
 def _search(
-    problem: Problem, state: PerBlock, sigma: float, w: Array, step: Array, descent: float
+    spec: Spec, state: PerBlock, sigma: float, w: Array, step: Array, descent: float
 ) -> tuple[PerBlock, float]:
     """The length to go along the step, and the state that holds the step's effect on each z."""
-    rows, penalty, dw = problem._rows, problem.penalty or 0.0, step[:-2]
+    rows, penalty, dw = spec.space.rows, spec.regularizer.penalty, step[:-2]
     constant, rate = float(penalty * (w @ dw) - 2 * step[-1]), float(penalty * (dw @ dw))
     aimed = None
 
     def slopes(lengths: list[float]) -> list[float]:
         nonlocal aimed
         if aimed is None:
-            aimed, (sums,) = rows.sweep(
-                aim, state, step=step, loss=problem.loss, sigma=sigma, lengths=lengths
-            )
+            aimed, (sums,) = rows.sweep(aim, state, step=step, loss=spec.loss, sigma=sigma, lengths=lengths)
         else:
             _, (sums,) = rows.sweep(
-                probe, aimed, reads_rows=False, loss=problem.loss, sigma=sigma, lengths=lengths
+                probe, aimed, reads_rows=False, loss=spec.loss, sigma=sigma, lengths=lengths
             )
         return [total + constant + rate * t for total, t in zip(sums.tolist(), lengths, strict=True)]
 
     # A smooth loss nearly always takes the full step, so that more lengths would be wasted work.
-    length = line_search(slopes, descent, 1 if rows.probes == 1 or problem.loss._smooth else rows.probes)
+    length = line_search(slopes, descent, 1 if rows.probes == 1 or spec.loss._smooth else rows.probes)
     return aimed, length

@@ -7,7 +7,7 @@ from dualsets._utils.types import Array
 
 
 def ball_step(
-    hessian: Array, gradient: Array, w: Array, radius: float | None, multiplier: float
+    hessian: Array, gradient: Array, w: Array, radius: float, multiplier: float
 ) -> tuple[Array, float]:
     """Minimize gradient·s + ½ sᵀ·hessian·s subject to ‖w + s[:d]‖ ≤ radius.
 
@@ -21,7 +21,7 @@ def ball_step(
         factor = _cholesky(hessian, multiplier, d)
         padded[:d] = w
         step = lapack.dpotrs(factor, -gradient - multiplier * padded)[0]
-        if radius is None:
+        if radius == np.inf:
             return step, 0.0
         padded[:d] += step[:d]
         norm = np.sqrt(padded @ padded)

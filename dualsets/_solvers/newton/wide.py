@@ -53,7 +53,7 @@ class WideHessian:
 
 
 def wide_step(
-    hessian: WideHessian, gradient: Array, w: Array, radius: float | None, multiplier: float
+    hessian: WideHessian, gradient: Array, w: Array, radius: float, multiplier: float
 ) -> tuple[Array, float]:
     """What `ball_step` returns, roughly.
 
@@ -65,7 +65,7 @@ def wide_step(
     shift[:d] += multiplier
     normal = padded if multiplier > 0 and w.any() else None
     step = _conjugate_gradients(hessian, shift, -gradient - multiplier * padded, normal)
-    if radius is None or not len(span := _orthonormal(w, step[:d], gradient[:d])):
+    if radius == np.inf or not len(span := _orthonormal(w, step[:d], gradient[:d])):
         return step, 0.0
     small_gradient = np.concatenate([span @ gradient[:d], gradient[d:]])
     small, multiplier = ball_step(hessian.restricted(span), small_gradient, span @ w, radius, multiplier)

@@ -12,7 +12,8 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from dualsets._model.functions import LinearFunction
-from dualsets._model.problem import Problem
+from dualsets._model.spaces import ColumnSpace
+from dualsets._model.spec import Spec
 from dualsets._rows.matrix import bordered_gram, dense, scale_columns
 from dualsets._rows.moments import class_weights
 from dualsets._sets.cloud import fill
@@ -36,9 +37,9 @@ class Extended:
     settled: bool
 
 
-def extend(problem: Problem, tol: float, max_iter: int | None) -> Extended:
+def extend(spec: Spec[ColumnSpace], tol: float, max_iter: int | None) -> Extended:
     """The best local optimum from a few starts, for a linear `NuHinge` problem in memory."""
-    rows, moments, origin = problem._frame
+    rows, moments = spec.space.rows, spec.space.moments
     if rows.n_columns > MAX_COLUMNS:
         raise ValueError(
             f"The extended nu-SVM takes at most {MAX_COLUMNS:,} columns, and X has {rows.n_columns:,}. "
@@ -47,7 +48,7 @@ def extend(problem: Problem, tol: float, max_iter: int | None) -> Extended:
     block = rows.whole("The extended nu-SVM")
     scales = np.where(moments.variance > 0, np.sqrt(moments.variance), 1.0)
     X = scale_columns(block.load(), 1 / scales)
-    hulls = _Hulls(X, block.y, block.p * problem.loss.conjugate_domain[1], scales)
+    hulls = _Hulls(X, block.y, block.p * spec.loss.conjugate_domain[1], scales)
     whitening, constant = _principal_axes(X, block.p, scales)
     fisher = whitening.T @ ((moments.class_means[0] - moments.class_means[1]) / scales)
     trials = np.random.default_rng(0).standard_normal((_TRIED, len(fisher)))
@@ -59,13 +60,13 @@ def extend(problem: Problem, tol: float, max_iter: int | None) -> Extended:
     chosen = sorted({0, *(i for i in depths.argsort()[:_FOLLOWED] if depths[i] <= 1.1 * depths[0])})
     ends = [_descend(hulls, starts[i], constant, tol, max_iter or MAX_PROGRAMS) for i in chosen]
     w, alpha, _, settled = min(ends, key=lambda end: hulls.depth(end[0]))
-    alpha, n_iter = rows.gather(problem._split(alpha)), sum(end[2] for end in ends)
+    alpha, n_iter = rows.gather(spec.space.rows.split(alpha)), sum(end[2] for end in ends)
     intercept = hulls.intercept(w)
-    margins = block.y * (block.load() @ w + intercept)
+    signed_scores = block.y * (block.load() @ w + intercept)
     # Along a discrete feature, most rows can lie on the boundary itself, where rounding picks their class.
-    right = margins > 1e-9 * np.linalg.norm(w * scales)
-    accuracy = float(np.mean(class_weights(block, block.p * right).sum(axis=1) / problem._data.masses))
-    function = LinearFunction(w, intercept - float(w @ origin))
+    right = signed_scores > 1e-9 * np.linalg.norm(w * scales)
+    accuracy = float(np.mean(class_weights(block, block.p * right).sum(axis=1) / spec.data.masses))
+    function = spec.space.function(w, intercept)
     return Extended(function, hulls.depth(w), accuracy, alpha, n_iter, settled)
 
 
@@ -108,25 +109,25 @@ class _Hulls:
     scales: Array
 
     def _face(self, w: Array) -> tuple[Array, Array, Array]:
-        """The margins, the α that reaches deepest into the other class, and the margin where that α ends."""
-        margins = self.y * (self.X @ (w * self.scales))
-        alpha, edges = np.empty_like(margins), np.empty_like(margins)
+        """The signed scores, the α that reaches deepest into the other class, and the score where it ends."""
+        signed_scores = self.y * (self.X @ (w * self.scales))
+        alpha, edges = np.empty_like(signed_scores), np.empty_like(signed_scores)
         for side in (self.y > 0, self.y < 0):
-            shares, last = fill(-margins[side], self.caps[side], 0.0, 1.0)
-            alpha[side], edges[side] = shares * self.caps[side], margins[side][last]
-        return margins, alpha, edges
+            shares, last = fill(-signed_scores[side], self.caps[side], 0.0, 1.0)
+            alpha[side], edges[side] = shares * self.caps[side], signed_scores[side][last]
+        return signed_scores, alpha, edges
 
     def depth(self, w: Array) -> float:
-        margins, alpha, _ = self._face(w)
-        return float(-alpha @ margins)
+        signed_scores, alpha, _ = self._face(w)
+        return float(-alpha @ signed_scores)
 
     def intercept(self, w: Array) -> float:
         """The best b. Where a whole interval is best, its middle."""
-        margins, alpha, _ = self._face(w)
+        signed_scores, alpha, _ = self._face(w)
         used, full = alpha > 1e-9 * self.caps, alpha > (1 - 1e-9) * self.caps
         sums = []
         for side in (self.y > 0, self.y < 0):
-            last, beyond = margins[side & used].max(), margins[side & ~full]
+            last, beyond = signed_scores[side & used].max(), signed_scores[side & ~full]
             sums.append(last + (beyond.min() if len(beyond) else last))
         return float(sums[1] - sums[0]) / 4
 
@@ -135,8 +136,8 @@ class _Hulls:
 
         Only rows near the margin enter the program. The others keep their α, and join if w moves them across.
         """
-        margins, alpha, edges = self._face(v)
-        nearest, count = np.argsort(np.abs(margins - edges)), 100 + 10 * len(v)
+        signed_scores, alpha, edges = self._face(v)
+        nearest, count = np.argsort(np.abs(signed_scores - edges)), 100 + 10 * len(v)
         free = np.zeros(len(alpha), dtype=bool)
         for _ in range(200):
             free[nearest[:count]] = True

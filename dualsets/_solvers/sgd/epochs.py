@@ -6,34 +6,32 @@ import numpy as np
 
 from dualsets._certificate.certify import Candidate
 from dualsets._certificate.solution import Solution
-from dualsets._model.functions import KernelFunction, LinearFunction
-from dualsets._model.problem import Problem
-from dualsets._rows.local import LocalRows
+from dualsets._model.spaces import KernelSpace
+from dualsets._model.spec import Spec
 from dualsets._solvers.sgd.descent import BATCH, Descent
 from dualsets._solvers.sgd.rule import Rule
 from dualsets._solvers.sgd.spaces import Coordinates, Expansion, central_origin, check_kernel_rows
 from dualsets._utils.types import Array
-from dualsets._utils.validation import read_only
 
 
 class Epochs:
     """One run. A row's dual weight is a mean of the slopes ℓ′ of its steps, late ones counting most."""
 
-    def __init__(self, problem: Problem, rule: Rule, generator: np.random.Generator) -> None:
-        self.problem, self.rule, self.generator = problem, rule, generator
-        self.block = problem._rows.whole('solver="sgd"')
+    def __init__(self, spec: Spec, rule: Rule, generator: np.random.Generator) -> None:
+        self.spec, self.rule, self.generator = spec, rule, generator
+        self.block, space = spec.space.block, spec.space
         self.space: Coordinates | Expansion
-        if (gram := problem._gram) is None:
-            X, moments = self.block.load(), problem._frame[1]
-            centred = rule.adaptive and problem.fit_intercept
+        if isinstance(space, KernelSpace):
+            check_kernel_rows(width := len(space.gram))
+            self.space, self.origin = Expansion(space.gram, revisited=True), None
+        else:
+            X, moments = self.block.load(), space.moments
             # A user's steps are taken on the user's own rows.
-            origin = central_origin(X, moments.mean, moments.variance) if centred else -problem._frame[2]
+            centred = rule.adaptive and space.centred
+            origin = central_origin(X, moments.mean, moments.variance) if centred else -space.origin
             self.origin = origin if origin is not None and origin.any() else None
             self.space, width = Coordinates(X, self.origin), X.shape[1]
-        else:
-            check_kernel_rows(len(gram))
-            self.space, width, self.origin = Expansion(gram, revisited=True), len(gram), None
-        self.descent, trivial = Descent.at_zero(1, width), problem._trivial
+        self.descent, trivial = Descent.at_zero(1, width), spec.trivial
         if rule.adaptive:
             self.descent.move_to(np.zeros(width), 0.0, trivial.intercept, trivial.margin)
         self.slopes: Array = np.where(self.block.y > 0, trivial.slopes[0], trivial.slopes[1])
@@ -41,21 +39,13 @@ class Epochs:
 
     def start_from(self, start: Solution) -> None:
         """Begin at an earlier solution. One whose w lives in another space gives only its dual point."""
-        problem, function, gram = self.problem, start._function, self.problem._gram
-        self.slopes = np.concatenate(problem._rows.scatter(start.alpha)) / self.block.p
-        if gram is None and isinstance(function, LinearFunction):
-            coef, squared_norm = function.coef, float(function.coef @ function.coef)
-            intercept = start.intercept + float(coef @ problem._frame[2]) + self._shift(coef)
-        elif gram is not None and isinstance(function, KernelFunction):
-            coef = np.zeros(problem.X.shape[0])
-            coef[function.numbers] = function.weights
-            coef = coef[gram.numbers]
-            squared_norm, intercept = abs(float(coef @ gram.dot(coef))), start.intercept
-        else:
-            return
-        inwards = min(1.0, (problem.radius or np.inf) / np.sqrt(squared_norm)) if squared_norm else 1.0
-        offsets = inwards * intercept * problem.fit_intercept, start.margin * problem.fit_margin
-        self.descent.move_to(inwards * coef, inwards**2 * squared_norm, *offsets)
+        spec = self.spec
+        self.slopes = np.concatenate(spec.space.rows.scatter(start.alpha)) / self.block.p
+        if located := spec.space.locate(start._function):
+            (coef, intercept), w = located, spec.space.weigh(located[0])[0]
+            inward = spec.regularizer.inward(w)
+            offsets = spec.offsets.held(inward * (intercept + self._shift(coef)), start.margin)
+            self.descent.move_to(inward * coef, (inward * w.length) ** 2, *offsets)
 
     def run_to(self, stop: int) -> Iterator[int]:
         """Take steps until there have been `stop`, and give their number every so often."""
@@ -71,29 +61,20 @@ class Epochs:
 
     def candidates(self) -> list[Candidate]:
         """The average with each of two dual points: the mean slopes, and a smooth loss's slopes at it."""
-        (coef, intercept, margin), gram = self._average(), self.problem._gram
-        scores = self.block.load() @ coef if gram is None else gram.dot(coef)
+        (coef, intercept, margin), space = self.average(), self.spec.space
+        product = space.weigh(coef)[1]
+        scores = self.block.load() @ coef if product is None else product.values
         choices: list[Array] = [self.slopes]
-        if self.problem.loss._smooth:
+        if self.spec.loss._smooth:
             with np.errstate(over="ignore"):
-                slopes = self.problem.loss.derivative(margin - self.block.y * (scores + intercept))
+                slopes = self.spec.loss.derivative(margin - self.block.y * (scores + intercept))
             choices += [slopes] if np.abs(slopes).max() < 1e50 else []
-        assert isinstance(self.problem._rows, LocalRows)
-        product, split = None if gram is None else (coef, scores), self.problem._rows.split
-        return [Candidate(coef, intercept, margin, split(a), self.descent.t, product) for a in choices]
+        return [
+            Candidate(coef, intercept, margin, space.rows.split(a), self.descent.t, product) for a in choices
+        ]
 
-    def classifier(self) -> tuple[LinearFunction | KernelFunction, float]:
-        """The average's decision function on the user's rows, and its ρ."""
-        (coef, intercept, margin), problem = self._average(), self.problem
-        if (gram := problem._gram) is None:
-            return LinearFunction(read_only(coef), float(intercept - coef @ problem._frame[2])), margin
-        # All the checkpoints share the one set of points.
-        return KernelFunction(
-            gram.kernel, gram.points, gram.numbers, coef, intercept, problem.X.shape[1]
-        ), margin
-
-    def _average(self) -> tuple[Array, float, float]:
-        """(w, b, ρ) in the coordinates of the problem's frame."""
+    def average(self) -> tuple[Array, float, float]:
+        """(w, b, ρ), as the spec's space takes them."""
         (coef,), (intercept,), (margin,) = self.descent.average()
         return coef, float(intercept - self._shift(coef)), float(margin)
 

@@ -10,6 +10,7 @@ import numpy as np
 from dualsets._losses.base import Loss, Scaled
 from dualsets._losses.entropic import Exponential, Logistic
 from dualsets._model.offsets import Offsets
+from dualsets._model.regularizers import Regularizer
 from dualsets._solvers.sgd.records import EXPONENTIAL, LOGISTIC, POLYLINE, RULE
 from dualsets._utils.types import Array
 
@@ -25,9 +26,9 @@ class Rule:
     With no `step_offset` either, the steps adapt to the data.
     """
 
+    loss: Loss
     offsets: Offsets
-    radius: float | None = None
-    penalty: float | None = None
+    regularizer: Regularizer
     step_offset: float | None = None
     step_size: Schedule | None = None
     averaging: Schedule | None = None
@@ -46,7 +47,7 @@ class Rule:
     @property
     def steep(self) -> bool:
         """Whether the loss's slope is unbounded, so that gradient steps can diverge."""
-        return not np.isfinite(self.offsets.loss.conjugate_domain).all()
+        return not np.isfinite(self.loss.conjugate_domain).all()
 
     def schedules(self, done: int, count: int) -> tuple[Array | float, Array]:
         """ηₜ and sₜ for the `count` steps after the first `done`. An adaptive ηₜ is NaN."""
@@ -55,7 +56,7 @@ class Rule:
         if self.step_size is not None:
             steps = _tabulate("step_size", self.step_size, done, count, np.inf)
         elif offset is not None:
-            steps = 2 / ((self.penalty or 0.0) * (offset + t))
+            steps = 2 / (self.regularizer.penalty * (offset + t))
         if self.averaging is not None:
             return steps, _tabulate("averaging", self.averaging, done, count, 1.0)
         return steps, 4 / (t + 3) if offset is None else 2 * (offset + t) / ((t + 1) * (2 * offset + t))
@@ -63,14 +64,14 @@ class Rule:
     @cached_property
     def knots(self) -> Array:
         """The loss's derivative as a polyline, a row (z, ℓ′) for each knot short of overflow."""
-        graph = self.offsets.loss._graph
+        graph = self.loss._graph
         knots = np.column_stack([graph.z, graph.a])
         return knots[np.abs(knots).max(axis=1) < 1e150]
 
     @cached_property
     def record(self) -> Any:
         """The constants as the compiled loop reads them."""
-        loss = self.offsets.loss
+        loss = self.loss
         factor, base = (loss.factor, loss.base) if isinstance(loss, Scaled) else (1.0, loss)
         steep, slope = self.steep, _typical_slope(self.knots)
         # A user's steps are gradient steps, except that `step_offset` is kept from overshooting a steep loss.
@@ -82,8 +83,8 @@ class Rule:
             4.0 if steep or loss(0.0) else np.inf,
             1e3 * max(slope, 2 * self.offsets.fit_margin) if steep and stable == np.inf else np.inf,
             stable,
-            self.penalty or 0.0,
-            self.radius or np.inf,
+            self.regularizer.penalty,
+            self.regularizer.radius,
             self.offsets.fit_margin,
             self.offsets.fit_intercept,
         )

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from dualsets._certificate.certify import objective_size
-from dualsets._kernels.gram import Gram
-from dualsets._model.problem import Problem
+from dualsets._model.regularizers import Vector
+from dualsets._model.spaces import KernelSpace
+from dualsets._model.spec import Spec
 from dualsets._solvers.working_set.pieces import Pieces
 from dualsets._utils.types import Array, Index
 
@@ -24,8 +25,7 @@ class Dual:
     The primal point is w = v/λ, where λ is the penalty, or ‖v‖/radius.
     """
 
-    problem: Problem
-    gram: Gram
+    spec: Spec[KernelSpace]
     pieces: Pieces
     rows: Index
     y: Array
@@ -34,64 +34,60 @@ class Dual:
     scores: Array
     steps: int = 0
     # How far each row is thought to be from moving, if that is known better than the scores tell.
-    slack_hint: Array | None = None
+    clearance_hint: Array | None = None
 
     def __post_init__(self) -> None:
-        # With ρ and b fitted, each class is a group. With b alone, to raise a negative row lowers α.
-        problem = self.problem
-        self.paired = problem.fit_margin or problem.fit_intercept
-        self.group = (self.y < 0) * np.intp(problem._geometric)
-        self.signs = self.y if problem.fit_intercept and not problem.fit_margin else np.ones(len(self.y))
+        # Each of the offsets' sums is a group. With b alone, to raise a negative row lowers α.
+        self.gram, self.n_sums = self.spec.space.gram, len(self.spec.offsets.sums)
+        self.group, self.signs = self.spec.offsets.groups(self.y)
         self.diagonal = np.maximum(np.abs(self.gram.diagonal[self.rows]), 1e-300)
         self.left, self.right = self.pieces.slopes(self.a)
         self.recent = np.empty(0, dtype=np.intp)
         self.squared_distance = float((self.y * self.p * self.a) @ self.scores)
-        # A row's z is signs·levels[its group] − y·w·x.
-        self.levels = np.zeros(2)
+        # A row's z is signs·shifts[its group] − y·w·x.
+        self.shifts = np.zeros(2)
 
     @property
     def multiplier(self) -> float:
         """λ."""
-        problem = self.problem
-        distance = max(np.sqrt(abs(self.squared_distance)), 1e-9 * problem._spread, 1e-100)
-        return problem.penalty or distance / (problem.radius or 1.0)
+        distance = max(np.sqrt(abs(self.squared_distance)), 1e-9 * self.spec.space.spread, 1e-100)
+        return self.spec.regularizer.penalty or distance / self.spec.regularizer.radius
 
     @property
-    def margins(self) -> Array:
+    def signed_scores(self) -> Array:
         return self.y * self.scores / self.multiplier
 
     @property
     def offsets(self) -> tuple[float, float]:
-        """(b, ρ), as `levels` has them."""
-        first, second = self.levels
-        if self.problem._geometric:
-            return (second - first) / 2, (second + first) / 2
-        return (-first, 0.0) if self.problem.fit_intercept else (0.0, first)
+        """(b, ρ), as `shifts` has them."""
+        return self.spec.offsets.from_shifts(self.shifts[: self.n_sums])
 
-    def set_offsets(self, intercept: float, margin: float) -> None:
-        self.levels = np.array([margin - intercept, margin + intercept])
+    def fit_offsets(self) -> None:
+        offsets = self.spec.offsets
+        best = offsets.best(self.spec.loss, self.signed_scores, self.y, self.p)
+        self.shifts = np.append(offsets.to_shifts(*best), 0.0)
 
     def violations(self) -> Array:
         """z = ρ − y·f(x)."""
-        return self.levels[self.group] * self.signs - self.margins
+        return self.shifts[self.group] * self.signs - self.signed_scores
 
     def gap(self, z: Array) -> float:
         """These rows' share of the duality gap."""
-        loss = self.problem.loss
+        loss = self.spec.loss
         with np.errstate(over="ignore"):
             return float(self.p @ (loss(z) + loss.conjugate(self.a) - self.a * z))
 
     def size(self) -> float:
         """What the gap is measured against. It needs all the rows."""
-        conjugate = float(self.p @ self.problem.loss.conjugate(self.a))
+        conjugate = float(self.p @ self.spec.loss.conjugate(self.a))
         return objective_size(
-            self.problem, self.problem._dual_value(conjugate, np.sqrt(abs(self.squared_distance)))
+            self.spec, self.spec.dual_value(conjugate, Vector(np.sqrt(abs(self.squared_distance))))
         )
 
     def subset(self, chosen: Index) -> "Dual":
         vectors = self.y[chosen], self.p[chosen], self.a[chosen], self.scores[chosen]
-        part = Dual(self.problem, self.gram, self.pieces, self.rows[chosen], *vectors)
-        part.squared_distance, part.levels, part.steps = self.squared_distance, self.levels, self.steps
+        part = Dual(self.spec, self.pieces, self.rows[chosen], *vectors)
+        part.squared_distance, part.shifts, part.steps = self.squared_distance, self.shifts, self.steps
         return part
 
     def absorb(self, part: "Dual", chosen: Index) -> None:
@@ -103,14 +99,14 @@ class Dual:
         self.scores[chosen], self.a[chosen] = part.scores, part.a
         self.left[chosen], self.right[chosen] = part.left, part.right
         self.squared_distance = float((self.y * self.p * self.a) @ self.scores)
-        self.levels, self.steps = part.levels, part.steps
+        self.shifts, self.steps = part.shifts, part.steps
 
     def choose(self, z: Array) -> Index:
         """A working set: the rows that gain most by going up and by going down, and recently moved ones."""
         if len(z) <= WHOLE:
             return np.argsort(self.group, kind="stable")
         with np.errstate(over="ignore"):
-            wanted = np.abs(self.problem.loss.derivative(z) - self.a) * self.p
+            wanted = np.abs(self.spec.loss.derivative(z) - self.a) * self.p
         reach = self.multiplier / self.diagonal
         # Rows are drawn in proportion to their worth. The very best would all lie in one region.
         worth, luck = [], 1 / np.random.default_rng(self.steps).standard_exponential(len(z))
@@ -118,11 +114,12 @@ class Dual:
             # A violator is worth the gain of moving it alone. Any other is worth more the nearer it is.
             positive = np.maximum(excess, 0)
             worth.append(np.where(excess > 0, luck * positive * np.minimum(wanted, positive * reach), excess))
-        if self.signs is self.y:
+        if self.signs.min() < 0:
             worth = [np.where(self.y > 0, *worth), np.where(self.y < 0, *worth)]
+        n_groups = max(self.n_sums, 1)
         chosen = [self.recent]
-        for members in (np.flatnonzero(self.group == g) for g in range(1 + self.problem._geometric)):
-            count = min(_NEW // (2 + 2 * self.problem._geometric), len(members))
+        for members in (np.flatnonzero(self.group == g) for g in range(n_groups)):
+            count = min(_NEW // (2 * n_groups), len(members))
             if count:
                 chosen += [members[np.argpartition(values[members], -count)[-count:]] for values in worth]
         rows = np.unique(np.concatenate(chosen))
@@ -144,7 +141,7 @@ class Dual:
         groups = np.unique([0, np.searchsorted(self.group[chosen], 1), len(chosen)])
         shrink, limit = 0.003 if len(a) == len(self.a) else 0.1, 30 * len(a) + 1000
         self.steps += descend(
-            matrix, gradient, a, self.p[chosen], signs, groups, self.paired, self.pieces, shrink, limit
+            matrix, gradient, a, self.p[chosen], signs, groups, self.n_sums > 0, self.pieces, shrink, limit
         )
 
     def improve(self, chosen: Index) -> bool:
@@ -161,22 +158,26 @@ class Dual:
         self.squared_distance += float(change @ (before + self.scores[places]))
         self.a[places] = a[moved]
         self.left[places], self.right[places] = self.pieces.slopes(a[moved])
-        if self.paired:
-            self._estimate_levels(chosen)
+        if self.n_sums:
+            self._estimate_shifts(chosen)
         if len(self.a) > WHOLE:
             self._remember(chosen)
         return len(moved) > 0
 
-    def _estimate_levels(self, chosen: Index) -> None:
+    def _estimate_shifts(self, chosen: Index) -> None:
         """Midway between the cheapest row to raise and the dearest to lower."""
-        margins = (self.y * self.scores)[chosen] / self.multiplier
-        signs, left, right = self.signs[chosen], self.left[chosen] + margins, self.right[chosen] + margins
+        signed_scores = (self.y * self.scores)[chosen] / self.multiplier
+        signs, left, right = (
+            self.signs[chosen],
+            self.left[chosen] + signed_scores,
+            self.right[chosen] + signed_scores,
+        )
         raising, lowering = np.where(signs > 0, right, -left), np.where(signs > 0, left, -right)
-        self.levels = self.levels.copy()
+        self.shifts = self.shifts.copy()
         for g in np.unique(self.group[chosen]):
             members = self.group[chosen] == g
             ends = [end for end in (raising[members].min(), lowering[members].max()) if np.isfinite(end)]
-            self.levels[g] = sum(ends) / len(ends) if ends else self.levels[g]
+            self.shifts[g] = sum(ends) / len(ends) if ends else self.shifts[g]
 
     def _remember(self, chosen: Index) -> None:
         """Keep for the next working set the newest free rows that K couples more than ℓ* holds."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dualsets._certificate.certify import MEETING, Candidate
+from dualsets._kernels.gram import Product
 from dualsets._solvers.settings import Settings
 from dualsets._solvers.working_set.dual import WHOLE, Dual
 from dualsets._utils.types import Array, Index
@@ -15,24 +16,24 @@ def working_set(dual: Dual, settings: Settings, budget: int) -> Iterator[Candida
 
     It gives up after `budget` pair steps, and always yields the point that it ends on.
     """
-    problem = dual.problem
+    spec = dual.spec
     limit, n_iter, idle = settings.max_iter or 20_000 + len(dual.a), 0, 0
     for _ in range(limit + 1):
-        dual.set_offsets(*problem._offsets.best(dual.margins, dual.y, dual.p))
+        dual.fit_offsets()
         z, size = dual.violations(), dual.size()
         gap = dual.gap(z)
         settings.report(n_iter, gap / size)
         # A round on some of the rows may find nothing to do, though one on all of them would.
         last = n_iter >= limit or dual.steps >= budget or idle == 2
         met = (
-            dual.squared_distance <= max(MEETING * problem._spread, settings.near) ** 2
+            dual.squared_distance <= max(MEETING * spec.space.spread, settings.near) ** 2
             and not dual.gram.indefinite
         )
         if last or met or gap <= settings.tol * size:
             signed = dual.y * dual.p * dual.a
-            product = (signed, dual.scores.copy())
+            product = Product(dual.gram, signed, dual.scores.copy())
             yield Candidate(
-                signed / dual.multiplier, *dual.offsets, problem._split(dual.a.copy()), n_iter, product
+                signed / dual.multiplier, *dual.offsets, spec.space.rows.split(dual.a.copy()), n_iter, product
             )
         if last:
             return
@@ -53,12 +54,12 @@ def working_set(dual: Dual, settings: Settings, budget: int) -> Iterator[Candida
 
 def _active(dual: Dual, z: Array) -> Index | None:
     """The rows that may soon move, if leaving the others out of a round is worth it."""
-    slack, dual.slack_hint = dual.slack_hint, None
-    if slack is not None:
-        limit = max(float(np.quantile(slack, 0.25)), 0.0)
+    clearance, dual.clearance_hint = dual.clearance_hint, None
+    if clearance is not None:
+        limit = max(float(np.quantile(clearance, 0.25)), 0.0)
     else:
         # A row stays in if it is held at its edge by less than most violators violate.
-        slack = np.minimum(dual.right - z, z - dual.left)
-        limit = float(np.quantile(np.append(-slack[slack < 0], 0), 0.9))
-    chosen = np.flatnonzero(slack <= limit)
+        clearance = np.minimum(dual.right - z, z - dual.left)
+        limit = float(np.quantile(np.append(-clearance[clearance < 0], 0), 0.9))
+    chosen = np.flatnonzero(clearance <= limit)
     return chosen if len(z) > WHOLE and 2 <= len(chosen) <= 0.6 * len(z) else None

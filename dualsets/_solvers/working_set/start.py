@@ -3,8 +3,9 @@
 import numpy as np
 
 from dualsets._certificate.solution import Solution
-from dualsets._kernels.gram import Gram
-from dualsets._model.problem import Problem
+from dualsets._kernels.gram import Product
+from dualsets._model.spaces import KernelSpace
+from dualsets._model.spec import Spec
 from dualsets._solvers.settings import Settings
 from dualsets._solvers.trail import predict
 from dualsets._solvers.working_set.dual import Dual
@@ -13,57 +14,51 @@ from dualsets._solvers.working_set.solver import working_set
 from dualsets._utils.types import Array, Index
 
 
-def cold_start(problem: Problem, gram: Gram) -> Dual:
+def cold_start(spec: Spec[KernelSpace]) -> Dual:
     """A start from nothing. Many rows start from a rough solution on a random quarter of them."""
-    y = problem._rows.whole("A kernel fit").y
-    return _from_sample(problem, gram, Pieces.of(problem.loss), np.arange(len(y)), y, gram.p)
+    y, p = spec.space.block.y, spec.space.block.p
+    return _from_sample(spec, Pieces.of(spec.loss), np.arange(len(y)), y, p)
 
 
-def warm_start(problem: Problem, gram: Gram, start: Solution) -> Dual:
+def warm_start(spec: Spec[KernelSpace], start: Solution) -> Dual:
     """A start from an earlier solution on as many rows, whose multipliers need not be feasible here."""
-    y, p = problem._rows.whole("A kernel fit").y, gram.p
+    gram, y, p = spec.space.gram, spec.space.block.y, spec.space.block.p
     signed: Array = y * np.asarray(start.alpha)[gram.numbers]
     scores = None
-    if guess := predict(problem, start, (2, len(y))):
+    if guess := predict(spec, start, (2, len(y))):
         signed, scores = guess[0][0], guess[0][1] if guess[1] else None
-    if scores is not None and _has_drifted(gram, signed, scores):
+    # Extrapolation compounds the scores' rounding.
+    if scores is not None and not gram.confirms(Product(gram, signed, scores)):
         scores = None
-    low, high = problem.loss.conjugate_domain
+    low, high = spec.loss.conjugate_domain
     a: Array = y * signed / p
     a = np.where(a >= high * (1 - 1e-14), high, np.maximum(a, low))
-    a = _balance(problem, a, y, p, a if scores is None else -y * scores)
-    scores = gram.dot(y * p * a, None if scores is None else (signed, scores))
-    return Dual(problem, gram, Pieces.of(problem.loss), np.arange(len(y)), y, p, a, scores)
+    a = _balance(spec, a, y, p, a if scores is None else -y * scores)
+    scores = gram.dot(y * p * a, None if scores is None else Product(gram, signed, scores))
+    return Dual(spec, Pieces.of(spec.loss), np.arange(len(y)), y, p, a, scores)
 
 
-def _has_drifted(gram: Gram, signed: Array, scores: Array) -> bool:
-    """Extrapolation compounds the scores' rounding, and the certificate relies on them. So test a sample."""
-    rows, used = np.linspace(0, len(gram) - 1, 128).astype(np.intp), np.flatnonzero(signed)
-    errors = gram.columns_dot(used, signed[used], rows) - scores[rows]
-    return bool(np.abs(errors).max() > 3e-11 * np.abs(scores).max())
-
-
-def _from_sample(problem: Problem, gram: Gram, pieces: Pieces, rows: Index, y: Array, p: Array) -> Dual:
+def _from_sample(spec: Spec[KernelSpace], pieces: Pieces, rows: Index, y: Array, p: Array) -> Dual:
     generator, z = np.random.default_rng(len(rows)), None
     if len(rows) > 3000:
-        z = _rough_violations(problem, gram, pieces, rows, y, p, generator)
+        z = _rough_violations(spec, pieces, rows, y, p, generator)
     if z is not None:
-        a = _balance(problem, problem.loss.derivative(z), y, p, z)
-    elif problem.fit_margin and problem.loss._smooth:
-        a = np.where(y > 0, problem._trivial.slopes[0], problem._trivial.slopes[1])
+        a = _balance(spec, spec.loss.derivative(z), y, p, z)
+    elif spec.offsets.fit_margin and spec.loss._smooth:
+        a = np.where(y > 0, spec.trivial.slopes[0], spec.trivial.slopes[1])
     else:
-        a = _balance(problem, np.zeros(len(y)), y, p, generator.random(len(y)))
+        a = _balance(spec, np.zeros(len(y)), y, p, generator.random(len(y)))
     used = np.flatnonzero(a)
-    dual = Dual(problem, gram, pieces, rows, y, p, a, gram.columns_dot(rows[used], (y * p * a)[used], rows))
+    scores = spec.space.gram.columns_dot(rows[used], (y * p * a)[used], rows)
+    dual = Dual(spec, pieces, rows, y, p, a, scores)
     if z is not None:
         # These scores are noisier than the sample's, which know better which rows are near an edge.
-        dual.slack_hint = np.minimum(dual.right - z, z - dual.left)
+        dual.clearance_hint = np.minimum(dual.right - z, z - dual.left)
     return dual
 
 
 def _rough_violations(
-    problem: Problem,
-    gram: Gram,
+    spec: Spec[KernelSpace],
     pieces: Pieces,
     rows: Index,
     y: Array,
@@ -76,33 +71,32 @@ def _rough_violations(
         picks.append(generator.choice(members, max(len(members) // 4, min(len(members), 100)), replace=False))
         weights.append(p[picks[-1]] * (p[members].sum() / p[picks[-1]].sum()))
     picked = np.concatenate(picks)
-    sample = _from_sample(problem, gram, pieces, rows[picked], y[picked], np.concatenate(weights))
+    sample = _from_sample(spec, pieces, rows[picked], y[picked], np.concatenate(weights))
     # Its first point is all that is wanted, and is left in `sample`.
     next(working_set(sample, Settings(tol=0.03), budget=10 * len(picked)))
     if not sample.gap(sample.violations()) <= sample.size():
         return None
     used = np.flatnonzero(sample.a)
     signed = (sample.y * sample.p * sample.a)[used]
-    margins = y * gram.columns_dot(sample.rows[used], signed, rows) / sample.multiplier
-    intercept, margin = problem._offsets.best(margins, y, p)
-    z = margin - y * intercept - margins
+    signed_scores = y * sample.gram.columns_dot(sample.rows[used], signed, rows) / sample.multiplier
+    intercept, margin = spec.offsets.best(spec.loss, signed_scores, y, p)
+    z = margin - y * intercept - signed_scores
     # A steep loss would give a few rows, which the sample did not see, almost all the weight.
-    return np.minimum(z, max(sample.violations().max(), np.median(z))) if problem.loss._smooth else z
+    return np.minimum(z, max(sample.violations().max(), np.median(z))) if spec.loss._smooth else z
 
 
-def _balance(problem: Problem, a: Array, y: Array, p: Array, priority: Array) -> Array:
+def _balance(spec: Spec, a: Array, y: Array, p: Array, priority: Array) -> Array:
     """Meet the constraints on Σ α by changing few rows, since each costs a column of K.
 
     Rows of high priority are raised first, and rows of low priority lowered first.
     """
-    classes, a = (np.flatnonzero(y > 0), np.flatnonzero(y < 0)), a.copy()
-    targets: list[tuple[Index, float]] = []
-    if problem.fit_intercept:
-        total = 1.0 if problem.fit_margin else min(float(p[members] @ a[members]) for members in classes)
-        targets = [(members, total) for members in classes]
-    elif problem.fit_margin:
-        targets = [(np.arange(len(y)), 2.0)]
-    low, high = problem.loss.conjugate_domain
+    a, targets = a.copy(), []
+    for each in spec.offsets.sums:
+        signs = each.on(y)
+        sides = [np.flatnonzero(signs == sign) for sign in (1, -1) if sign in each.signs]
+        total = each.total or min(float(p[members] @ a[members]) for members in sides)
+        targets += [(members, total) for members in sides]
+    low, high = spec.loss.conjugate_domain
     for members, total in targets:
         missing = total - p[members] @ a[members]
         if abs(missing) <= 1e-15 * abs(total):

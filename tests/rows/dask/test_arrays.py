@@ -169,7 +169,7 @@ def test_mapped_rows_are_made_in_short_blocks():
     pieces = row_blocks(Mapped(da.from_array(X, chunks=(2500, 2)), features, 2**11), y)
     assert_array_equal(np.concatenate([piece[0][:, :2] for piece in pieces]), X)
     problem = ds.Problem(Mapped(da.from_array(X, chunks=(2500, 2)), features, 2**11), y, ds.Quadratic())
-    assert problem._spread == pytest.approx(np.sqrt(2**10 * X.var(axis=0).sum()))
+    assert problem._spec.space.spread == pytest.approx(np.sqrt(2**10 * X.var(axis=0).sum()))
     assert max(lengths) * 2**11 <= 2**21
 
 

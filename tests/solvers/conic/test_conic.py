@@ -25,7 +25,7 @@ def assert_optimal(problem, side, **options):
 @both_sides
 @pytest.mark.parametrize("row", LINEAR_REFERENCES, ids=str)
 def test_references(row, side, monkeypatch):
-    monkeypatch.setattr("dualsets._api.solve.solve_native", None)
+    monkeypatch.setattr("dualsets._solvers.newton.newton_points", None)
     row.assert_met(ds.solve(row.problem(), solver=side))
 
 

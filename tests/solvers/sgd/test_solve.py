@@ -16,7 +16,7 @@ REQUIRED = [row for row in REFERENCES if row.radius == 0.5 or not row.fit_margin
 
 
 def sgd(problem, **options):
-    return solve_quietly(problem, solver="sgd", **{"random_state": 0} | options)
+    return solve_quietly(problem._spec, solver="sgd", **{"random_state": 0} | options)
 
 
 @pytest.mark.parametrize("row", REQUIRED, ids=str)
@@ -46,7 +46,7 @@ def test_the_certificate_is_true_however_short_the_run(loss, form, fitted, kerne
         sample_weight=weights,
         **form,
     )
-    solution, exact = sgd(problem, max_iter=steps), solve_quietly(problem)
+    solution, exact = sgd(problem, max_iter=steps), solve_quietly(problem._spec)
     bounds = solution.dual_value, solution.primal_value
     assert solution.n_iter <= steps
     assert independent_bounds(problem, solution) == pytest.approx(bounds, rel=1e-6, abs=1e-8)

@@ -6,6 +6,7 @@ from scipy import sparse
 
 import dualsets as ds
 from dualsets._model.offsets import Offsets
+from dualsets._model.regularizers import Penalty
 from dualsets._solvers.sgd.loop import _meet
 from dualsets._solvers.sgd.rule import Rule
 from dualsets._solvers.sgd.stream import generator_of
@@ -113,7 +114,7 @@ def test_the_estimator_follows_algorithm_1(loss, epochs, space):
 @pytest.mark.parametrize("loss", LOSSES, ids=repr)
 @pytest.mark.parametrize("length", [1e-3, 1.0, 1e4])
 def test_the_proximal_slope_is_the_losses_own(loss, length):
-    knots, z = Rule(Offsets(loss, False, False)).knots, np.r_[np.linspace(-6, 6, 41), -1e3, 1e3]
+    knots, z = Rule(loss, Offsets(False, False), Penalty(1.0)).knots, np.r_[np.linspace(-6, 6, 41), -1e3, 1e3]
     slopes = [_meet(knots, value, length)[0] for value in z]
     np.testing.assert_allclose(slopes, (z - loss.prox(z, length)) / length, rtol=1e-4, atol=1e-9)
 

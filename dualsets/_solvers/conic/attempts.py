@@ -110,7 +110,7 @@ def attempts(
     for number, (share, power, options) in enumerate(solver.attempts):
         # Only the solver can judge a changed program, so after one failure it is asked for less, not more.
         share = 1e-2 if changed and number else share
-        weight = len(frame.p) ** power / (frame.problem._trivial.size or 1.0)
+        weight = len(frame.p) ** power / (frame.spec.trivial.size or 1.0)
         objective = cp.Minimize(weight * (model.objective + extra / frame.unit))
         program = cp.Problem(objective, [*model.constraints, *constraints])
         steps = solver.max_steps if settings.max_iter is None else min(settings.max_iter - n_iter, 2**31 - 1)
@@ -125,6 +125,24 @@ def attempts(
         w, b, rho, alpha = model.read(weight)
         finite = np.isfinite(np.r_[w, b, rho, alpha]).all() and np.abs(w).max() < 1e100
         yield frame.candidate(w, b, rho, alpha, n_iter) if finite else None, status
+
+
+def points(frame: Frame, model: Model, name: str, settings: Settings) -> Iterator[Candidate]:
+    """The attempts' points on the program as it stands. It is an error if there are none."""
+    found = False
+    for candidate, status in attempts(frame, model, name, settings, [], cp.Constant(0.0)):  # noqa: B007
+        if candidate is not None:
+            found = True
+            yield candidate
+    if not found:
+        raise failure(name, status)
+
+
+def failure(name: str, status: str) -> ArithmeticError:
+    return ArithmeticError(
+        f"{name} found no point (its last status was {status!r}). Allow more steps (max_iter), "
+        'standardize the features, try another conic_solver, or use the native solver (solver="auto").'
+    )
 
 
 def _run(program: cp.Problem, name: str, options: dict[str, Any]) -> tuple[str, int]:

@@ -1,0 +1,216 @@
+"""Where w lives: among the columns of X, or in a kernel's space. Only a space knows its origin and unit."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dualsets._kernels.functions import Precomputed, as_kernel
+from dualsets._kernels.gram import Factor, Gram, Product
+from dualsets._model.functions import Function, KernelFunction, LinearFunction
+from dualsets._model.regularizers import Vector
+from dualsets._rows.base import Block, PerBlock, Rows
+from dualsets._rows.moments import Moments, class_weights
+from dualsets._rows.source import Data
+from dualsets._utils.numerics import EPS
+from dualsets._utils.types import Array
+
+# An exact kernel's cost grows with the square of the rows. This many take hours.
+MAX_KERNEL_ROWS = 2_000_000
+
+
+class Difference(NamedTuple):
+    """v = Σ αᵢyᵢxᵢ; its size as a share of the rows' spread; and the classes' Σ αᵢxᵢ, if in coordinates."""
+
+    v: Vector
+    separation: float
+    points: Array | None
+
+
+@dataclass(frozen=True, eq=False)
+class Space(ABC):
+    """The rows as points of the space that w is in. If it is `centred`, b is fitted and the origin is free.
+
+    A `coef` stands for w, and an intercept that goes with it is measured at the space's own origin.
+    """
+
+    data: Data
+    centred: bool
+
+    @staticmethod
+    def of(data: Data, gram: Gram | None, centred: bool) -> "Space":
+        return ColumnSpace(data, centred) if gram is None else KernelSpace(data, centred, gram)
+
+    @property
+    def rows(self) -> Rows:
+        """The rows that solvers sweep."""
+        return self.data.rows
+
+    @property
+    def block(self) -> Block:
+        """All of `rows`, for a solver that the table has found them to be in memory for."""
+        return self.rows.whole("This solver")
+
+    @property
+    def indefinite(self) -> bool:
+        """Whether the inner product is not one, so that nothing can be certified."""
+        return False
+
+    @property
+    def resolution(self) -> float:
+        """The distance below which two points cannot be told apart, although they are not equal."""
+        return 0.0
+
+    @property
+    @abstractmethod
+    def spread(self) -> float:
+        """The RMS norm of the rows, about their mean if `centred`."""
+
+    @abstractmethod
+    def weigh(self, coef: Array, product: Product | None = None) -> tuple[Vector, Product | None]:
+        """w, with the product that gives its scores if the blocks cannot compute them from `coef`."""
+
+    @staticmethod
+    @abstractmethod
+    def class_sums(block: Block, alpha: Array) -> Array | float:
+        """A block's part of what `difference` needs."""
+
+    @abstractmethod
+    def difference(self, alpha: Any, sums: Array, product: Product | None) -> Difference:
+        """v, from α by the caller's rows and the total of `class_sums`."""
+
+    @abstractmethod
+    def function(self, coef: Array, intercept: float) -> Function:
+        """The decision function on the caller's rows."""
+
+    @abstractmethod
+    def locate(self, function: Function) -> tuple[Array, float] | None:
+        """The inverse of `function`. None for a function of another kind of space."""
+
+    def scores(self, product: Product | None, factor: float = 1.0) -> PerBlock:
+        """What blocks need beside `coef` to score their rows, with w multiplied by `factor`."""
+        return None if product is None else self.rows.split(factor * product.values)
+
+
+class ColumnSpace(Space):
+    """w has a coordinate for each column."""
+
+    @property
+    def _frame(self) -> tuple[Rows, Moments, Array]:
+        data = self.data
+        return data.centered if self.centred else (data.rows, data.moments, np.zeros(data.rows.n_columns))
+
+    @property
+    def rows(self) -> Rows:
+        return self._frame[0]
+
+    @property
+    def moments(self) -> Moments:
+        return self._frame[1]
+
+    @property
+    def origin(self) -> Array:
+        """What `rows` have had subtracted from them."""
+        return self._frame[2]
+
+    @cached_property
+    def scales(self) -> Array:
+        """Each column's RMS, about its mean if `centred`."""
+        return np.sqrt(self.moments.variance + (0 if self.centred else self.moments.mean**2))
+
+    @cached_property
+    def spread(self) -> float:
+        return float(np.linalg.norm(self.scales))
+
+    def weigh(self, coef: Array, product: Product | None = None) -> tuple[Vector, None]:
+        return Vector.of(coef), None
+
+    @staticmethod
+    def class_sums(block: Block, alpha: Array) -> Array:
+        return class_weights(block, alpha) @ block.load()
+
+    def difference(self, alpha: Any, sums: Array, product: Product | None) -> Difference:
+        v = sums[0] - sums[1]
+        separation = np.max(np.abs(v) / np.where(self.scales > 0, self.scales, np.inf))
+        return Difference(Vector.of(v), float(separation), sums + self.origin)
+
+    def function(self, coef: Array, intercept: float) -> LinearFunction:
+        return LinearFunction(coef, float(intercept - coef @ self.origin))
+
+    def locate(self, function: Function) -> tuple[Array, float] | None:
+        if not isinstance(function, LinearFunction):
+            return None
+        return function.coef, float(function.intercept + function.coef @ self.origin)
+
+
+@dataclass(frozen=True, eq=False)
+class KernelSpace(Space):
+    """w = Σ coefᵢ·k(xᵢ, ·) over the rows of `gram`."""
+
+    gram: Gram
+
+    @property
+    def indefinite(self) -> bool:
+        return self.gram.indefinite
+
+    @property
+    def resolution(self) -> float:
+        # A kernel gives squared distances, to about 1e-16, and a distance d to a relative 1e-16/d². Below
+        # this share of the spread that is too coarse to certify, and the classifier is noise soon after.
+        return 0.0 if self.indefinite else 1e-4 * self.spread
+
+    @cached_property
+    def spread(self) -> float:
+        return self.gram.spread if self.centred else float(np.sqrt(abs(self.gram.p @ self.gram.diagonal)))
+
+    def weigh(self, coef: Array, product: Product | None = None) -> tuple[Vector, Product]:
+        image = self.gram.product(coef, product)
+        return Vector(float(np.sqrt(abs(coef @ image.values) + self._rounding(coef)))), image
+
+    @staticmethod
+    def class_sums(block: Block, alpha: Array) -> float:
+        return 0.0
+
+    def difference(self, alpha: Any, sums: Array, product: Product | None) -> Difference:
+        signed = alpha[self.gram.numbers] * self.block.y
+        square, rounding = abs(signed @ self.gram.dot(signed, product)), self._rounding(signed)
+        separation = np.sqrt(max(square - rounding, 0)) / self.spread if self.spread else 0.0
+        return Difference(Vector(float(np.sqrt(square + rounding))), float(separation), None)
+
+    def _rounding(self, weights: Array) -> float:
+        """What rounding in K's entries may hide of a squared norm. It is counted against the solution."""
+        return 4 * EPS * float(weights**2 @ np.abs(self.gram.diagonal))
+
+    def function(self, coef: Array, intercept: float) -> KernelFunction:
+        # A full set of weights shares the points, as SGD's many checkpoints need.
+        gram, used = self.gram, slice(None) if coef.all() else np.flatnonzero(coef)
+        points, width = gram.points if coef.all() else gram.points[used], self.data.X.shape[1]
+        return KernelFunction(gram.kernel, points, gram.numbers[used], coef[used], float(intercept), width)
+
+    def locate(self, function: Function) -> tuple[Array, float] | None:
+        if not isinstance(function, KernelFunction):
+            return None
+        coef = np.zeros(self.data.X.shape[0])
+        coef[function.numbers] = function.weights
+        return coef[self.gram.numbers], function.intercept
+
+    def on_factor(self, factor: Factor) -> ColumnSpace:
+        """The same rows, in the coordinates of a factor of the matrix."""
+        return ColumnSpace(self.data.restated(factor.features), self.centred)
+
+
+def gram_of(data: Data, kernel: object) -> Gram | None:
+    """The kernel matrix of the rows that have weight. None for the linear kernel."""
+    if (kernel := as_kernel(kernel)) is None:
+        return None
+    if isinstance(kernel, Precomputed) and data.X.shape[0] != data.X.shape[1]:
+        raise ValueError(f"A precomputed kernel must be a square matrix, got shape {data.X.shape}.")
+    gram = Gram.of(kernel, data.rows)
+    if len(gram) > MAX_KERNEL_ROWS:
+        raise ValueError(
+            f"An exact kernel fit takes at most {MAX_KERNEL_ROWS:,} rows, and got {len(gram):,}. Use random "
+            "features: UncertaintySetClassifier(n_components=...) or KernelSGDClassifier."
+        )
+    return gram

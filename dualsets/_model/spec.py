@@ -1,0 +1,116 @@
+"""A problem as solvers and the certificate see it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from dualsets._kernels.gram import Gram
+from dualsets._losses.base import Loss
+from dualsets._losses.check import require_valid
+from dualsets._losses.piecewise import NuHinge
+from dualsets._model.offsets import Offsets, Trivial
+from dualsets._model.regularizers import Regularizer, Vector, as_regularizer
+from dualsets._model.spaces import ColumnSpace, Space
+from dualsets._rows.source import Data
+from dualsets._sets.family import UncertaintySet
+from dualsets._utils.errors import UnboundedProblemError
+from dualsets._utils.numerics import MASS_ROUNDING
+from dualsets._utils.validation import LARGEST, check_flag
+
+SpaceT = TypeVar("SpaceT", bound=Space, covariant=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Spec(Generic[SpaceT]):
+    """min −2ρ + Σ pᵢ ℓ(ρ − yᵢf(xᵢ)) + R(w). Making one checks that it has a minimizer."""
+
+    space: SpaceT
+    loss: Loss
+    offsets: Offsets
+    regularizer: Regularizer
+
+    @staticmethod
+    def of(
+        data: Data,
+        gram: Gram | None,
+        loss: Loss,
+        *,
+        fit_margin: bool = True,
+        fit_intercept: bool = True,
+        **regularizer: float | None,
+    ) -> "Spec":
+        """From data that is validated, and `Problem`'s other arguments."""
+        offsets = Offsets(check_flag("fit_margin", fit_margin), check_flag("fit_intercept", fit_intercept))
+        return Spec(Space.of(data, gram, offsets.fit_intercept), loss, offsets, as_regularizer(**regularizer))
+
+    def __post_init__(self) -> None:
+        require_valid(self.loss)
+        require_bounded(self.loss, self.offsets, self.data.masses)
+        if (spread := self.space.spread) and not 1 / LARGEST <= self.reach <= LARGEST:
+            raise ValueError(
+                f"On rows of typical norm {spread:.3g}, this radius or penalty gives scores of size "
+                f"{self.reach:.3g}, which float64 cannot work with. Choose one nearer radius="
+                f"{1 / spread:.3g} or penalty={spread**2:.3g}."
+            )
+
+    @property
+    def data(self) -> Data:
+        return self.space.data
+
+    @cached_property
+    def trivial(self) -> Trivial:
+        return self.offsets.trivial(self.loss, self.data.masses)
+
+    @property
+    def reach(self) -> float:
+        """The size of the scores w·x that the regularizer allows."""
+        return self.space.spread * self.regularizer.length(self.space.spread)
+
+    def primal_value(self, mean_loss: float, margin: float, w: Vector) -> float:
+        return float(mean_loss - 2 * margin + self.regularizer.value(w))
+
+    def dual_value(self, mean_conjugate: float, v: Vector) -> float:
+        """The dual objective, from Σ pᵢ ℓ*(αᵢ/pᵢ)."""
+        return float(-mean_conjugate - self.regularizer.conjugate(v))
+
+    @property
+    def has_sets(self) -> bool:
+        return self.offsets.geometric and isinstance(self.space, ColumnSpace) and self.data.rows.in_memory
+
+    def families(self) -> tuple[UncertaintySet, UncertaintySet] | None:
+        """(U₊, U₋), if it `has_sets`."""
+        if not self.has_sets:
+            return None
+        positive, negative = (
+            UncertaintySet(
+                self.loss, self.data.X, self.data.y, label=c, sample_weight=self.data.sample_weight
+            )
+            for c in self.data.classes[::-1]
+        )
+        return positive, negative
+
+
+def require_bounded(loss: Loss, offsets: Offsets, masses: np.ndarray) -> None:
+    """The dual has a point, and the primal a bound, only if the loss's slope can meet the offsets' sums."""
+    needed, slope = offsets.even_slopes(masses).max(), loss.conjugate_domain[1]
+    if slope > needed * (1 + MASS_ROUNDING):
+        return
+    reaches = slope >= needed * (1 - MASS_ROUNDING)
+    if reaches and np.isfinite(loss._saturation[1]):
+        return
+    if isinstance(loss, NuHinge):
+        raise UnboundedProblemError(
+            f"nu={loss.nu:g} is infeasible: it must be at most nu_max = {2 / needed:.6g}, twice the "
+            "lighter class's share of the weight, or a reduced hull is empty and the problem unbounded. "
+            "Lower nu, or balance the classes with weights."
+        )
+    limit = f"1/min(P₊, P₋) = {needed:.6g}" if offsets.fit_intercept else "2"
+    factor = np.floor(needed / slope) + 1
+    raise UnboundedProblemError(
+        f"The problem {'has no minimizer' if reaches else 'is unbounded'}: with the margin fitted, the "
+        f"loss's slope must reach {limit}, and that of {loss!r} "
+        f"{'only tends to' if reaches else 'is at most'} {slope:.6g}. "
+        f"Scale the loss, as in {factor * loss!r}, or pass fit_margin=False."
+    )

@@ -1,0 +1,86 @@
+"""The one loop: certify a solver's candidates, show the progress, keep the best, and say when to stop."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from dualsets._certificate.certify import Candidate, certify
+from dualsets._certificate.solution import Solution
+from dualsets._model.spec import Spec
+from dualsets._solvers.settings import Settings
+from dualsets._solvers.trail import with_trail
+
+# How many points in a row may fail to narrow the gap by a tenth before rounding is taken to be the limit.
+_PATIENCE = 12
+# A native solver's gap must also be this small a share of what its classifier gains over w = 0.
+_CLEAR = 0.01
+
+
+class Driver:
+    """A solver hands it one run of candidates after another. `max_iter` is shared among the runs.
+
+    A `native` solver can always go further cheaply, and resume from what its solutions leave.
+    """
+
+    def __init__(self, spec: Spec, settings: Settings, native: bool) -> None:
+        self.spec, self._given, self._native = spec, settings, native
+        self.best: Solution | None = None
+        self._n_iter = 0
+
+    @property
+    def result(self) -> Solution:
+        assert self.best is not None
+        return replace(self.best, n_iter=self._n_iter)
+
+    @property
+    def over(self) -> bool:
+        spent = self._n_iter >= (self._given.max_iter or np.inf)
+        return self.best is not None and (spent or self._settled(self.best))
+
+    @property
+    def settings(self) -> Settings:
+        """For the next run: what is left of `max_iter`, and the best solution so far to start from."""
+        given, done = self._given, self._n_iter
+        return replace(
+            given,
+            max_iter=given.max_iter and max(given.max_iter - done, 1),
+            start=self.best or given.start,
+            report=lambda n_iter, gap: given.report(done + n_iter, gap),
+        )
+
+    def restart(self) -> None:
+        """Forget the runs so far, for a solver whose latest point is its answer."""
+        self.best, self._n_iter = None, 0
+
+    def follow(self, candidates: Iterable[Candidate]) -> bool:
+        """Take points until one is settled or they stop improving. Says whether there were any."""
+        done, least, stalled, seen = self._n_iter, np.inf, 0, False
+        for candidate in candidates:
+            solution, seen = certify(self.spec, candidate, self._given.tol), True
+            if self._native:
+                solution = with_trail(self.spec, solution, candidate, self._given.start)
+            self._n_iter = done + candidate.n_iter
+            self._given.report(self._n_iter, solution.relative_gap)
+            settled = self._settled(solution)
+            if settled or self.best is None or self._rank(solution) <= self._rank(self.best):
+                self.best = solution
+            stalled = 0 if solution.gap < 0.9 * least else stalled + 1
+            least = min(least, solution.gap)
+            if settled or stalled == _PATIENCE:
+                break
+        return seen
+
+    def _rank(self, solution: Solution) -> tuple[bool, bool, float]:
+        return not self._settled(solution), solution.relative_gap > self._given.tol, abs(solution.gap)
+
+    def _settled(self, solution: Solution) -> bool:
+        """Within the tolerance, and also either clearly better than w = 0 or known to be no better.
+
+        Under strong regularization w = 0 is within the tolerance too, and any direction would pass.
+        """
+        if solution.distance is not None and solution.distance < self._given.near:
+            return True
+        gain = self.spec.trivial.value - solution.primal_value
+        clear = solution.overlap or solution.gap <= _CLEAR * gain or solution.status == "uncertified"
+        return solution.relative_gap <= self._given.tol and (clear or not self._native)
