@@ -5,13 +5,10 @@ rows are transposed, which makes every inner loop a run over adjacent numbers th
 """
 
 from math import factorial, log
-from typing import Any
 
 import numpy as np
-from numba.core import types
-from numba.extending import intrinsic
 
-from dualsets._utils.compiled import compiled
+from dualsets._utils.compiled import bits_of, compiled, float_of
 from dualsets._utils.types import Array
 
 TILE = 256
@@ -28,18 +25,6 @@ def _series() -> tuple[float, ...]:
 _SERIES = _series()
 
 
-@intrinsic
-def _power_of_two(context: Any, shifted: Any) -> Any:
-    """2ⁿ from n + 1023 + 2⁵², whose last bits are the exponent wanted."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        integer = context.get_value_type(types.int64)
-        bits = builder.shl(builder.bitcast(arguments[0], integer), integer(52))
-        return builder.bitcast(bits, context.get_value_type(types.float64))
-
-    return types.float64(types.float64), generate
-
-
 @compiled(fastmath={"contract", "nnan", "nsz"}, inline="always")
 def _exp2(x: float) -> float:
     """2ˣ for x ≤ 0. The library's exp would keep the loop around it from being vectorized."""
@@ -50,7 +35,8 @@ def _exp2(x: float) -> float:
     # Two interleaved chains halve the wait for each product.
     even = ((((c[0] * r2 + c[2]) * r2 + c[4]) * r2 + c[6]) * r2 + c[8]) * r2 + c[10]
     value = ((((c[1] * r2 + c[3]) * r2 + c[5]) * r2 + c[7]) * r2 + c[9]) * r + even
-    return value * _power_of_two(whole + (2.0**52 + 1023))
+    # The last bits of n + 1023 + 2⁵² are the exponent of 2ⁿ.
+    return value * float_of(bits_of(whole + (2.0**52 + 1023)) << 52)
 
 
 @compiled

@@ -1,19 +1,45 @@
 """Spreading independent spans of rows over the cores."""
 
+import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from threading import local
+from threading import Lock, Thread, current_thread, local, main_thread
+from typing import Any, TypeVar
 
+from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
+T = TypeVar("T")
+
 _current = local()
+# Held by the one thread that has taken over. Most BLAS limits are the whole process's, so a second thread
+# would find them at 1, and might be the last to restore what it found.
+_takeover = Lock()
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _libraries(api: str) -> ThreadpoolController:
+    return ThreadpoolController().select(user_api=api)
+
+
+def _limits(api: str) -> list[int]:
+    return [library.num_threads or 1 for library in _libraries(api).lib_controllers]
+
+
+def _allowed_threads() -> int:
+    """As many as BLAS may use. Apple's does not say, so there it is the cores, within the usual limits."""
+    if blas := _limits("blas"):
+        return max(blas)
+    stated = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"))
+    return max(min([cpu_count(), *_limits("openmp"), *map(int, filter(str.isdecimal, stated))]), 1)
+
+
+def _limit_worker() -> None:
+    """MKL's limit, and that of a BLAS on OpenMP, holds only in the thread that sets it."""
+    if max(_limits("blas"), default=1) > 1:
+        _libraries("blas").limit(limits=1)
 
 
 @contextmanager
@@ -21,21 +47,27 @@ def thread_pool() -> Iterator[ThreadPoolExecutor | None]:
     """Take over BLAS's threads: as many workers as it may use, while it runs on one. None means one.
 
     So the usual limits (OMP_NUM_THREADS, threadpoolctl, joblib's workers) hold here too. An inner call
-    shares the outer one's pool.
+    shares the outer one's pool. While one thread has the cores, the others get None.
     """
-    if hasattr(_current, "pool"):
-        yield _current.pool
+    if hasattr(_current, "pool") or not _takeover.acquire(blocking=False):
+        yield getattr(_current, "pool", None)
         return
-    count = max((library.num_threads for library in _blas().lib_controllers), default=1)
-    if count == 1:
-        yield None
-        return
-    with _blas().limit(limits=1):
-        _current.pool = ThreadPoolExecutor(count)
-        try:
-            yield _current.pool
-        finally:
-            vars(_current).pop("pool").shutdown(cancel_futures=True)
+    try:
+        if (count := _allowed_threads()) == 1:
+            yield None
+            return
+        with _libraries("blas").limit(limits=1):
+            _current.pool, wait = ThreadPoolExecutor(count, initializer=_limit_worker), True
+            try:
+                yield _current.pool
+            except KeyboardInterrupt:
+                # A worker may be compiling, which takes seconds.
+                wait = False
+                raise
+            finally:
+                vars(_current).pop("pool").shutdown(wait, cancel_futures=True)
+    finally:
+        _takeover.release()
 
 
 def run_spans(task: Callable[[slice], None], count: int, length: int, *, threaded: bool = True) -> None:
@@ -47,3 +79,19 @@ def run_spans(task: Callable[[slice], None], count: int, length: int, *, threade
         return
     with thread_pool() as pool:
         list(pool.map(task, spans) if pool else map(task, spans))
+
+
+def interruptibly(function: Callable[..., T], *arguments: Any) -> T:
+    """Call a function that ignores Ctrl-C where the caller can stop waiting for it. It then runs on."""
+    if current_thread() is not main_thread():
+        return function(*arguments)
+    future: Future[T] = Future()
+
+    def work() -> None:
+        try:
+            future.set_result(function(*arguments))
+        except BaseException as error:
+            future.set_exception(error)
+
+    Thread(target=work, daemon=True).start()
+    return future.result()
