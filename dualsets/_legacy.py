@@ -16,24 +16,35 @@ from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, module_from_spec
 from typing import Any, TypeAlias
 
+from dualsets._certificate.solution import Solution
+from dualsets._estimators.streaming.classifier import KernelSGDClassifier
+from dualsets._kernels.gram import Gram
+from dualsets._model.offsets import Offsets
+from dualsets._model.problem import Problem
+from dualsets._model.regularizers import as_regularizer
+from dualsets._model.spaces import Space
+from dualsets._model.spec import Spec
+from dualsets._rows.source import Data
 from dualsets._utils.storage import MIGRATIONS, State, Stored
 
 Migration: TypeAlias = Callable[[State], object]
 
 # Each name as it is in old pickles, and where it is now. Both are within `dualsets`.
 MOVED = {
+    "_api.sgd.Checkpoint": "_solvers.sgd.Checkpoint",
     "_errors.OverlapWarning": "_utils.errors.OverlapWarning",
     "_errors.UnboundedProblemError": "_utils.errors.UnboundedProblemError",
     "_estimators.learner.Learner": "_estimators.streaming.learner.Learner",
-    "_estimators.learner.Scores": "_estimators.streaming.learner.Scores",
+    "_estimators.learner.Scores": "_legacy.Retired",
     "_estimators.nu_svc.NuSVC": "_estimators.svm.nu_svc.NuSVC",
+    "_estimators.pairwise.PairScores": "_estimators.scores.Scores",
     "_estimators.robust.RobustNuSVC": "_estimators.svm.robust.RobustNuSVC",
     "_estimators.sgd.KernelSGDClassifier": "_estimators.streaming.classifier.KernelSGDClassifier",
     "_estimators.support.Support": "_estimators.svm.support.Support",
     "_functions.KernelFunction": "_model.functions.KernelFunction",
     "_functions.LinearFunction": "_model.functions.LinearFunction",
     "_losses.tabulated.Tabulated": "_losses.base.Tabulated",
-    "_offsets.Trivial": "_model.offsets.Trivial",
+    "_offsets.Trivial": "_legacy.Retired",
     "_problem.Problem": "_model.problem.Problem",
     "_rows.cluster.DaskRows": "_rows.dask.cluster.DaskRows",
     "_rows.cluster._Source": "_rows.dask.cluster._Source",
@@ -64,6 +75,37 @@ def added(cls: type[Stored], /, *, last_format: int = 1, **values: object) -> No
 def dropped(cls: type[Stored], /, *names: str, last_format: int = 1) -> None:
     """Forget these attributes of old pickles."""
     migration(cls, last_format=last_format)(lambda state: [state.pop(name, None) for name in names])
+
+
+# Format 1 carried cached values.
+dropped(Problem, "_trivial", "_spread")
+dropped(Solution, "_trail")
+dropped(Data, "moments")
+dropped(Gram, "fingerprint", "diagonal", "spread", "indefinite", "singular")
+
+
+@migration(Problem)
+def _gather_spec(state: State) -> None:
+    # It is not checked again, which would read the rows and might refuse what was once allowed.
+    spec = state["_spec"] = object.__new__(Spec)
+    vars(spec).update(
+        space=Space.of(state.pop("_data"), state.pop("_gram"), state["fit_intercept"]),
+        loss=state["loss"],
+        offsets=Offsets(state["fit_margin"], state["fit_intercept"]),
+        regularizer=as_regularizer(state["radius"], state["penalty"]),
+    )
+
+
+@migration(Solution)
+def _keep_spec(state: State) -> None:
+    problem = state.pop("_problem")
+    state["_spec"] = None if problem is None else problem._spec
+
+
+@migration(KernelSGDClassifier)
+def _score_afresh(state: State) -> None:
+    if "_learner" in state:
+        state["_scores"] = state["_learner"].scores()
 
 
 def _find_moved(module: str, name: str) -> Any:

@@ -10,6 +10,7 @@ from dualsets._certificate.solution import Solution
 from dualsets._model.problem import Problem, spec_of
 from dualsets._model.spec import Spec
 from dualsets._solvers.table import REFUSALS, choose
+from dualsets._utils.storage import Stored
 from dualsets._utils.validation import check_choice, check_count, check_number
 
 _ROUTES = {
@@ -21,7 +22,7 @@ _ROUTES = {
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class DualityReport:
+class DualityReport(Stored):
     """What `verify_duality` returns. It prints as a table, and is true if `ok`.
 
     Attributes

@@ -9,11 +9,12 @@ from scipy import sparse
 from dualsets._model.functions import Function, LinearFunction, evaluate
 from dualsets._model.spec import Spec
 from dualsets._sets.convex import ConvexSet
+from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array
 from dualsets._utils.validation import read_only
 
 
-class Classifier:
+class Classifier(Stored):
     """The public face of a decision function f(x) = w·x + b."""
 
     _function: Function
@@ -80,6 +81,7 @@ class Solution(Classifier):
     _spec: Spec | None
     # The last few solutions of a path, from which the next is predicted.
     _trail: tuple[Any, ...] = ()
+    _transient = ("_trail",)
 
     @property
     def alpha(self) -> Array:

@@ -16,11 +16,12 @@ from dualsets._model.functions import LinearFunction
 from dualsets._rows.census import Census, lazy_targets
 from dualsets._rows.dask.lazy import align, check_dask
 from dualsets._rows.source import map_rows
+from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array
 from dualsets._utils.validation import is_dask
 
 
-class KernelClassifier(ClassifierMixin, BaseEstimator):
+class KernelClassifier(Stored, ClassifierMixin, BaseEstimator):
     """A classifier with a `kernel`, which takes sparse rows and predicts lazily on Dask ones."""
 
     kernel: Any

@@ -13,11 +13,12 @@ from dualsets._estimators.training import check_rows, fresh_fit
 from dualsets._kernels.features import FourierMap, require_spectrum
 from dualsets._kernels.functions import RBF, Kernel
 from dualsets._rows.source import map_rows, prepare
+from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array
 from dualsets._utils.validation import check_weights, is_dask
 
 
-class RandomFourierFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class RandomFourierFeatures(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """M features whose inner product estimates a kernel without bias: E[φ(x)·φ(x′)] = k(x, x′).
 
     φ(x) = √(2/M)·(cos θ, sin θ), with θⱼ = ωⱼ·x + uⱼ for M/2 frequencies ωⱼ and uniform phases uⱼ. An odd M

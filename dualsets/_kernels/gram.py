@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -15,6 +15,7 @@ from dualsets._kernels.products import KernelRows, kernel_rows
 from dualsets._rows.base import Rows
 from dualsets._rows.local import LocalRows
 from dualsets._rows.matrix import squared_norms
+from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Index, Matrix
 
 # The largest block that is ever held whole.
@@ -50,8 +51,10 @@ class Product(NamedTuple):
     values: Array
 
 
-class Gram:
+class Gram(Stored):
     """K = k(X, X) over rows with weights p. `numbers` are their places among the caller's rows."""
+
+    _shared = ("X", "points")
 
     def __init__(self, kernel: Kernel, X: Matrix, p: Array, numbers: Index) -> None:
         self.kernel, self.X, self.p, self.numbers = kernel, X, p, numbers
@@ -66,9 +69,6 @@ class Gram:
 
     def __len__(self) -> int:
         return len(self.p)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_rows"}
 
     @cached_property
     def _rows(self) -> KernelRows:

@@ -13,12 +13,13 @@ from dualsets._model.spec import Spec
 from dualsets._rows.base import Block, Summary
 from dualsets._rows.source import Data
 from dualsets._sets.family import UncertaintySet
+from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array
 
 _SETTINGS = ("loss", "radius", "penalty", "fit_margin", "fit_intercept", "kernel")
 
 
-class Problem:
+class Problem(Stored):
     """One classification problem, which has a loss side and a set side.
 
     ::

@@ -15,6 +15,7 @@ from dualsets._rows.base import Block, PerBlock, Rows
 from dualsets._rows.moments import Moments, class_weights
 from dualsets._rows.source import Data
 from dualsets._utils.numerics import EPS
+from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array
 
 # An exact kernel's cost grows with the square of the rows. This many take hours.
@@ -30,7 +31,7 @@ class Difference(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Space(ABC):
+class Space(Stored, ABC):
     """The rows as points of the space that w is in. If it is `centred`, b is fitted and the origin is free.
 
     A `coef` stands for w, and an intercept that goes with it is measured at the space's own origin.

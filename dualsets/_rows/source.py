@@ -13,6 +13,7 @@ from dualsets._rows.census import Census, lazy_targets
 from dualsets._rows.dask.lazy import check_dask_matrix, chunk_lengths, map_chunks, rowwise
 from dualsets._rows.local import LocalRows, block_length
 from dualsets._rows.moments import Moments, class_masses, recenter
+from dualsets._utils.storage import State, Stored
 from dualsets._utils.types import Array, Matrix
 from dualsets._utils.validation import (
     check_labels,
@@ -49,7 +50,7 @@ def stored(X: Any) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class Data:
+class Data(Stored):
     """Validated rows, labels and weights, with the statistics that problems on them share."""
 
     X: Any
@@ -58,6 +59,7 @@ class Data:
     classes: np.ndarray
     rows: Rows
     masses: Array
+    _shared = ("X",)
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any) -> "Data":
@@ -85,9 +87,8 @@ class Data:
     def restated(self, X: Array) -> "Data":
         """The rows that have weight, with other features: one row of X for each."""
         block = self.rows.whole("A kernel fit")
-        return Data.checked(
-            X if X.shape[1] else np.zeros((len(X), 1)), block.y, block.p, self.classes, block.y
-        )
+        y = self.classes[(block.y > 0).astype(np.intp)]
+        return Data.checked(X if X.shape[1] else np.zeros((len(X), 1)), y, block.p, self.classes, block.y)
 
     @cached_property
     def moments(self) -> Moments:
@@ -98,8 +99,16 @@ class Data:
         """The rows, moments and origin that a problem with a free intercept is solved in."""
         return recenter(self.rows, self.moments)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "centered"}
+    def __getstate__(self) -> State:
+        """Rows in memory are made again, since they may be a second copy of most of X."""
+        return super().__getstate__() | ({"rows": None} if self.rows.in_memory else {})
+
+    def __setstate__(self, state: State) -> None:
+        super().__setstate__(state)
+        if self.rows is None:
+            # joblib may have mapped X from its file, which must not turn it into blocked data.
+            X = self.X if sparse.issparse(self.X) else np.asarray(self.X)
+            vars(self).update(X=X, rows=make_rows(X, signs_of(self.y, self.classes[1]), self.sample_weight))
 
 
 def signs_of(y: Any, positive: Any) -> Any:

@@ -1,12 +1,13 @@
 """How objects are pickled: with the number of their format, and without what they can compute again.
 
-Every pickle since format 2 names `check_format` and `construct`, so those two stay in this module.
+A pickle since format 2 may name `check_format`, `construct` and `unwrap`, so those stay in this module.
 """
 
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar, SupportsIndex, TypeAlias
+from weakref import WeakValueDictionary
 
 # Raise this in the first release that pickles anything differently. Format 1 had no number.
 FORMAT = 2
@@ -24,6 +25,8 @@ class Stored:
 
     # Other attributes to leave out.
     _transient: ClassVar[tuple[str, ...]] = ()
+    # Attributes that hold a large array which other objects may hold too. It is stored once.
+    _shared: ClassVar[tuple[str, ...]] = ()
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         # The number goes beside the state and not in it, since a user's subclass may shape the state.
@@ -35,10 +38,13 @@ class Stored:
     def __getstate__(self) -> Any:
         fields, slots = _parts(super().__getstate__())
         fields = {name: value for name, value in fields.items() if not self._leaves_out(name)}
+        fields |= {name: _Shared.of(fields[name]) for name in self._shared}
         return (fields, slots) if slots else fields
 
     def __setstate__(self, state: Any) -> None:
         fields, slots = _parts(state)
+        # Only a shallow copy still has the wrappers.
+        fields |= {name: value.array for name, value in fields.items() if isinstance(value, _Shared)}
         number = vars(self).pop("_format", 1)
         for cls in reversed(type(self).__mro__):
             for last, migrate in MIGRATIONS.get(cls, ()):
@@ -62,6 +68,26 @@ def _parts(state: Any) -> tuple[State, State]:
     """A copy of the instance's dictionary, and its slots."""
     fields, slots = state if isinstance(state, tuple) else (state, None)
     return dict(fields or {}), slots or {}
+
+
+class _Shared:
+    """joblib writes an array as often as it meets it, but any other object once. So each has one wrapper."""
+
+    _alive: ClassVar[WeakValueDictionary[int, "_Shared"]] = WeakValueDictionary()
+
+    def __init__(self, array: object) -> None:
+        self.array = array
+
+    @classmethod
+    def of(cls, array: object) -> "_Shared":
+        return cls._alive.setdefault(id(array), cls(array))
+
+    def __reduce__(self) -> tuple[Callable[[object], object], tuple[object]]:
+        return unwrap, (self.array,)
+
+
+def unwrap(array: object) -> object:
+    return array
 
 
 class _Format(int):

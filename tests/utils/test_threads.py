@@ -88,9 +88,7 @@ def test_many_threads_leave_the_real_limits_as_they_were():
     ("environment", "openmp", "expected"),
     [({}, None, 6), ({}, 4, 4), ({"OMP_NUM_THREADS": "2"}, None, 2), ({"VECLIB_MAXIMUM_THREADS": "1"}, 4, 1)],
 )
-def test_with_an_unseen_blas_all_the_allowed_cores_work(
-    monkeypatch, environment, openmp, expected
-):
+def test_with_an_unseen_blas_all_the_allowed_cores_work(monkeypatch, environment, openmp, expected):
     install(monkeypatch, **{"openmp": Blas(SimpleNamespace(limit=openmp))} if openmp else {})
     monkeypatch.setattr(threads, "cpu_count", lambda: 6)
     monkeypatch.setattr(threads.os, "environ", environment)

@@ -8,11 +8,12 @@ import numpy as np
 
 from dualsets._estimators.svm.nu_pair import NuFit
 from dualsets._estimators.training import Training
+from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Index, Matrix
 
 
 @dataclass(frozen=True, eq=False)
-class Support:
+class Support(Stored):
     """`rows` go class by class. `weights` has a row for each other class, and is signed as `Scores` is.
 
     The vectors are `source[picks]`. A linear fit points into X, which spares it a copy.
@@ -23,6 +24,7 @@ class Support:
     weights: Array
     source: Matrix
     picks: Index | slice
+    _shared = ("source",)
 
     @classmethod
     def of(cls, training: Training, fits: Sequence[NuFit], kernel: object) -> "Support":

@@ -2,10 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
-from threading import Thread
 from typing import Any
 
 import cvxpy as cp
@@ -15,22 +13,9 @@ from dualsets._certificate.certify import Candidate
 from dualsets._solvers.conic.frame import Frame
 from dualsets._solvers.conic.models import Model
 from dualsets._solvers.settings import Settings
+from dualsets._utils.threads import interruptibly
 from dualsets._utils.types import Expression
 from dualsets._utils.validation import check_choice
-
-
-def _in_thread(solve: Callable[[], Any]) -> Any:
-    """Clarabel ignores Ctrl-C, so it runs where the caller can stop waiting for it."""
-    future: Future[Any] = Future()
-
-    def work() -> None:
-        try:
-            future.set_result(solve())
-        except BaseException as error:
-            future.set_exception(error)
-
-    Thread(target=work, daemon=True).start()
-    return future.result()
 
 
 def _passing_interrupt(field: str, code: int, solve: Callable[[], Any]) -> Any:
@@ -62,7 +47,7 @@ _ECOS = dict.fromkeys(("abstol_inacc", "reltol_inacc", "feastol_inacc"), 1e-2)
 
 _SOLVERS = {
     "CLARABEL": _Solver(
-        _in_thread,
+        interruptibly,  # Clarabel ignores Ctrl-C.
         ("tol_gap_abs", "tol_gap_rel", "tol_feas"),
         "max_iter",
         200,

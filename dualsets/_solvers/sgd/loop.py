@@ -1,4 +1,4 @@
-"""The compiled loop. Numba's disk cache watches only this file, so all that it calls is here."""
+"""The compiled loop."""
 
 from typing import Any
 

@@ -4,15 +4,11 @@ It minimizes Σ pᵢ ℓ*(aᵢ) plus a quadratic. Raising row i by t changes α�
 raises one row of a group and lowers another by as much, which keeps the group's constraint.
 """
 
-from typing import Any
-
 import numpy as np
-from numba.core import types
-from numba.extending import intrinsic
 
 from dualsets._solvers.working_set.line import BLOCKED, cost, locate, walk
 from dualsets._solvers.working_set.pieces import Pieces
-from dualsets._utils.compiled import compiled
+from dualsets._utils.compiled import bits_of, compiled
 from dualsets._utils.types import Array
 
 _FAST = {"contract", "nnan", "ninf", "nsz", "arcp"}
@@ -20,22 +16,12 @@ _FAST = {"contract", "nnan", "ninf", "nsz", "arcp"}
 _ROW_BITS = 2**12 - 1
 
 
-@intrinsic
-def _bits(context: Any, number: Any) -> Any:
-    """A float's bits. Those of non-negative floats are in the same order as the floats."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(types.int64))
-
-    return types.int64(types.float64), generate
-
-
 @compiled(fastmath=_FAST)
 def _cheapest(gradient: Array, costs: Array, sign: float) -> int:
     """The row with the least sign·gradient + costs."""
     best = 2**63 - 1
     for row in range(len(costs)):
-        bits = _bits(sign * gradient[row] + costs[row])
+        bits = bits_of(sign * gradient[row] + costs[row])
         # Flipping a negative number's magnitude puts all floats in the order of their bits.
         best = min(best, ((bits ^ ((bits >> 63) & (2**63 - 1))) & ~_ROW_BITS) | row)
     return best & _ROW_BITS
@@ -50,7 +36,7 @@ def _partner(
     for row in range(len(lower)):
         violation = max(gradient[row] - lower[row] - up, 0.0)
         gain = violation * violation / max(bend + bends[row] - 2 * line[row], tiny)
-        best = max(best, (_bits(gain) & ~_ROW_BITS) | row)
+        best = max(best, (bits_of(gain) & ~_ROW_BITS) | row)
     return best & _ROW_BITS
 
 
