@@ -21,6 +21,7 @@ from dualsets._losses.check import check_loss
 from dualsets._losses.entropic import Exponential, Logistic
 from dualsets._losses.piecewise import EstimationError, Hinge, NuHinge, Quadratic, TruncatedQuadratic
 from dualsets._model.problem import Problem
+from dualsets._sets.ball import Ball
 from dualsets._sets.convex import ConvexSet
 from dualsets._sets.ellipsoid import Ellipsoid
 from dualsets._sets.family import UncertaintySet
@@ -31,6 +32,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "RBF",
+    "Ball",
     "ConvexHull",
     "ConvexSet",
     "Ellipsoid",

@@ -37,6 +37,10 @@ class Budget:
         """Whether every level allows the same weights."""
         return self.free == self.domain or self.even >= self.domain[1] * (1 - 1e-14)
 
+    def is_box(self, level: float) -> bool:
+        """Whether the level allows just the weights between the `free` slopes."""
+        return self.fixed or level - self.least <= 4e-16 * self.unit
+
     def cost(self, a: Array) -> float:
         values, places = np.unique(a, return_inverse=True)
         return float(self.p @ self.loss.conjugate(values)[places])
@@ -46,7 +50,7 @@ class Budget:
         p, width = self.p, np.ptp(scores)
         if not width:
             return np.full(len(p), self.even)
-        if self.fixed or level - self.least <= 4e-16 * self.unit:
+        if self.is_box(level):
             return fill(scores, p, *self.free)[0]
         if np.isinf(self.domain).all():
             return self._search((scores - p @ scores / self.mass) / width, level, None)

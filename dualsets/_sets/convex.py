@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dualsets._sets.nearest import approaches
+from dualsets._norms import L2
+from dualsets._sets.nearest import Approach, euclidean_steps
 from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array, Expression
 from dualsets._utils.validation import LARGEST, check_number
@@ -16,11 +18,14 @@ from dualsets._utils.validation import LARGEST, check_number
 class ConvexSet(ABC):
     """A closed, bounded, non-empty convex set U of points that have `dimension` coordinates.
 
-    A new set states `dimension` and writes `support_point`. Its `support`, `contains` and
-    `minimum_distance` to any other set follow from those. Only `constraints` needs CVXPY.
+    A new set states `dimension` and writes `support_point`. Its `support`, `contains`, sums `U + V`, pictures
+    and `minimum_distance` to any other set follow from those. For CVXPY it also writes `constraints`, from
+    which `support_expression` follows.
     """
 
     dimension: int
+    # Makes an array plus a set call __radd__.
+    __array_ufunc__ = None
 
     @abstractmethod
     def support_point(self, direction: ArrayLike) -> Array:
@@ -35,7 +40,8 @@ class ConvexSet(ABC):
         """Whether z is in U, or no further from it than `tol` times its size.
 
         The size is the RMS distance from their mean of the points that U is made from. For an ellipsoid it
-        is the root of the sum of the squared semi-axes.
+        is the root of the sum of the squared semi-axes, for a ball its largest radius, and for a sum the sum
+        of the terms' sizes.
         """
         z = check_point(z, self.dimension)
         reach = check_number("tol", tol, allow_low=True) * self._size
@@ -48,13 +54,65 @@ class ConvexSet(ABC):
             f"{type(self).__name__} has no CVXPY form. Add the method constraints(self, z) to its class."
         )
 
+    def support_expression(self, w: Expression) -> Expression:
+        """The maximum of w·z over U, as a convex CVXPY expression of an affine w of shape (dimension,).
+
+        So `U.support_expression(w) <= t` says that w·z ≤ t for every z in U.
+        """
+        import cvxpy as cp
+
+        w = check_expression("w", w, (self.dimension,))
+        if not w.is_affine():
+            raise ValueError("w must be an affine expression, or its support function need not be convex.")
+        if not w.variables():
+            constant = not w.parameters()
+            return (
+                cp.Constant(self.support(w.value))
+                if constant
+                else cp.CallbackParam(lambda: self.support(w.value))
+            )
+        return np.broadcast_to(self._origin, w.shape) @ w + self._support_expression(w)
+
+    def __add__(self, other: "ConvexSet") -> "ConvexSet":
+        """The Minkowski sum {u + v : u in U, v in V}."""
+        from dualsets._sets.sums import Sum
+
+        return Sum(self, other)
+
+    def __radd__(self, other: Any) -> "ConvexSet":
+        # The built-in `sum` starts from 0.
+        return self if type(other) is int and not other else self + other
+
     # Inside the library, points are measured from `_origin`, so that a set far from 0 keeps its digits.
 
     _origin: Any = 0.0
 
+    @property
+    def _terms(self) -> tuple["ConvexSet", ...]:
+        """The sets that this is the sum of."""
+        return (self,)
+
     def _extreme(self, direction: Array) -> Array:
         """The support point, from `_origin`, of a direction of ordinary length or of 0."""
-        return check_vector("A support point", self.support_point(direction), self.dimension)
+        # Any point serves for 0, so a user's formula is spared the division by it.
+        point = self.support_point(direction.copy() if direction.any() else np.ones(self.dimension))
+        return check_point(point, self.dimension, f"The support point of {type(self).__name__}")
+
+    def _support_expression(self, w: Expression) -> Expression:
+        """The support function from `_origin`. Without a closed form, CVXPY dualizes `constraints`."""
+        import cvxpy as cp
+
+        z, unit = cp.Variable(self.dimension), self._size or 1.0
+        atom = cp.suppfunc(z, self.constraints(self._origin + unit * z))(w)
+
+        def value() -> float | None:
+            if (direction := w.value) is None:
+                return None
+            return float(direction @ self._extreme(direction / (np.abs(direction).max() or 1.0))) / unit
+
+        # CVXPY would evaluate it by a conic solve, with w rounded to nine decimals.
+        atom._value_impl = value
+        return unit * atom
 
     @cached_property
     def _size(self) -> float:
@@ -63,9 +121,12 @@ class ConvexSet(ABC):
 
     def _within(self, point: Array, reach: float) -> bool:
         """Whether a point, from `_origin`, is within `reach` of the set."""
-        for approach in approaches(self._extreme, lambda _: point, self.dimension):
+        approach = Approach([U._extreme for U in self._terms], [lambda _: point], self.dimension, L2())
+        for _ in euclidean_steps(approach):
             if approach.upper <= reach or approach.lower > reach:
-                return approach.upper <= reach
+                break
+        if approach.upper <= reach or approach.lower > reach:
+            return approach.upper <= reach
         if approach.lower <= 0 and approach.upper <= 1e-9 * self._size:
             return True
         raise ArithmeticError(
@@ -84,6 +145,22 @@ class AnchoredSet(ConvexSet):
         """A point z of U at which direction·z is greatest. For the direction 0, some point of U."""
         direction = check_vector("direction", direction, self.dimension)
         return self._origin + self._extreme(direction / (np.abs(direction).max() or 1.0))
+
+
+def check_sets(*sets: Any) -> int:
+    """The number of coordinates that some sets share."""
+    for U in sets:
+        if not isinstance(U, ConvexSet):
+            remedy = "Use ConvexHull(points) for points, or Ball(point, 0) for one"
+            remedy = "Choose a level: family[c]" if hasattr(U, "min_level") else remedy
+            raise TypeError(f"Expected a dualsets.ConvexSet, got {type(U).__name__}. {remedy}.")
+        if not isinstance(getattr(U, "dimension", None), Integral) or U.dimension < 1:
+            raise TypeError(f"{type(U).__name__} must state its number of coordinates. Set its `dimension`.")
+    if len(dimensions := dict.fromkeys(int(U.dimension) for U in sets)) > 1:
+        raise ValueError(
+            f"The sets have {' and '.join(map(str, dimensions))} coordinates. Make them of the same width."
+        )
+    return next(iter(dimensions))
 
 
 def check_vector(name: str, value: Any, length: int) -> Array:

@@ -96,6 +96,11 @@ class Ellipsoid(AnchoredSet):
         units = np.where(widths > 0, widths, self._size or 1.0)
         return [(z - self.center - self.kappa * self.factor @ u) / units == 0, cp.norm(u) <= 1]
 
+    def _support_expression(self, w: Expression) -> Expression:
+        import cvxpy as cp
+
+        return cp.norm(self.kappa * self.factor.T @ w)
+
     def _extreme(self, direction: Array) -> Array:
         u = direction @ self.factor
         return self.factor @ (u * (self.kappa / (np.linalg.norm(u) or np.inf)))

@@ -85,7 +85,7 @@ class UncertaintySet:
                 f"The set is empty at the level {level!r}. Give a level of at least min_level = "
                 f"{self.min_level!r}."
             )
-        return LevelSet(self, max(level, self.min_level))
+        return self._set(max(level, self.min_level))
 
     def __repr__(self) -> str:
         shape = f"{len(self._cloud)} × {self.dimension}"
@@ -121,7 +121,15 @@ class UncertaintySet:
                 alpha, unused = alpha[self._weighted], [alpha[~self._weighted] == 0]
             a = alpha / p
         cost, domain = conjugate_cost(self._budget.loss, p, a)
-        return [*self._cloud.combination(z, alpha), cost <= level, *domain, *unused]
+        combination, moves = self._combination(z, alpha)
+        return [*combination, cost <= level, *domain, *unused, *moves]
+
+    def _set(self, level: float) -> ConvexSet:
+        return LevelSet(self, level)
+
+    def _combination(self, z: Expression, alpha: Expression) -> tuple[list[Any], list[Any]]:
+        """The constraints that the weights sum to 1 and give z, and any on the moves of the rows."""
+        return self._cloud.combination(z, alpha), []
 
     @cached_property
     def _whitened(self) -> Whitened:
@@ -140,7 +148,18 @@ class LevelSet(AnchoredSet):
 
     def constraints(self, z: Expression) -> list[Any]:
         """CVXPY constraints that hold exactly when z, an affine expression of shape (dimension,), is in U."""
-        return self._family.constraints(z, self._level)
+        import cvxpy as cp
+
+        family, budget = self._family, self._family._budget
+        if budget.fixed or not budget.is_box(self._level):
+            return family.constraints(z, self._level)
+        # The bound on the cost would leave no interior, which conic solvers and duality both need.
+        a, (low, high) = cp.Variable(len(budget.p)), budget.free
+        combination, moves = family._combination(
+            check_expression("z", z, (self.dimension,)), cp.multiply(budget.p, a)
+        )
+        pinned = min(budget.even - low, high - budget.even) <= MASS_ROUNDING * budget.even
+        return [*combination, *([a == budget.even] if pinned else _between(a, low, high)), *moves]
 
     def _extreme(self, direction: Array) -> Array:
         return self._point(self._family._budget.best(self._family._cloud.rows @ direction, self._level))
@@ -163,9 +182,11 @@ class LevelSet(AnchoredSet):
 
 def conjugate_cost(loss: Loss, p: Array, a: Expression) -> tuple[Expression, list[Any]]:
     """Σ pᵢ ℓ*(aᵢ) in CVXPY, and the constraints that keep a in the conjugate's domain."""
-    low, high = loss.conjugate_domain
-    domain = ([a >= low] if np.isfinite(low) else []) + ([a <= high] if np.isfinite(high) else [])
-    return p @ loss.conjugate_expression(a), domain
+    return p @ loss.conjugate_expression(a), _between(a, *loss.conjugate_domain)
+
+
+def _between(a: Expression, low: float, high: float) -> list[Any]:
+    return ([a >= low] if np.isfinite(low) else []) + ([a <= high] if np.isfinite(high) else [])
 
 
 def _require_non_empty(loss: Loss, mass: float, label: Any) -> None:

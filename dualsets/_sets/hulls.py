@@ -25,6 +25,14 @@ class _Hull(AnchoredSet):
         z, alpha = check_expression("z", z, (self.dimension,)), cp.Variable(len(self._cloud), nonneg=True)
         return self._cloud.combination(z, alpha) + ([alpha <= self._cap] if self._cap < 1 else [])
 
+    def _support_expression(self, w: Expression) -> Expression:
+        import cvxpy as cp
+
+        scores, count = cp.Constant(self._cloud.rows) @ w, 1 / self._cap
+        if count >= len(self._cloud):
+            return self._cloud.mean @ w
+        return cp.max(scores) if count <= 1 else cp.sum_largest(scores, count) / count
+
     def _extreme(self, direction: Array) -> Array:
         rows, cap = self._cloud.rows, self._cap if self._cap < 1 else np.inf
         return fill(rows @ direction, np.ones(len(self._cloud)), 0.0, cap)[0] @ rows

@@ -1,135 +1,105 @@
 """The closest points of two convex sets, from their support points alone: Wolfe's method.
 
-Each set is stood in for by the hull of a few of its support points. The closest points of those hulls bound
-the distance from above, and give a normal. The sets' support points along it bound the distance from below,
-and join the hulls.
+Each set, or each term of a sum, is stood in for by the hull of a few of its support points. The closest
+points of those hulls bound the distance from above, and give a normal. The sets' support points along it
+bound the distance from below, and join the hulls.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
-from scipy.linalg import LinAlgError, qr, qr_delete, qr_insert, solve_triangular
 
+from dualsets._norms import Norm
+from dualsets._sets.wolfe import Hulls
 from dualsets._utils.types import Array
 
 MAX_STEPS = 20_000
 # The most numbers that the kept support points may take up.
-_MAX_ENTRIES = 2**26
+MAX_ENTRIES = 2**26
 # How many steps in a row may improve neither bound before rounding is taken to be the limit.
-_PATIENCE = 30
+PATIENCE = 30
+# A support point that falls short of a known point by this share of the sets' extent is none.
+_SHORTFALL = 1e-3
+_ROUNDING = 1e-15
 
 Extreme = Callable[[Array], Array]
 
 
-@dataclass(frozen=True)
 class Approach:
-    """Bounds lower ≤ distance ≤ upper.
+    """The best bounds so far, lower ≤ distance ≤ upper, between two sums of sets, in the dual of `norm`.
 
-    `points`, one in each set, are `upper` apart. The planes normal·z = middle ± lower/2 support the sets.
-    `extent` is how far the support points seen so far range in each coordinate.
+    `points`, one on each side, are `upper` apart. The planes normal·z = middle ± lower/2 support the sides,
+    and ‖normal‖ = 1. `extent` is how far the support points seen so far range in each coordinate.
+
+    A search sees one set, the first side minus the second. It gives a point of that as a row for each term,
+    and the rows add up to the point.
     """
 
-    points: Array
-    upper: float
-    normal: Array
-    middle: float
-    lower: float
-    extent: Array
+    def __init__(
+        self, positive: Sequence[Extreme], negative: Sequence[Extreme], dimension: int, norm: Norm
+    ) -> None:
+        self.norm, self._terms = norm, [*positive, *negative]
+        self._signs = np.repeat([1.0, -1.0], [len(positive), len(negative)])
+        self._sides = np.array([self._signs > 0, self._signs < 0]) * self._signs
+        probe = np.random.default_rng(0).standard_normal(dimension)
+        ends = np.array([self._least(probe), self._least(-probe)])
+        self._shifts = ends.mean(axis=0) - ends.mean(axis=(0, 1))
+        self._center, self.start = self._sides[0] @ self._shifts, ends[0] - self._shifts
+        self.extent = np.abs(self._sides @ (ends - self._shifts)).max(axis=(0, 1))
+        self.normal: Array = np.zeros(dimension)
+        self.middle, self.lower, self.upper, self.stalled = 0.0, -np.inf, np.inf, 0
+        self.offer(self.start)
 
+    def offer(self, parts: Array) -> None:
+        """Bound the distance from above by a point."""
+        distance = self.norm._dual(parts.sum(axis=0))
+        self.stalled += 1
+        if distance < self.upper:
+            self.points, self.upper, self.stalled = self._center + self._sides @ parts, distance, 0
 
-def approaches(positive: Extreme, negative: Extreme, dimension: int) -> Iterator[Approach]:
-    """Yield tighter and tighter bounds, until rounding or a limit ends the progress."""
-    probe = np.random.default_rng(0).standard_normal(dimension)
-    first = np.array([positive(-probe), negative(probe), positive(probe), negative(-probe)])
-    center = first.mean(axis=0)
-    extent = np.abs(first - center).max(axis=0)
-    unit = float(np.linalg.norm(extent)) or 1.0
-    hulls = _Hulls((first[:2] - center) / unit)
-    normal: Array = np.zeros(dimension)
-    middle, lower, upper, stalled = 0.0, -np.inf, np.inf, 0
+    def probe(self, normal: Array, parts: Array, allowance: float = 0.0) -> tuple[Array, Array]:
+        """Bound the distance from below by a normal of length 1, if that loses less than `allowance`.
 
-    for _ in range(MAX_STEPS):
-        points, direction = hulls.closest()
-        distance = unit * float(np.linalg.norm(points[0] - points[1]))
-        stalled, upper = 0 if distance < upper else stalled + 1, min(upper, distance)
-        if length := np.linalg.norm(direction):
-            direction = direction / length
-            found = np.array([positive(-direction), negative(direction)]) - center
-            extent = np.maximum(extent, np.abs(found).max(axis=0))
-            near, far = found @ direction
-            if near - far > lower:
-                normal, middle, lower = direction, (near + far) / 2 + direction @ center, near - far
-                stalled = 0
-        yield Approach(center + unit * points, distance, normal, float(middle), float(lower), extent)
-        if not length or stalled == _PATIENCE or hulls.columns.size > _MAX_ENTRIES:
-            return
-        if not hulls.extend(found / unit, direction, points):
-            return
-
-
-class _Hulls:
-    """Affinely independent points of two sets, with the positive weights that bring them closest.
-
-    A column is (1, 0, z) for a point of the first set, and (0, 1, −z) for one of the second. The columns'
-    QR factors are updated as points come and go.
-    """
-
-    def __init__(self, points: Array) -> None:
-        self.columns = np.array([self._column(side, point) for side, point in enumerate(points)]).T
-        self.q, self.r = qr(self.columns, mode="economic")
-        self.weights = np.ones(2)
-
-    @staticmethod
-    def _column(side: int, point: Array) -> Array:
-        return np.concatenate([(0.0, 1.0), -point] if side else [(1.0, 0.0), point])
-
-    def closest(self) -> tuple[Array, Array]:
-        """The two points, and their difference made orthogonal to both faces.
-
-        The plain difference of close points has too few digits to serve as a normal.
+        Returns the point that is least along it, and how far each of its terms lies beyond that of `parts`.
         """
-        points = (self.columns[:2] * self.weights) @ self.columns[2:].T
-        residual = np.concatenate([self._multipliers(), np.zeros(points.shape[1])])
-        for _ in range(2):
-            residual -= self.q @ (residual @ self.q)
-        points[1] *= -1
-        return points, -residual[2:] * (len(self.weights) < len(self.columns))
+        found = self._least(normal) - self._shifts
+        sides, gains = self._sides @ found, (parts - found) @ normal
+        self.extent = np.maximum(self.extent, np.abs(sides).max(axis=0))
+        if gains.min() < -np.abs(normal) @ (_SHORTFALL * self.extent + 1e3 * _ROUNDING * abs(self._center)):
+            raise ValueError(
+                "A set's support_point(d) returned a point z at which d·z is less than at another of its "
+                "points. It must return a point of the set at which d·z is greatest."
+            )
+        near, far = (sides @ normal).tolist()
+        if near - far > self.lower - allowance:
+            self.normal, self.lower, self.stalled = normal, near - far, 0
+            self.middle = (near + far) / 2 + float(normal @ self._center)
+        return found, gains
 
-    def extend(self, found: Array, direction: Array, points: Array) -> bool:
-        """Add each support point that lies beyond its hull. Returns whether any did."""
-        gains, added = (points - found) @ direction * [1, -1], False
-        for side in np.argsort(-gains):
-            if gains[side] > 0 and len(self.weights) < len(self.columns):
-                added |= self._add(self._column(side, found[side]))
-        return added
+    @property
+    def parted(self) -> bool:
+        """Whether a plane parts the sides by more than rounding."""
+        return bool(self.lower > _ROUNDING * np.abs(self.normal) @ self.extent)
 
-    def _multipliers(self) -> Array:
-        top = self.q[:2]
-        return np.linalg.solve(top @ top.T, np.ones(2))
+    def meets(self, share: float) -> bool:
+        """Whether the sides are not parted, and the points agree to this share of each coordinate's extent."""
+        slack = share * self.extent + _ROUNDING * np.linalg.norm(self.extent)
+        return not self.parted and bool(np.all(np.abs(self.points[0] - self.points[1]) <= slack))
 
-    def _add(self, column: Array) -> bool:
-        try:
-            q, r = qr_insert(self.q, self.r, column, len(self.weights), "col", 1e-15, check_finite=False)
-        except LinAlgError:
-            return False
-        if not abs(r[-1, -1]) > 1e-15:
-            return False
-        self.q, self.r = q, r
-        self.columns, self.weights = np.column_stack([self.columns, column]), np.append(self.weights, 0.0)
-        for _ in range(len(self.weights)):
-            # Move towards the closest points of the affine hulls, as far as the weights stay positive.
-            target = solve_triangular(self.r, self._multipliers() @ self.q[:2], check_finite=False)
-            blocking = np.flatnonzero(target <= 0)
-            if not len(blocking):
-                self.weights = target / ((self.columns[:2] @ target) @ self.columns[:2])
-                break
-            shares = self.weights[blocking] / np.maximum(self.weights[blocking] - target[blocking], 1e-300)
-            self.weights = np.maximum(self.weights + shares.min() * (target - self.weights), 0.0)
-            self._drop(int(blocking[shares.argmin()]))
-        return True
+    def _least(self, normal: Array) -> Array:
+        return np.array([s * term(-s * normal) for s, term in zip(self._signs, self._terms, strict=True)])
 
-    def _drop(self, index: int) -> None:
-        self.columns, self.weights = np.delete(self.columns, index, axis=1), np.delete(self.weights, index)
-        q, r = qr_delete(self.q, self.r, index, which="col", check_finite=False)
-        self.q, self.r = q[:, : len(self.weights)], r[: len(self.weights)]
+
+def euclidean_steps(approach: Approach) -> Iterator[None]:
+    """Tighten the bounds once a step, until rounding or a limit ends the progress."""
+    unit = float(np.linalg.norm(approach.extent)) or 1.0
+    hulls = Hulls(approach.start, lambda _, points: points / unit)
+    for _ in range(MAX_STEPS):
+        parts, direction = hulls.closest()
+        approach.offer(parts)
+        if not (length := np.linalg.norm(direction)):
+            break
+        found, gains = approach.probe(direction / length, parts)
+        yield
+        if approach.stalled >= PATIENCE or hulls.points.size > MAX_ENTRIES or not hulls.extend(found, gains):
+            break
