@@ -25,6 +25,8 @@ from dualsets._model.regularizers import as_regularizer
 from dualsets._model.spaces import Space
 from dualsets._model.spec import Spec
 from dualsets._rows.source import Data
+from dualsets._sets.ellipsoid import Ellipsoid
+from dualsets._sets.family import UncertaintySet
 from dualsets._utils.storage import MIGRATIONS, State, Stored
 
 Migration: TypeAlias = Callable[[State], object]
@@ -81,6 +83,8 @@ def dropped(cls: type[Stored], /, *names: str, last_format: int = 1) -> None:
 dropped(Problem, "_trivial", "_spread")
 dropped(Solution, "_trail")
 dropped(Data, "moments")
+dropped(UncertaintySet, "_whitened")
+dropped(Ellipsoid, "_axes")
 dropped(Gram, "fingerprint", "diagonal", "spread", "indefinite", "singular")
 
 

@@ -13,12 +13,13 @@ from dualsets._sets.convex import ConvexSet, check_sets
 from dualsets._sets.inflation import inflation_steps, sparsify
 from dualsets._sets.nearest import Approach, euclidean_steps
 from dualsets._utils.errors import OverlapWarning, warn
+from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array
 from dualsets._utils.validation import check_count, check_number, read_only
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Separation:
+class Separation(Stored):
     """What `minimum_distance` returns: the boundary coef·x + intercept = 0, and the points that it parts.
 
     Attributes
@@ -77,7 +78,7 @@ def minimum_distance(
     origin, terms = positive._origin, [[U._extreme for U in side._terms] for side in (positive, negative)]
     shift, first = negative._origin - origin, terms[1][0]
     terms[1][0] = lambda direction: shift + first(direction)
-    approach = Approach(terms[0], terms[1], dimension, as_norm(norm, dimension))
+    approach = Approach(terms[0], terms[1], dimension, as_norm(norm, dimension), origin)
     euclidean = approach.norm == L2()
     for _ in islice((euclidean_steps if euclidean else inflation_steps)(approach), limit):
         # The normal and the points are only as accurate as the root of the gap, so it is taken well past tol.

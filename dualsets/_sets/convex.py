@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 from dualsets._norms import L2
 from dualsets._sets.nearest import Approach, euclidean_steps
 from dualsets._utils.numerics import EPS
+from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Expression
 from dualsets._utils.validation import LARGEST, check_number
 
 
-class ConvexSet(ABC):
+class ConvexSet(Stored, ABC):
     """A closed, bounded, non-empty convex set U of points that have `dimension` coordinates.
 
     A new set states `dimension` and writes `support_point`. Its `support`, `contains`, sums `U + V`, pictures
@@ -137,6 +138,9 @@ class ConvexSet(ABC):
 
 class AnchoredSet(ConvexSet):
     """A set that computes `_extreme`, from which the public support point follows."""
+
+    # Stated when the set is made, and not cached.
+    _size = 0.0
 
     @abstractmethod
     def _extreme(self, direction: Array) -> Array: ...

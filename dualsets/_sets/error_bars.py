@@ -9,10 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from dualsets._norms import L1, L2, Norm
+from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Expression, Matrix
 
 
-class ErrorBars(ABC):
+class ErrorBars(Stored, ABC):
     """The sets Dᵢ of some rows."""
 
     @staticmethod

@@ -16,11 +16,12 @@ from dualsets._sets.convex import AnchoredSet, ConvexSet, check_expression, chec
 from dualsets._sets.level import Whitened, cheapest
 from dualsets._utils.errors import UnboundedProblemError
 from dualsets._utils.numerics import MASS_ROUNDING
+from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Expression
 from dualsets._utils.validation import LARGEST, check_number
 
 
-class UncertaintySet:
+class UncertaintySet(Stored):
     """One class's nested family of sets, from which `family[c]` takes the `ConvexSet` at level c.
 
     ::

@@ -29,14 +29,20 @@ class Approach:
     """The best bounds so far, lower ≤ distance ≤ upper, between two sums of sets, in the dual of `norm`.
 
     `points`, one on each side, are `upper` apart. The planes normal·z = middle ± lower/2 support the sides,
-    and ‖normal‖ = 1. `extent` is how far the support points seen so far range in each coordinate.
+    and ‖normal‖ = 1. `extent` is how far the support points seen so far range in each coordinate. All points
+    are measured from `origin`.
 
     A search sees one set, the first side minus the second. It gives a point of that as a row for each term,
     and the rows add up to the point.
     """
 
     def __init__(
-        self, positive: Sequence[Extreme], negative: Sequence[Extreme], dimension: int, norm: Norm
+        self,
+        positive: Sequence[Extreme],
+        negative: Sequence[Extreme],
+        dimension: int,
+        norm: Norm,
+        origin: Array | float = 0.0,
     ) -> None:
         self.norm, self._terms = norm, [*positive, *negative]
         self._signs = np.repeat([1.0, -1.0], [len(positive), len(negative)])
@@ -46,6 +52,8 @@ class Approach:
         self._shifts = ends.mean(axis=0) - ends.mean(axis=(0, 1))
         self._center, self.start = self._sides[0] @ self._shifts, ends[0] - self._shifts
         self.extent = np.abs(self._sides @ (ends - self._shifts)).max(axis=(0, 1))
+        # Sets far from 0 are known only to the rounding of their place, which alone could part flat ones.
+        self._noise = 4 * _ROUNDING * np.abs(origin + self._center)
         self.normal: Array = np.zeros(dimension)
         self.middle, self.lower, self.upper, self.stalled = 0.0, -np.inf, np.inf, 0
         self.offer(self.start)
@@ -65,7 +73,7 @@ class Approach:
         found = self._least(normal) - self._shifts
         sides, gains = self._sides @ found, (parts - found) @ normal
         self.extent = np.maximum(self.extent, np.abs(sides).max(axis=0))
-        if gains.min() < -np.abs(normal) @ (_SHORTFALL * self.extent + 1e3 * _ROUNDING * abs(self._center)):
+        if gains.min() < -np.abs(normal) @ (_SHORTFALL * self.extent + 1e3 * self._noise):
             raise ValueError(
                 "A set's support_point(d) returned a point z at which d·z is less than at another of its "
                 "points. It must return a point of the set at which d·z is greatest."
@@ -79,11 +87,11 @@ class Approach:
     @property
     def parted(self) -> bool:
         """Whether a plane parts the sides by more than rounding."""
-        return bool(self.lower > _ROUNDING * np.abs(self.normal) @ self.extent)
+        return bool(self.lower > np.abs(self.normal) @ (_ROUNDING * self.extent + self._noise))
 
     def meets(self, share: float) -> bool:
-        """Whether the sides are not parted, and the points agree to this share of each coordinate's extent."""
-        slack = share * self.extent + _ROUNDING * np.linalg.norm(self.extent)
+        """Whether no plane parts the sides, and the points agree to this share of each column's extent."""
+        slack = share * self.extent + _ROUNDING * np.linalg.norm(self.extent) + self._noise
         return not self.parted and bool(np.all(np.abs(self.points[0] - self.points[1]) <= slack))
 
     def _least(self, normal: Array) -> Array:

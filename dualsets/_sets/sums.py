@@ -21,7 +21,8 @@ class Sum(AnchoredSet):
         """CVXPY constraints that hold exactly when z, an affine expression of shape (dimension,), is in U."""
         import cvxpy as cp
 
-        rest, constraints = check_expression("z", z, (self.dimension,)), []
+        rest = check_expression("z", z, (self.dimension,))
+        constraints: list[Any] = []
         for U in self._terms[1:]:
             point = U._origin + U._size * cp.Variable(self.dimension)
             rest, constraints = rest - point, constraints + list(U.constraints(point))

@@ -88,6 +88,13 @@ def test_sets_that_meet_or_just_touch_give_no_normal_in_any_norm(norm, primal, d
         assert s.overlap and not s.coef.any()
 
 
+@every_norm
+def test_rounding_in_a_constant_column_parts_nothing(norm, primal, dual):
+    U, V = (ds.Ball([x, 0, 0, 1e7 + 4e-9 * x], [1, 1, 1, 0]) for x in (0, 1))
+    with pytest.warns(ds.OverlapWarning):
+        assert not ds.minimum_distance(U, V, norm=norm).coef.any()
+
+
 def test_the_l1_norm_removes_columns_exactly_and_takes_very_many():
     rows = np.random.default_rng(0).standard_normal((20, 2000))
     rows[:10, :3] += 4
