@@ -1,0 +1,48 @@
+"""Whole kernel matrices, kept while many fits run on the same rows."""
+
+import numpy as np
+from scipy import sparse
+
+from dualsets._kernels.functions import EXPANSION_LIMIT, RBF, Kernel
+from dualsets._kernels.products import kernel_rows
+from dualsets._rows.matrix import dense, squared_norms
+from dualsets._utils.reuse import remembering, reused
+from dualsets._utils.types import Array, Matrix
+from dualsets._utils.validation import read_only
+
+# The matrix of this many rows takes 256 MB.
+HELD_ROWS = 5792
+_TILE = 256
+
+
+def held_matrix(kernel: Kernel, X: Matrix) -> Array | None:
+    """k(X, X), read-only. None if it is too large, or no later fit would use it."""
+    if not remembering() or X.shape[0] > HELD_ROWS:
+        return None
+    return reused("kernel matrix", lambda: read_only(_whole(kernel, X)), kernel, X)
+
+
+def _whole(kernel: Kernel, X: Matrix) -> Array:
+    everyone = np.arange(X.shape[0])
+    if isinstance(kernel, RBF):
+        distances, largest = reused("squared distances", lambda: _squared_distances(X), X)
+        if kernel.gamma * largest <= EXPANSION_LIMIT:
+            exponent = np.multiply(distances, -kernel.gamma)
+            return np.exp(np.maximum(exponent, -300.0, out=exponent), out=exponent)
+    rows, matrix = kernel_rows(kernel, X), np.empty((len(everyone), len(everyone)))
+    for start in range(0, len(everyone), _TILE):
+        matrix[start : start + _TILE] = rows.block(
+            kernel._points(X, everyone[start : start + _TILE]), everyone
+        )
+    return matrix
+
+
+def _squared_distances(X: Matrix) -> tuple[Array, float]:
+    """‖xᵢ − xⱼ‖², from inner products, and the largest squared norm, which sets their rounding."""
+    X = X if sparse.issparse(X) else X - X.mean(axis=0)
+    norms, distances, columns = squared_norms(X), np.empty((X.shape[0], X.shape[0])), -2 * X.T
+    for start in range(0, len(norms), _TILE):
+        span = slice(start, start + _TILE)
+        np.maximum(dense(X[span] @ columns) + (norms[span, None] + norms), 0, out=distances[span])
+    np.fill_diagonal(distances, 0)
+    return distances, float(norms.max())

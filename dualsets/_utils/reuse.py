@@ -1,0 +1,58 @@
+"""What one fit leaves for the next on the same rows. Only a search or a path opens a `Memory`."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from numbers import Number
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+# The way to go along a parameter, so that the most regularized fit, which is the easiest, comes first.
+RISING, FALLING = 1, -1
+
+
+class Memory:
+    """`results` are exact, and `starts` are hints to solvers, which last for one path."""
+
+    def __init__(self) -> None:
+        self.results: dict[str, tuple[list[Hashable], object, Any]] = {}
+        self.starts: dict[Hashable, Any] = {}
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        token = _open.set(self)
+        try:
+            yield
+        finally:
+            _open.reset(token)
+
+
+_open: ContextVar[Memory | None] = ContextVar("memory", default=None)
+
+
+def remembering() -> bool:
+    """Whether more fits on the same rows are likely to follow."""
+    return _open.get() is not None
+
+
+def sameness(value: object) -> Hashable:
+    """Equal for equal numbers or strings of one type, and otherwise only for one object while it lives."""
+    return (type(value), value) if isinstance(value, str | Number) else id(value)
+
+
+def reused(name: str, make: Callable[[], T], *inputs: object) -> T:
+    """`make()`, which depends on the `inputs` alone. An open memory keeps the last result of each name."""
+    if (memory := _open.get()) is None:
+        return make()
+    key = [sameness(value) for value in inputs]
+    if name not in memory.results or memory.results[name][0] != key:
+        # The old result goes first, since it may be large.
+        memory.results.pop(name, None)
+        memory.results[name] = key, inputs, make()
+    return memory.results[name][2]
+
+
+def starts() -> dict[Hashable, Any]:
+    """Where a solver finds what it left at the last point of the path. Off a path, a new dictionary."""
+    return {} if (memory := _open.get()) is None else memory.starts
