@@ -11,6 +11,7 @@ from dualsets._api.verify import verify_duality
 from dualsets._certificate.solution import Solution
 from dualsets._estimators.mpm import MPMClassifier
 from dualsets._estimators.random_features import RandomFourierFeatures
+from dualsets._estimators.search.search_cv import PathSearchCV
 from dualsets._estimators.streaming.classifier import KernelSGDClassifier
 from dualsets._estimators.svm.nu_svc import NuSVC
 from dualsets._estimators.svm.robust import RobustNuSVC
@@ -47,6 +48,7 @@ __all__ = [
     "NuHinge",
     "NuSVC",
     "OverlapWarning",
+    "PathSearchCV",
     "Polynomial",
     "Problem",
     "Quadratic",

@@ -33,6 +33,7 @@ PUBLIC = """
     kappa_max RBF Laplacian Polynomial Problem Solution solve solve_path verify_duality primal_program
     dual_program UncertaintySetClassifier NuSVC MPMClassifier KernelSGDClassifier RobustNuSVC
     RandomFourierFeatures UnboundedProblemError OverlapWarning plot
+    PathSearchCV
     Ball
 """
 

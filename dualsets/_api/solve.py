@@ -1,6 +1,7 @@
 """`solve` and `solve_path`."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from dualsets._api.progress import gap_bar, warn_unless_optimal
@@ -9,6 +10,7 @@ from dualsets._model.problem import Problem, spec_of
 from dualsets._model.spec import Spec
 from dualsets._solvers.settings import Settings
 from dualsets._solvers.table import OPTIONS, drive
+from dualsets._utils.reuse import starts
 from dualsets._utils.validation import check_choice, check_count, check_number
 
 
@@ -69,6 +71,20 @@ def solve_quietly(
     _check_start(spec, start)
     with gap_bar(verbose) as report:
         return drive(spec, solver, Settings(tol, max_iter, start, report, near), **options)
+
+
+def solve_next(spec: Spec, *, solver: str = "auto", max_iter: int | None = None, **options: Any) -> Solution:
+    """`solve_quietly` for an estimator. On a search's path, it starts from the same classes' last solution.
+
+    It does not if the start would change the answer by more than the tolerance.
+    """
+    if solver != "auto" or max_iter is not None:
+        return solve_quietly(spec, solver=solver, max_iter=max_iter, **options)
+    known, key = starts(), ("solution", spec.data.X.shape, *spec.data.classes.tolist())
+    solution = solve_quietly(spec, start=known.pop(key, None), **options)
+    if solution.status == "optimal":
+        known[key] = replace(solution, _spec=None)
+    return solution
 
 
 def solve_path(problems: Iterable[Problem], **options: Any) -> list[Solution]:

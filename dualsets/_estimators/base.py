@@ -1,7 +1,7 @@
 """What the exact classifiers and the streaming one share."""
 
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,6 +27,8 @@ class KernelClassifier(Stored, ClassifierMixin, BaseEstimator):
     kernel: Any
     classes_: np.ndarray
     _scores: Scores
+    # The parameters along which `PathSearchCV` starts each fit from the last, each RISING or FALLING.
+    _path: ClassVar[dict[str, int]] = {}
 
     @property
     def coef_(self) -> Array:
@@ -50,7 +52,7 @@ class KernelClassifier(Stored, ClassifierMixin, BaseEstimator):
         """The share of the rows, by weight, whose class is predicted rightly."""
         predicted = self.predict(X)
         if not is_dask(predicted):
-            return accuracy_score(y, predicted, sample_weight=sample_weight)
+            return accuracy(y, predicted, sample_weight)
         check_dask(predicted)
         right = align(predicted, predicted, "X") == align(y, predicted, "y")
         outcomes, totals, _, _ = Census.of(*lazy_targets(predicted, right, sample_weight) or ())
@@ -61,6 +63,20 @@ class KernelClassifier(Stored, ClassifierMixin, BaseEstimator):
         tags.input_tags.sparse = True
         tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
         return tags
+
+
+def accuracy(y: ArrayLike, predicted: np.ndarray, sample_weight: ArrayLike | None) -> float:
+    """`accuracy_score`, whose checks take longer than a small fit, and are spared where they cannot fail."""
+    labels = np.asarray(y)
+    alike = type(predicted) is np.ndarray and labels.shape == predicted.shape == (max(labels.size, 1),)
+    if alike and sample_weight is None:
+        kinds = {labels.dtype.kind, predicted.dtype.kind}
+        whole = kinds <= set("biuf") and all(
+            np.isfinite(a).all() and (a % 1 == 0).all() for a in (labels, predicted)
+        )
+        if whole or (kinds <= set("UO") and all(isinstance(a, str) for a in {*labels, *predicted})):
+            return np.count_nonzero(labels == predicted) / len(labels)
+    return accuracy_score(y, predicted, sample_weight=sample_weight)
 
 
 def _labels(scores: Array, n_classes: int, choose: Finish, classes: np.ndarray) -> np.ndarray:

@@ -13,8 +13,12 @@ from sklearn.utils.validation import column_or_1d, validate_data
 from dualsets._rows.census import Census, lazy_targets
 from dualsets._rows.dask.lazy import check_dask_matrix, rowwise
 from dualsets._rows.source import Data, is_blocked, prepare
+from dualsets._utils.reuse import reused
 from dualsets._utils.types import Array
 from dualsets._utils.validation import check_number, check_weights, is_dask, is_plain
+
+# What scikit-learn's checks note on an estimator.
+_FEATURES = ("n_features_in_", "feature_names_in_")
 
 
 @contextmanager
@@ -34,6 +38,19 @@ def fresh_fit(estimator: BaseEstimator) -> Iterator[None]:
 
 def check_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
     """scikit-learn's checks of shape and feature names. Blocked data is neither read nor converted."""
+    if not reset:
+        known = (getattr(estimator, name, None) for name in _FEATURES)
+        return reused("rows to predict", lambda: _validate(estimator, X, reset), X, *known)
+
+    def learn() -> tuple[Any, dict[str, Any]]:
+        return _validate(estimator, X, reset), {n: v for n, v in vars(estimator).items() if n in _FEATURES}
+
+    rows, features = reused("rows to fit", learn, X)
+    vars(estimator).update(features)
+    return rows
+
+
+def _validate(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
     if is_dask(X):
         check_dask_matrix(X, sized=False)
     if is_plain(X) or is_blocked(X):
@@ -62,7 +79,17 @@ class Training:
 
     @classmethod
     def of(cls, estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any) -> "Training":
-        X = prepare(check_rows(estimator, X, reset=True))
+        given = (
+            check_rows(estimator, X, reset=True),
+            y,
+            sample_weight,
+            getattr(estimator, "class_weight", None),
+        )
+        return reused("training", lambda: cls._checked(*given), *given)
+
+    @classmethod
+    def _checked(cls, X: Any, y: Any, sample_weight: Any, class_weight: Any) -> "Training":
+        X = reused("prepared rows", lambda: prepare(X), X)
         y, weights = lazy_targets(X, y, sample_weight) or (
             check_targets(y, X.shape[0]),
             None if sample_weight is None else check_weights(sample_weight, X.shape[0]),
@@ -72,7 +99,7 @@ class Training:
         if len(labels) > 2 or labels.dtype.kind not in "biuf" or np.any(labels % 1):
             # Labels that appear only once each would draw a warning.
             check_classification_targets(labels.repeat(3) if is_dask(y) else y)
-        factors = class_factors(getattr(estimator, "class_weight", None), labels, totals)
+        factors = class_factors(class_weight, labels, totals)
         present = totals * factors > 0
         if present.sum() < 2:
             raise ValueError(
@@ -89,6 +116,9 @@ class Training:
 
     def pair(self, negative: int, positive: int) -> Data:
         """Two classes' data. The other rows stay in place with weight 0, so that indices are the caller's."""
+        return reused("pair", lambda: self._pair(negative, positive), self, negative, positive)
+
+    def _pair(self, negative: int, positive: int) -> Data:
         weights, chosen = self.weights, self.codes == positive
         if len(self.classes) > 2:
             weights = ((self.codes == negative) | chosen) * (1.0 if weights is None else weights)

@@ -4,22 +4,58 @@ import numpy as np
 from scipy import sparse
 
 from dualsets._kernels.functions import EXPANSION_LIMIT, RBF, Kernel
+from dualsets._kernels.gram import Gram, Product
 from dualsets._kernels.products import kernel_rows
 from dualsets._rows.matrix import dense, squared_norms
 from dualsets._utils.reuse import remembering, reused
-from dualsets._utils.types import Array, Matrix
+from dualsets._utils.types import Array, Index, Matrix
 from dualsets._utils.validation import read_only
 
 # The matrix of this many rows takes 256 MB.
 HELD_ROWS = 5792
 _TILE = 256
+# Up to this share of the lines, copying them out is quicker than a product with them all.
+_FEW = 0.25
 
 
 def held_matrix(kernel: Kernel, X: Matrix) -> Array | None:
     """k(X, X), read-only. None if it is too large, or no later fit would use it."""
     if not remembering() or X.shape[0] > HELD_ROWS:
         return None
-    return reused("kernel matrix", lambda: read_only(_whole(kernel, X)), kernel, X)
+    return reused(
+        "kernel matrix", lambda: read_only(_whole(kernel, X)), X, type(kernel), *vars(kernel).values()
+    )
+
+
+class HeldGram(Gram):
+    """Reads its entries from the whole matrix."""
+
+    def __init__(self, gram: Gram, whole: Array) -> None:
+        vars(self).update(vars(gram))
+        self.matrix = whole if len(whole) == len(gram) else whole[np.ix_(gram.numbers, gram.numbers)]
+
+    def block(self, rows: Index | slice, columns: Index | slice) -> Array:
+        return np.take(self.matrix[rows], np.arange(len(self))[columns], axis=1)
+
+    def columns_dot(self, columns: Index, weights: Array, rows: Index | None = None) -> Array:
+        if len(columns) < _FEW * len(self):
+            product = self.matrix[columns].T @ weights
+        else:
+            spread = np.zeros((len(self), *weights.shape[1:]))
+            spread[columns] = weights
+            product = self.matrix.T @ spread
+        return product if rows is None else product[rows]
+
+    def confirms(self, claim: Product) -> bool:
+        """No claim is needed, since the whole product costs less than checking one."""
+        return False
+
+
+def held(gram: Gram, X: Matrix) -> Gram:
+    """The matrix of some of the rows X, held whole if `held_matrix` will."""
+    if isinstance(gram, HeldGram) or (whole := held_matrix(gram.kernel, X)) is None:
+        return gram
+    return reused("held gram", lambda: HeldGram(gram, whole), gram, whole)
 
 
 def _whole(kernel: Kernel, X: Matrix) -> Array:

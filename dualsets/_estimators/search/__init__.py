@@ -1,0 +1,1 @@
+"""Model selection: a grid search whose fits share their work."""
