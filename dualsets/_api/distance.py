@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
+from dualsets._api.progress import gap_bar
 from dualsets._model.functions import LinearFunction, evaluate
 from dualsets._norms import L2, GroupNorm, as_norm
 from dualsets._sets.convex import ConvexSet, check_sets
@@ -16,6 +17,14 @@ from dualsets._utils.errors import OverlapWarning, warn
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array
 from dualsets._utils.validation import check_count, check_number, read_only
+
+OVERLAP_REMEDY = "Shrink them, with a smaller cap, kappa, radius or level."
+# The normal and the points are only as accurate as the root of the gap, so it is taken to this share of tol.
+_GAP_SHARE = 1e-4
+# The share of tol that exact zeros in the normal may cost.
+_SPARSITY_SHARE = 1e-2
+# Points are one if they agree to the second share of the sets' extent. The search goes on to the first.
+_SOUGHT, _COMMON = 1e-11, 1e-8
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,6 +47,8 @@ class Separation(Stored):
         Whether the sets meet. If so, the points are a common one, and the numbers above are all 0.
     sets : tuple
         The two sets.
+    n_iter : int
+        The steps taken, each of which asks both sets for a support point.
     """
 
     distance: float
@@ -47,6 +58,7 @@ class Separation(Stored):
     intercept: float
     overlap: bool
     sets: tuple[ConvexSet, ConvexSet] | None = field(default=None, repr=False)
+    n_iter: int = 0
 
     def decision_function(self, X: ArrayLike) -> Array:
         """Each row's signed distance from the boundary, in the dual of w's norm."""
@@ -60,6 +72,7 @@ def minimum_distance(
     norm: float | GroupNorm = 2,
     tol: float = 1e-6,
     max_iter: int | None = None,
+    verbose: bool = False,
 ) -> Separation:
     """min ‖z₊ − z₋‖* over z₊ in `positive` and z₋ in `negative`, and the boundary midway between them.
 
@@ -71,38 +84,54 @@ def minimum_distance(
 
     It warns with `OverlapWarning` if the sets meet, since no boundary parts them, and with
     `ConvergenceWarning` unless distance − lower_bound ≤ tol·distance. `max_iter` limits the number of support
-    points of each set, which is never more than 20,000.
+    points of each set, which is never more than 20,000. `verbose` shows a progress bar with the gap.
     """
+    separation = separate(positive, negative, norm, tol, max_iter, verbose)
+    if separation.overlap:
+        warn(
+            f"The sets meet, so their distance is 0 and no boundary parts them; coef is 0. {OVERLAP_REMEDY}",
+            OverlapWarning,
+        )
+    return separation
+
+
+def separate(
+    positive: ConvexSet,
+    negative: ConvexSet,
+    norm: float | GroupNorm,
+    tol: float,
+    max_iter: int | None,
+    verbose: bool,
+) -> Separation:
+    """`minimum_distance`, for a caller that has its own words for an overlap."""
     dimension, tol = check_sets(positive, negative), check_number("tol", tol)
     limit = None if max_iter is None else check_count("max_iter", max_iter)
     origin, terms = positive._origin, [[U._extreme for U in side._terms] for side in (positive, negative)]
     shift, first = negative._origin - origin, terms[1][0]
     terms[1][0] = lambda direction: shift + first(direction)
     approach = Approach(terms[0], terms[1], dimension, as_norm(norm, dimension), origin)
-    euclidean = approach.norm == L2()
-    for _ in islice((euclidean_steps if euclidean else inflation_steps)(approach), limit):
-        # The normal and the points are only as accurate as the root of the gap, so it is taken well past tol.
-        if approach.upper - approach.lower <= 1e-4 * tol * approach.upper or approach.meets(1e-11):
-            break
+    euclidean, n_iter = approach.norm == L2(), 0
+    with gap_bar(verbose) as report:
+        for _ in islice((euclidean_steps if euclidean else inflation_steps)(approach), limit):
+            n_iter, gap = n_iter + 1, 1 - max(approach.lower, 0.0) / (approach.upper or 1.0)
+            report(n_iter, gap)
+            if gap <= _GAP_SHARE * tol or approach.meets(_SOUGHT):
+                break
     if approach.parted and not euclidean:
-        sparsify(approach, 1e-2 * tol * approach.lower)
+        sparsify(approach, _SPARSITY_SHARE * tol * approach.lower)
     points = read_only(origin + approach.points)
 
-    if approach.meets(1e-8):
-        warn(
-            "The sets meet, so their distance is 0 and no boundary parts them; coef is 0. Shrink them, with "
-            "a smaller cap, kappa, radius or level.",
-            OverlapWarning,
-        )
-        common, zero = read_only(points.mean(axis=0)), read_only(np.zeros(dimension))
+    if approach.meets(_COMMON):
+        common = read_only(points.mean(axis=0))
         return Separation(
             distance=0.0,
             lower_bound=0.0,
             closest_points=(common, common),
-            coef=zero,
+            coef=read_only(np.zeros(dimension)),
             intercept=0.0,
             overlap=True,
             sets=(positive, negative),
+            n_iter=n_iter,
         )
     lower, upper = min(max(approach.lower, 0.0), approach.upper), approach.upper
     if upper - lower > tol * upper:
@@ -120,4 +149,5 @@ def minimum_distance(
         intercept=float(-approach.middle - np.sum(approach.normal * origin)),
         overlap=False,
         sets=(positive, negative),
+        n_iter=n_iter,
     )
