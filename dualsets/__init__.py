@@ -8,7 +8,9 @@ from dualsets._api.mpm import kappa_max
 from dualsets._api.nu_range import nu_range
 from dualsets._api.solve import solve, solve_path
 from dualsets._api.verify import verify_duality
+from dualsets._audit.radii import certified_radius, worst_case_error
 from dualsets._certificate.solution import Solution
+from dualsets._estimators.minimum_distance import MinimumDistanceClassifier
 from dualsets._estimators.mpm import MPMClassifier
 from dualsets._estimators.random_features import RandomFourierFeatures
 from dualsets._estimators.search.search_cv import PathSearchCV
@@ -45,6 +47,7 @@ __all__ = [
     "Logistic",
     "Loss",
     "MPMClassifier",
+    "MinimumDistanceClassifier",
     "NuHinge",
     "NuSVC",
     "OverlapWarning",
@@ -60,6 +63,7 @@ __all__ = [
     "UnboundedProblemError",
     "UncertaintySet",
     "UncertaintySetClassifier",
+    "certified_radius",
     "check_loss",
     "dual_program",
     "kappa_max",
@@ -71,4 +75,5 @@ __all__ = [
     "solve",
     "solve_path",
     "verify_duality",
+    "worst_case_error",
 ]

@@ -15,6 +15,7 @@ PACKAGE = Path(ds.__file__).parent
 LAYERS = [
     {"__init__"},
     {"plot", "_legacy"},
+    {"_audit"},
     {"_estimators"},
     {"_api"},
     {"_solvers"},
@@ -34,6 +35,7 @@ PUBLIC = """
     dual_program UncertaintySetClassifier NuSVC MPMClassifier KernelSGDClassifier RobustNuSVC
     RandomFourierFeatures UnboundedProblemError OverlapWarning plot
     PathSearchCV
+    MinimumDistanceClassifier certified_radius worst_case_error
     Ball
 """
 

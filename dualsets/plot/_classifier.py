@@ -6,14 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from dualsets._audit.pipelines import transform, unwrap
 from dualsets._estimators.training import check_targets
 from dualsets._rows.matrix import dense
 from dualsets._rows.source import is_blocked
-from dualsets._sets.ellipsoid import Ellipsoid
 from dualsets._utils.types import Array, Index, Matrix
 from dualsets._utils.validation import check_matrix, distinct_labels
 from dualsets.plot._axes import axes, color, scatter
-from dualsets.plot._shadows import coordinate_plane, draw_shadow, frame, principal_direction, thin
+from dualsets.plot._geometry import View, draw_sets, scaling
+from dualsets.plot._shadows import frame, principal_plane, thin
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,15 +24,18 @@ _BOUNDARY: dict[str, Any] = {"color": "black", "linewidth": 1.2, "label": "bound
 
 
 def classifier(model: Any, X: ArrayLike, y: ArrayLike, ax: "Axes | None" = None) -> "Axes":
-    """Draw a fitted estimator or a `Solution` among the rows X (2,000 a class at most).
+    """Draw a fitted estimator, a `Solution` or a result of `minimum_distance` among the rows X.
 
     A linear model is drawn with its boundary, and with its two sets and their closest points if it has them.
     Above two dimensions the plane is spanned by w and the direction across it in which X varies most, so the
     boundary is seen edge on and the sets cast exact shadows, which are as far apart as the sets themselves.
 
     Any other model, such as a kernel model or a `Pipeline`, is drawn by its `decision_function`: as the curve
-    f = 0 in two dimensions, and otherwise with f(x) as the horizontal axis. More than two classes can be
-    drawn in two dimensions only. The rows that a `RobustNuSVC` ignores are ringed.
+    f = 0 in two dimensions, and otherwise with f(x) as the horizontal axis. A linear model in a search, or
+    after scalers in a `Pipeline`, brings its sets, in the units of X.
+
+    More than two classes can be drawn in two dimensions only. At most 2,000 rows of a class are shown, and
+    those that a `RobustNuSVC` ignores are ringed.
     """
     if not callable(getattr(model, "decision_function", None)):
         raise TypeError(f"Expected a fitted classifier or a Solution, got {type(model).__name__}.")
@@ -57,7 +61,7 @@ def classifier(model: Any, X: ArrayLike, y: ArrayLike, ax: "Axes | None" = None)
             "of the classes, or two features."
         )
     linear = _linear_function(model, rows, scores)
-    plane, names = _plane(rows, columns, None if linear is None else linear[0])
+    plane, names = principal_plane(rows, columns, None if linear is None else linear[0])
     ax, points = axes(ax), rows @ plane
     by_score = linear is None and rows.shape[1] != 2
     if by_score:
@@ -69,8 +73,13 @@ def classifier(model: Any, X: ArrayLike, y: ArrayLike, ax: "Axes | None" = None)
         ringed = points[outliers[shown]]
         ax.scatter(ringed[:, 0], ringed[:, 1], s=45, fc="none", ec="black", lw=0.6, label="outliers")
 
+    *steps, last = unwrap(model)
+    if (factors := scaling(steps, rows.shape[1])) is not None:
+        seen = check_matrix(transform(steps, like_X(rows)))
+        if (inner := _linear_function(last, seen, scores)) is not None:
+            matrix = np.c_[inner[0], plane[:, 0] / factors] if by_score else plane / factors[:, None]
+            draw_sets(ax, last, View(matrix, (points - seen @ matrix).mean(axis=0)))
     if linear is not None:
-        _draw_sets(ax, model, plane)
         _draw_line(ax, linear[0] @ plane, linear[1], points.mean(axis=0))
     elif by_score:
         ax.axvline(0, **_BOUNDARY)
@@ -101,29 +110,6 @@ def _linear_function(model: Any, rows: Matrix, scores: Array) -> tuple[Array, fl
     intercepts = scores - rows @ coef
     rounding = 1e-6 * (np.abs(scores).max() + (abs(rows) @ np.abs(coef)).max())
     return (coef, float(intercepts.mean())) if np.ptp(intercepts) <= rounding else None
-
-
-def _plane(rows: Matrix, columns: Any, coef: Array | None) -> tuple[Array, list[str]]:
-    """Two orthonormal directions as columns, and their names."""
-    if rows.shape[1] <= 2:
-        return coordinate_plane(rows.shape[1], columns)
-    if coef is not None and coef.any():
-        first, names = coef / np.linalg.norm(coef), ["along w", "principal direction across w"]
-    else:
-        first, names = principal_direction(rows), ["first principal direction", "second principal direction"]
-    return np.stack([first, principal_direction(rows, first)], axis=1), names
-
-
-def _draw_sets(ax: "Axes", model: Any, plane: Array) -> None:
-    solution = getattr(model, "solution_", model)
-    sets, points = getattr(solution, "sets", None), getattr(solution, "closest_points", None)
-    if (geometry := getattr(model, "_geometry", None)) is not None:
-        sets, points = [Ellipsoid(*parts) for parts in geometry[0]], geometry[1]
-    for U, code in zip(sets or (), (1, 0), strict=False):
-        draw_shadow(ax, U, plane, color(code), 0.25)
-    if points is not None:
-        x, y = (np.asarray(points) @ plane).T
-        ax.plot(x, y, "-o", color="black", mfc="white", lw=1, ms=4.5, zorder=4, label="closest points")
 
 
 def _draw_line(ax: "Axes", normal: Array, intercept: float, center: Array) -> None:

@@ -1,14 +1,15 @@
 """The plane that a picture shows, and the exact shadows of convex sets on it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dualsets._sets.convex import ConvexSet
+from dualsets._sets.convex import ConvexSet, check_sets
 from dualsets._sets.family import UncertaintySet
 from dualsets._utils.types import Array, Index, Matrix
-from dualsets.plot._axes import axes, color, legend, scatter
+from dualsets.plot._axes import axes, color, legend, literal, scatter
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,29 +18,51 @@ _MAX_POINTS = 2000
 _MAX_VERTICES = 300
 # An outline is refined until it is within this share of the shadow's width and height.
 _ACCURACY = 1e-3
+# The principal directions of sets are those of this many support points of each.
+_PROBES = 32
+_LONGEST_NAME = 60
 
 
-def sets(family: UncertaintySet, levels: Iterable[float], ax: "Axes | None" = None) -> "Axes":
+def sets(
+    family: UncertaintySet | ConvexSet | Sequence[ConvexSet],
+    levels: Iterable[float] | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
     """Draw the nested sets U[c] of one class at these levels, over its rows (2,000 of them at most).
 
-    Above two dimensions, they are the sets' exact shadows on the class's first two principal directions.
+    In place of a family and its levels, it takes any `ConvexSet`, or a list of them. Above two dimensions,
+    these are the sets' exact shadows on the first two principal directions: of the class, or of the sets.
     """
     if not isinstance(family, UncertaintySet):
-        raise TypeError(f"Expected a dualsets.UncertaintySet, got {type(family).__name__}.")
+        listed = list(family) if isinstance(family, Sequence) and family else [family]
+        return _fixed_sets(listed, levels, ax)
+    if levels is None:
+        raise TypeError("A family has a set at each level. Give some, as in plot.sets(family, [0.5, 1]).")
     chosen = sorted(levels) if np.iterable(levels) else [levels]
     nested, cloud = [family[level] for level in chosen], family._cloud
     rows = cloud.rows[thin(np.arange(len(cloud)))]
-    plane, names = coordinate_plane(family.dimension)
-    if family.dimension > 2:
-        first = principal_direction(rows)
-        plane = np.stack([first, principal_direction(rows, first)], axis=1)
-        names = ["first principal direction", "second principal direction"]
+    plane, names = principal_plane(rows)
     ax, points = axes(ax), rows @ plane + cloud.origin @ plane
     for rank in reversed(range(len(nested))):
         shade = 0.1 + 0.25 * (1 - rank / len(nested))
-        draw_shadow(ax, nested[rank], plane, color(1), shade, f"c = {chosen[rank]:.4g}")
+        draw_shadow(ax, outline(nested[rank], plane), color(1), shade, f"c = {chosen[rank]:.4g}")
     scatter(ax, points, 1, family._label, len(points))
     frame(ax, points, names)
+    return ax
+
+
+def _fixed_sets(listed: list[Any], levels: object, ax: "Axes | None") -> "Axes":
+    directions = np.random.default_rng(0).standard_normal((_PROBES, check_sets(*listed)))
+    if levels is not None:
+        raise TypeError("Only an UncertaintySet has levels. Leave them out, and pass any axes as ax=.")
+    plane, names = principal_plane(np.array([U.support_point(d) for U in listed for d in directions]))
+    outlines, ax = [outline(U, plane) for U in listed], axes(ax)
+    for U, vertices in zip(listed, outlines, strict=True):
+        name = type(U).__name__ if type(U).__repr__ is object.__repr__ else repr(U)
+        # The first two have the colours of the positive and the negative class.
+        code = len(ax.patches) ^ (len(ax.patches) < 2)
+        draw_shadow(ax, vertices, color(code), 0.25, literal(shorten(name, _LONGEST_NAME, placeholder=" …")))
+    frame(ax, np.vstack(outlines), names)
     return ax
 
 
@@ -50,10 +73,20 @@ def thin(index: Index) -> Index:
     return np.sort(np.random.default_rng(0).choice(index, _MAX_POINTS, replace=False))
 
 
-def coordinate_plane(dimension: int, columns: Any = None) -> tuple[Array, list[str]]:
-    """The first two coordinates and their names. One coordinate alone lies along the horizontal axis."""
-    names = ["x₁", "x₂"][:dimension] if columns is None else [str(name) for name in columns[:2]]
-    return np.eye(dimension, 2), [*names, ""][:2]
+def principal_plane(rows: Matrix, columns: Any = None, coef: Array | None = None) -> tuple[Array, list[str]]:
+    """Two orthonormal directions as columns, and their names.
+
+    Up to two dimensions they are the coordinates, and one alone lies along the horizontal axis. Above, they
+    are those in which the rows vary most, but the first is along any `coef`.
+    """
+    if (dimension := rows.shape[1]) <= 2:
+        names = ["x₁", "x₂"][:dimension] if columns is None else [str(name) for name in columns[:2]]
+        return np.eye(dimension, 2), [*names, ""][:2]
+    if coef is not None and coef.any():
+        first, names = coef / np.linalg.norm(coef), ["along w", "principal direction across w"]
+    else:
+        first, names = principal_direction(rows), ["first principal direction", "second principal direction"]
+    return np.stack([first, principal_direction(rows, first)], axis=1), names
 
 
 def principal_direction(X: Matrix, across: Array | None = None) -> Array:
@@ -99,8 +132,10 @@ def outline(U: ConvexSet, plane: Array) -> Array:
     return np.array(done)
 
 
-def draw_shadow(ax: "Axes", U: ConvexSet, plane: Array, color: str, shade: float, label: str = "") -> None:
-    ax.fill(*outline(U, plane).T, facecolor=(color, shade), edgecolor=color, lw=1.1, zorder=2, label=label)
+def draw_shadow(ax: "Axes", vertices: Array, color: str, shade: float, label: str = "") -> None:
+    ax.fill(*vertices.T, facecolor=(color, shade), edgecolor=color, lw=1.1, zorder=2, label=label)
+    if not np.ptp(vertices, axis=0).any():
+        ax.plot(*vertices[0], "o", color=color, ms=4)
 
 
 def frame(ax: "Axes", points: Array, names: list[str]) -> None:

@@ -1,4 +1,5 @@
 import sys
+from functools import partial
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -101,6 +102,56 @@ def test_shadows_are_as_far_apart_as_the_sets(ax, kind, form):
     assert_allclose(right, model.decision_function(X)[y == 1] > 0)
 
 
+class Egg(ds.ConvexSet):
+    """A user's set: the unit ball of the 4-norm."""
+
+    dimension = 2
+
+    def support_point(self, direction):
+        return np.cbrt(direction) / np.linalg.norm(np.cbrt(direction), 4)
+
+
+def extents(ax):
+    return np.array([[patch.get_xy().min(axis=0), patch.get_xy().max(axis=0)] for patch in ax.patches])
+
+
+def test_any_set_is_drawn_alone_or_with_others(ax):
+    plot.sets([Egg() + ds.Ball([3, 0], [1, 2], 1), ds.Ball([0, 5], 0)], ax=plot.sets(Egg(), ax=ax))
+    assert_allclose(extents(ax), [[[-1, -1], [1, 1]], [[1, -3], [5, 3]], [[0, 5], [0, 5]]])
+    assert legend(ax)[0] == "Egg"
+    assert len({patch.get_edgecolor() for patch in ax.patches}) == 3
+
+
+def test_a_set_above_two_dimensions_shows_its_longest_axes(ax):
+    plot.sets(ds.Ball(np.zeros(5), [0.01, 3, 0.01, 40, 0.01]), ax=ax)
+    assert_allclose(extents(ax)[0, 1], [40, 3], rtol=0.1)
+
+
+@pytest.mark.parametrize("d", [2, 4])
+def test_a_minimum_distance_and_its_classifier_are_one_picture(d):
+    X, y = blobs(20, d=d, shift=3)
+    model = ds.MinimumDistanceClassifier(partial(ds.ReducedConvexHull, cap=0.2), norm=1).fit(X, y)
+    left, right = Figure().subplots(1, 2)
+    plot.classifier(model, X, y, ax=left)
+    plot.classifier(ds.minimum_distance(*model.sets_, norm=1), X, y, ax=right)
+    assert len(left.patches) == 2
+    assert_allclose(extents(left), extents(right))
+    assert_allclose(line(left, "closest points").get_data(), line(right, "closest points").get_data())
+
+
+@pytest.mark.parametrize("d", [2, 4])
+def test_a_scaled_models_sets_are_drawn_in_the_units_of_X(ax, d):
+    X, y = blobs(20, d=d, shift=3)
+    X = X * 10.0 ** np.arange(d) + 50
+    hull = partial(ds.ReducedConvexHull, cap=0.2)
+    model = make_pipeline(StandardScaler(), ds.MinimumDistanceClassifier(hull)).fit(X, y)
+    plot.classifier(model, X, y, ax=ax)
+    # A reduced hull of the drawn rows is the drawn reduced hull, under any affine map.
+    for extent, rows in zip(extents(ax), ax.collections[1::-1], strict=True):
+        ordered = np.sort(rows.get_offsets(), axis=0)
+        assert_allclose(extent, [ordered[:5].mean(axis=0), ordered[-5:].mean(axis=0)])
+
+
 def test_boundary_in_two_dimensions_is_where_f_is_zero(ax):
     X, y = blobs()
     model = ds.MPMClassifier().fit(X, y)
@@ -188,6 +239,17 @@ def test_many_rows_on_disk_are_thinned(ax, tmp_path):
     assert [len(points.get_offsets()) for points in ax.collections] == [2000, 2000]
 
 
+@pytest.mark.parametrize("rows", [30, 3000])
+def test_robustness_is_the_share_of_radii_that_reach(ax, rows):
+    X, y = blobs(rows, shift=1)
+    model = ds.MPMClassifier().fit(X, y)
+    radii = ds.certified_radius(model, X, y, norm=np.inf)
+    steps, shares = line(plot.robustness({"_mpm": model}, X, y, ax=ax, norm=np.inf), "_mpm").get_data()
+    assert shares[0] == pytest.approx(model.score(X, y)) and shares[-1] == 0
+    assert_allclose(shares[1:], (radii >= steps[1:, None]).mean(axis=1))
+    assert legend(ax) == ["_mpm"] and len(steps) <= 2004 and ax.get_xlabel().endswith("ℓ∞")
+
+
 def test_refusals_draw_nothing(ax):
     X, y = blobs(10)
     model = ds.MPMClassifier().fit(X, y)
@@ -201,6 +263,14 @@ def test_refusals_draw_nothing(ax):
         plot.classifier(model, X, y[1:], ax=ax)
     with pytest.raises(ValueError, match="min_level"):
         plot.sets(ds.UncertaintySet(ds.Quadratic(), X, y, label=1), [1, -9], ax=ax)
+    with pytest.raises(TypeError, match="a set at each level"):
+        plot.sets(ds.UncertaintySet(ds.Quadratic(), X, y, label=1), ax=ax)
+    with pytest.raises(TypeError, match="Only an UncertaintySet has levels"):
+        plot.sets(Egg(), [1], ax=ax)
+    with pytest.raises(TypeError, match="by name"):
+        plot.robustness(model, X, y, ax=ax)
+    with pytest.raises(ValueError, match="cannot be audited"):
+        plot.robustness({"good": model, "bad": object()}, X, y, ax=ax)
     with pytest.raises(ValueError, match="upper limit"):
         plot.loss(ds.Hinge(), ax=ax, limits=(1, 0))
     assert not ax.has_data()

@@ -1,0 +1,1 @@
+"""How far a fitted classifier can be trusted when its rows move."""

@@ -1,0 +1,75 @@
+"""How far a row must move for a decision function to change by a given amount.
+
+`after(J)` gives the same for the function of x·J + a constant, so that a Pipeline's affine steps fold in.
+`radii` takes the dual of the norm that moves are measured in.
+"""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import matmul
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from dualsets._norms import L1, L2, Norm
+from dualsets._rows.matrix import squared_norms
+from dualsets._utils.types import Array, Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Flat:
+    """f(x) = coef·x + b, which a move of length c changes by up to c·‖coef‖*."""
+
+    coef: Array
+
+    def after(self, jacobian: Matrix) -> "Flat":
+        return Flat(jacobian @ self.coef)
+
+    def radii(self, changes: Array, dual: Norm) -> Array:
+        return _ratio(changes, dual(self.coef))
+
+
+@dataclass(frozen=True, eq=False)
+class Curved:
+    """f(x) = w·φ(x·J) + b, where ‖w‖ = `length`, and J is the product of the `jacobians`.
+
+    A Euclidean move c of φ's argument moves φ by at most √(2 − 2 exp(−gamma·c²)), which is exact for an RBF
+    kernel. With no `gamma`, it moves φ by at most c.
+    """
+
+    length: float
+    jacobians: tuple[Matrix, ...]
+    gamma: float | None = None
+
+    def after(self, jacobian: Matrix) -> "Curved":
+        return replace(self, jacobians=(jacobian, *self.jacobians))
+
+    def radii(self, changes: Array, dual: Norm) -> Array:
+        moves = _ratio(changes, self.length)
+        if self.gamma is not None:
+            # No two rows are √2 apart in the kernel's space, so a larger change is out of reach.
+            with np.errstate(divide="ignore", over="ignore"):
+                moves = np.sqrt(-np.log1p(-np.minimum(moves**2 / 2, 1.0)) / self.gamma)
+        return _ratio(moves, _stretch(reduce(matmul, self.jacobians), dual))
+
+
+Slope: TypeAlias = Flat | Curved
+
+
+def _ratio(changes: Array, slope: float) -> Array:
+    return changes / slope if slope else np.full(len(changes), np.inf)
+
+
+def _stretch(jacobian: Matrix, dual: Norm) -> float:
+    """A bound on the Euclidean length of δ·J over the moves δ of length 1, in the norm with this dual.
+
+    It is exact but for ℓ∞ moves through a dense J, where the exact value is NP-hard to find.
+    """
+    lengths = np.sqrt(squared_norms(jacobian))
+    if dual not in (L1(), L2()):
+        return float(lengths.max())
+    if sparse.issparse(jacobian):
+        return float(lengths.max() if dual == L2() else np.linalg.norm(lengths))
+    largest = float(np.linalg.norm(jacobian, 2))
+    return largest if dual == L2() else min(largest * len(lengths) ** 0.5, float(lengths.sum()))

@@ -1,0 +1,48 @@
+"""A fitted model's sets and closest points, carried from its own coordinates into the picture."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from dualsets._audit.pipelines import jacobian
+from dualsets._sets.ellipsoid import Ellipsoid
+from dualsets._utils.types import Array
+from dualsets.plot._axes import color
+from dualsets.plot._shadows import draw_shadow, outline
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A point z, in the coordinates that a model was fitted in, is drawn at z·matrix + offset."""
+
+    matrix: Array
+    offset: Array | float = 0.0
+
+
+def scaling(steps: list[Any], n_columns: int) -> Array | None:
+    """What the steps of a Pipeline multiply each column by, if they only scale and shift the columns."""
+    factors = np.ones(n_columns)
+    for matrix in map(jacobian, steps):
+        if matrix is None or not sparse.issparse(matrix) or matrix.shape != (n_columns, n_columns):
+            return None
+        factors = factors * matrix.diagonal()
+    return factors
+
+
+def draw_sets(ax: "Axes", model: Any, view: View) -> None:
+    """The two sets and their closest points, if the model has them."""
+    solution = getattr(model, "solution_", model)
+    sets = getattr(model, "sets_", None) or getattr(solution, "sets", None)
+    points = getattr(model, "closest_points_", getattr(solution, "closest_points", None))
+    if (geometry := getattr(model, "_geometry", None)) is not None:
+        sets, points = [Ellipsoid(*parts) for parts in geometry[0]], geometry[1]
+    for U, code in zip(sets or (), (1, 0), strict=False):
+        draw_shadow(ax, outline(U, view.matrix) + view.offset, color(code), 0.25)
+    if points is not None:
+        x, y = (np.asarray(points) @ view.matrix + view.offset).T
+        ax.plot(x, y, "-o", color="black", mfc="white", lw=1, ms=4.5, zorder=4, label="closest points")
