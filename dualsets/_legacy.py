@@ -19,6 +19,7 @@ from typing import Any, TypeAlias
 from dualsets._certificate.solution import Solution
 from dualsets._estimators.streaming.classifier import KernelSGDClassifier
 from dualsets._kernels.gram import Gram
+from dualsets._model.functions import LinearFunction
 from dualsets._model.offsets import Offsets
 from dualsets._model.problem import Problem
 from dualsets._model.regularizers import as_regularizer
@@ -86,6 +87,11 @@ dropped(Data, "moments")
 dropped(UncertaintySet, "_whitened")
 dropped(Ellipsoid, "_axes")
 dropped(Gram, "fingerprint", "diagonal", "spread", "indefinite", "singular")
+
+
+@migration(LinearFunction)
+def _rename_coef(state: State) -> None:
+    state["weights"] = state.pop("coef")
 
 
 @migration(Problem)

@@ -67,6 +67,7 @@ def _kernel_nu_min(spec: Spec, known: float) -> float:
 
 def _linear_nu_min(data: Data) -> float:
     """The dual of ν_min's LP is the least mean hinge loss. Rescaling a column does not change it."""
+    data = data.narrow
     rows, moments, _ = data.centered
     factors = 1 / np.sqrt(np.where(moments.variance > 0, moments.variance, np.inf))
     standardized = replace(data, rows=rows.mapped(partial(scale_columns, factors=factors)))

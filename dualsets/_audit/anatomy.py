@@ -15,7 +15,7 @@ from dualsets._certificate.solution import Classifier
 from dualsets._estimators.base import KernelClassifier
 from dualsets._estimators.random_features import RandomFourierFeatures
 from dualsets._kernels.features import FourierMap
-from dualsets._kernels.functions import RBF, Linear
+from dualsets._kernels.functions import RBF, Linear, RBFLessOne
 from dualsets._model.functions import Function, KernelFunction, LinearFunction, evaluate
 from dualsets._rows.matrix import dense
 from dualsets._utils.numerics import EPS
@@ -70,7 +70,7 @@ def _slope(parts: list[Function]) -> Slope:
     kernel, identity = expansions[0].kernel, sparse.eye_array(expansions[0].n_features, format="csr")
     if isinstance(kernel, Linear):
         return Flat(np.sum([part.weights.ravel() @ part.points for part in expansions], axis=0))
-    if not isinstance(kernel, RBF):
+    if not isinstance(kernel, RBF | RBFLessOne):
         _refuse(f"its kernel is {type(kernel).__name__}", "Use the linear kernel or RBF.")
     used = [part for part in expansions if len(part.weights)]
     square = sum(f.weights.ravel() @ np.ravel(g(f.points) - g.intercept) for f in used for g in used)

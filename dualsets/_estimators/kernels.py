@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from dualsets._kernels.functions import RBF, Kernel, Laplacian, Polynomial, Sigmoid, as_kernel
+from dualsets._rows.columns import Columns
 from dualsets._rows.moments import column_moments
 from dualsets._rows.source import make_rows
+from dualsets._utils.reuse import reused
 from dualsets._utils.validation import check_choice, check_number
 
 _NAMES = ("linear", "rbf", "laplacian", "poly", "polynomial", "sigmoid", "precomputed")
@@ -14,6 +16,11 @@ _NAMES = ("linear", "rbf", "laplacian", "poly", "polynomial", "sigmoid", "precom
 
 def named_kernel(estimator: Any, X: Any, weights: Any) -> Kernel | None:
     """The kernel that an estimator's `kernel`, `gamma`, `degree` and `coef0` describe. None is linear."""
+    settings = (getattr(estimator, name, None) for name in ("kernel", "gamma", "degree", "coef0"))
+    return reused("kernel", lambda: _make_kernel(estimator, X, weights), X, weights, *settings)
+
+
+def _make_kernel(estimator: Any, X: Any, weights: Any) -> Kernel | None:
     name = estimator.kernel
     if callable(name) or check_choice("kernel", name, _NAMES) in ("linear", "precomputed"):
         return as_kernel(name)
@@ -39,6 +46,7 @@ def resolve_gamma(gamma: Any, X: Any, weights: Any, *, squared: bool) -> float:
         return check_number("gamma", gamma)
     if check_choice("gamma", gamma, ("scale", "auto")) == "auto":
         return 1 / X.shape[1]
-    mean, variance = column_moments(make_rows(X, None, weights))
-    total = variance.sum() + np.square(mean - mean.mean()).sum()
+    mean, variance = column_moments(make_rows(Columns.of(X).select(X), None, weights))
+    grand_mean, empty = mean.sum() / X.shape[1], X.shape[1] - len(mean)
+    total = variance.sum() + np.square(mean - grand_mean).sum() + empty * grand_mean**2
     return 1 / (total if squared else np.sqrt(total * X.shape[1])) if total > 0 else 1.0

@@ -15,7 +15,7 @@ from dualsets._estimators.kernels import is_linear, named_kernel
 from dualsets._estimators.scores import Scores
 from dualsets._estimators.training import Training, fresh_fit
 from dualsets._kernels.functions import Kernel
-from dualsets._model.functions import Function, LinearFunction
+from dualsets._model.functions import Function, LinearFunction, on_one_kernel
 from dualsets._rows.base import refuse_blocked
 from dualsets._rows.source import Data, is_blocked
 from dualsets._utils.types import Array, Index
@@ -31,11 +31,13 @@ class PairFit:
 
 def _pair_scores(functions: list[Any], training: Training) -> Scores:
     """All the pairs' decision functions."""
+    linear = isinstance(functions[0], LinearFunction)
+    if not linear:
+        functions = on_one_kernel(functions)
     intercepts, n_classes = np.array([f.intercept for f in functions]), len(training.classes)
     everything = np.arange(len(functions))
-    if isinstance(functions[0], LinearFunction):
-        coef = np.stack([f.coef for f in functions], axis=1)
-        return Scores([(LinearFunction(coef, 0.0), everything)], intercepts, n_classes)
+    if linear:
+        return Scores([(LinearFunction.stack(functions), everything)], intercepts, n_classes)
     # Each support vector meets the rows once, for all the pairs that its class is in.
     pairs, parts = np.array(list(combinations(range(n_classes), 2))), []
     numbers = np.unique(np.concatenate([f.numbers for f in functions]))

@@ -11,13 +11,16 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import manhattan_distances
 
-from dualsets._rows.matrix import dense, squared_norms
+from dualsets._rows.columns import Columns, narrowed
+from dualsets._rows.matrix import dense, inner_products, squared_norms
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Index, Matrix
 from dualsets._utils.validation import LARGEST, check_count, check_matrix, check_number
 
 # Up to this γ‖x‖², expanding γ‖x − x′‖² into inner products is accurate to about 1e-11.
 EXPANSION_LIMIT = 1e5
+# Long before this degree, nearly every power overflows or vanishes.
+MAX_DEGREE = 10_000
 
 
 class Kernel(Stored, ABC):
@@ -58,11 +61,22 @@ class RBF(Kernel):
         if max(left.max(), right.max()) > EXPANSION_LIMIT:
             exponent = -self.gamma * cdist(*_used_columns(A, B), "sqeuclidean")
         else:
-            exponent = dense(A @ (2 * self.gamma * B).T)
+            exponent = inner_products(A, 2 * self.gamma * B)
             exponent -= left[:, None]
             exponent -= right
         # Subnormal numbers are slow, and worth nothing here.
         return np.exp(exponent.clip(-300.0, 0.0, out=exponent), out=exponent)
+
+
+@dataclass(frozen=True)
+class RBFLessOne(Kernel):
+    """exp(−gamma·‖x − x′‖²) − 1, which keeps the digits that a nearly flat RBF kernel loses to its 1."""
+
+    gamma: float
+
+    def _matrix(self, A: Matrix, B: Matrix) -> Array:
+        squares = cdist(*_used_columns(A, B), "sqeuclidean")
+        return np.expm1(np.multiply(squares, -self.gamma, out=squares), out=squares)
 
 
 @dataclass(frozen=True)
@@ -76,6 +90,7 @@ class Laplacian(Kernel):
         object.__setattr__(self, "gamma", check_number("gamma", self.gamma))
 
     def _matrix(self, A: Matrix, B: Matrix) -> Array:
+        A, B = narrowed(A, B)
         if sparse.issparse(A) and sparse.issparse(B) and B.nnz < 0.03 * B.shape[0] * B.shape[1]:
             return np.exp(-self.gamma * manhattan_distances(_narrow_indices(A), _narrow_indices(B)))
         return np.exp(-self.gamma * cdist(*_used_columns(A, B), "cityblock"))
@@ -85,7 +100,7 @@ def _used_columns(A: Matrix, B: Matrix) -> tuple[Array, Array]:
     """Dense copies of two tiles, without the columns that are empty in both."""
     if sparse.issparse(A) and sparse.issparse(B):
         used = np.union1d(A.indices, B.indices)
-        A, B = A[:, used], B[:, used]
+        A, B = map(Columns(A.shape[1], used if len(used) else np.zeros(1, np.intp)).select, (A, B))
     return dense(A), dense(B)
 
 
@@ -105,7 +120,7 @@ class Polynomial(Kernel):
     coef0: float = 0.0
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "degree", check_count("degree", self.degree, low=0))
+        object.__setattr__(self, "degree", check_count("degree", self.degree, low=0, high=MAX_DEGREE))
         object.__setattr__(self, "gamma", check_number("gamma", self.gamma))
         object.__setattr__(self, "coef0", check_number("coef0", self.coef0, low=-np.inf))
 
@@ -114,11 +129,14 @@ class Polynomial(Kernel):
         return self.coef0 >= 0
 
     def _matrix(self, A: Matrix, B: Matrix) -> Array:
-        base = dense(A @ (self.gamma * B).T) + self.coef0
-        result = np.ones_like(base)
-        with np.errstate(over="ignore"):
-            for _ in range(self.degree):
-                result *= base
+        with np.errstate(over="ignore", invalid="ignore"):
+            base = inner_products(A, self.gamma * B) + self.coef0
+            result = base.copy() if self.degree else np.ones_like(base)
+            # Squaring is several times faster than NumPy's power.
+            for bit in f"{self.degree:b}"[1:]:
+                result *= result
+                if bit == "1":
+                    result *= base
         return _check_entries(result, "Rescale the features, or lower gamma or the degree.")
 
 
@@ -129,7 +147,7 @@ class Linear(Kernel):
     _definite = True
 
     def _matrix(self, A: Matrix, B: Matrix) -> Array:
-        return dense(A @ B.T)
+        return inner_products(A, B)
 
 
 @dataclass(frozen=True)
@@ -140,17 +158,24 @@ class Sigmoid(Kernel):
     coef0: float
 
     def _matrix(self, A: Matrix, B: Matrix) -> Array:
-        return np.tanh(dense(A @ (self.gamma * B).T) + self.coef0)
+        return np.tanh(inner_products(A, self.gamma * B) + self.coef0)
 
 
 @dataclass(frozen=True)
 class Custom(Kernel):
-    """A user's function of two matrices of rows."""
+    """A user's function of two matrices of rows. If the training rows were `integers`, it gets integers."""
 
     function: Callable[[Any, Any], Any]
+    integers: bool = False
+
+    def _as_given(self, X: Matrix) -> Matrix:
+        """A copy. It has 64 bits whatever the user's had, so that products of bytes do not overflow."""
+        entries = X.data if sparse.issparse(X) else X
+        whole = self.integers and np.all((entries == np.rint(entries)) & (np.abs(entries) < 2.0**63))
+        return X.astype(np.int64 if whole else float)
 
     def _matrix(self, A: Matrix, B: Matrix) -> Array:
-        result = np.array(dense(self.function(A.copy(), B.copy())), dtype=float)
+        result = np.array(dense(self.function(self._as_given(A), self._as_given(B))), dtype=float)
         if result.shape != (A.shape[0], B.shape[0]):
             raise ValueError(
                 f"The kernel returned shape {result.shape} for {A.shape[0]} and {B.shape[0]} rows. It must "
@@ -176,14 +201,14 @@ def _check_entries(matrix: Array, remedy: str) -> Array:
     return matrix
 
 
-def as_kernel(kernel: Any) -> Kernel | None:
-    """What `Problem` takes as `kernel`, in one type. None is the linear kernel."""
+def as_kernel(kernel: Any, integers: bool = False) -> Kernel | None:
+    """What `Problem` takes as `kernel`, in one type. None is the linear kernel. `integers` is `Custom`'s."""
     if kernel is None or isinstance(kernel, Kernel):
         return kernel
     if isinstance(kernel, str) and kernel in ("linear", "precomputed"):
         return Precomputed() if kernel == "precomputed" else None
     if callable(kernel) and not isinstance(kernel, type):
-        return Custom(kernel)
+        return Custom(kernel, integers)
     raise ValueError(
         "kernel must be None (linear), a kernel such as dualsets.RBF(gamma), a function of two matrices "
         f'of rows, or "precomputed", got {kernel!r}.'

@@ -1,5 +1,6 @@
 """The kernel matrix of a training set, seen through blocks and products."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -13,6 +14,7 @@ from scipy.linalg import lapack, solve_triangular
 from dualsets._kernels.functions import RBF, Kernel, Laplacian, Linear, Polynomial, Precomputed
 from dualsets._kernels.products import KernelRows, kernel_rows
 from dualsets._rows.base import Rows
+from dualsets._rows.far import ROUNDS, far_limit, histogram
 from dualsets._rows.local import LocalRows
 from dualsets._rows.matrix import squared_norms
 from dualsets._utils.storage import Stored
@@ -22,18 +24,22 @@ from dualsets._utils.types import Array, Index, Matrix
 LARGEST_BLOCK = 2048
 # A claimed product is computed again on this many rows, and must agree to this share of its largest value.
 _CHECKED_ROWS, _AGREEMENT = 128, 3e-11
+# A squared distance below this share of the squared norms is rounding.
+_RESOLVED = 1e-14
 
 
 @dataclass(frozen=True)
 class Factor:
     """K ≈ features·featuresᵀ, exactly so in the rows and columns at `pivots`.
 
-    `residual` is the diagonal of what is left, which is positive semidefinite if K is.
+    `residual` is the diagonal of what is left, which is positive semidefinite if K is. `error` is its
+    largest entry, as a share of that row's size.
     """
 
     features: Array
     pivots: Index
     residual: Array
+    error: float
 
     def expansion(self, coef: Array) -> Array:
         """Weights β over the rows such that Σ βⱼ k(xⱼ, ·) is the function features·coef, of norm ‖coef‖."""
@@ -69,6 +75,15 @@ class Gram(Stored):
 
     def __len__(self) -> int:
         return len(self.p)
+
+    @property
+    def stated(self) -> "Gram":
+        """The kernel's own matrix, if this one is derived from it."""
+        return self
+
+    def restate(self, weights: Array) -> tuple[Array, float]:
+        """Weights on the kernel's own values, and a constant, that give the function of these weights."""
+        return weights, 0.0
 
     @cached_property
     def _rows(self) -> KernelRows:
@@ -136,16 +151,82 @@ class Gram(Stored):
         return np.concatenate([self.block(span, span).diagonal() for span in spans])
 
     @cached_property
-    def spread(self) -> float:
-        """The RMS norm of the centred rows in the kernel's space; from an even sample if they are many."""
+    def typical_entry(self) -> float:
+        """The median |k(x, x′)| over a few of the rows."""
+        rows = np.arange(0, len(self), len(self) // 32 + 1)
+        entries = np.abs(self.block(rows, rows)).ravel()
+        return float(np.partition(entries, middle := (len(entries) - 1) // 2)[middle])
+
+    @cached_property
+    def sizes(self) -> Array:
+        """What each row's entries are rounded against: k(x, x), or a typical row's if that is larger.
+
+        The entry (i, j) is of the size √(sizesᵢ·sizesⱼ), so a far row coarsens only its own.
+        """
+        diagonal = np.abs(self.diagonal)
+        typical = np.partition(diagonal, rank := int(0.9 * (len(self) - 1)))[rank]
+        if not self.kernel._definite:
+            # A diagonal of zeros says nothing of the other entries.
+            typical = max(typical, self.typical_entry)
+        return np.maximum(diagonal, typical or diagonal.max() or 1.0)
+
+    @cached_property
+    def _near(self) -> tuple[float, float, int]:
+        """Of the rows that are not far: their mean k(x, x), their variance, and the most central one.
+
+        They come from an even sample if the rows are many.
+        """
         rows, p = np.arange(len(self)), self.p
         if len(self) > 2 * LARGEST_BLOCK:
             picks = np.searchsorted(np.cumsum(p), (np.arange(LARGEST_BLOCK) + 0.5) / LARGEST_BLOCK)
             rows, counts = np.unique(picks, return_counts=True)
             p = counts / LARGEST_BLOCK
-        size = p @ self.diagonal[rows]
-        variance = abs(size - p @ self.columns_dot(rows, p, rows))
-        return float(np.sqrt(variance)) if variance > 1e-14 * abs(size) else 0.0
+        found = None
+        for _ in range(ROUNDS):
+            diagonal, means = self.diagonal[rows], self.columns_dot(rows, p, rows)
+            own, cross = float(p @ diagonal), float(p @ means)
+            size, variance = max(abs(own), abs(cross)), abs(own - cross)
+            squares = np.abs(diagonal - 2 * means + cross)
+            if variance <= _RESOLVED * size:
+                return found or (size, 0.0, 0)
+            found = size, variance, int(rows[squares.argmin()])
+            if (near := squares < far_limit(histogram(squares, p))).all():
+                break
+            rows, p = rows[near], p[near] / p[near].sum()
+        assert found is not None
+        return found
+
+    @property
+    def spread(self) -> float:
+        """The RMS norm of the centred rows in the kernel's space, far ones left out."""
+        return float(np.sqrt(self._near[1]))
+
+    @property
+    def length(self) -> float:
+        """Their RMS norm as they are."""
+        return max(float(np.sqrt(self._near[0])), self.spread)
+
+    @property
+    def central_row(self) -> int:
+        return self._near[2]
+
+    def _diagonal_blocks(self) -> Iterator[tuple[Array, bool]]:
+        """Blocks along the diagonal in units of `sizes`, and whether each was stored in single precision."""
+        for start in range(0, len(self), LARGEST_BLOCK):
+            span = slice(start, start + LARGEST_BLOCK)
+            block, units = self.block(span, span), np.sqrt(self.sizes[span])
+            entries = self.stated.block(corner := slice(start, start + 64), corner)
+            with np.errstate(over="ignore"):
+                single = np.allclose(entries.astype(np.float32), entries, rtol=1e-15, atol=0)
+            yield block / units / units[:, None], single
+
+    @cached_property
+    def asymmetry(self) -> float:
+        """The largest |k(x, x′) − k(x′, x)| in the diagonal blocks, as a share of the entries' size."""
+        return max(
+            float(np.abs(block - block.T).max() / max(np.abs(block).max(), 1e-300))
+            for block, _ in self._diagonal_blocks()
+        )
 
     @cached_property
     def indefinite(self) -> bool:
@@ -156,43 +237,36 @@ class Gram(Stored):
         """
         if self.kernel._definite:
             return False
-        m = len(self)
-        size = max(np.abs(self.diagonal).max(), 1e-300)
-        allowance = 0.0
-        for start in range(0, m, LARGEST_BLOCK):
-            span = slice(start, start + LARGEST_BLOCK)
-            block = self.block(span, span) / size
-            with np.errstate(over="ignore"):
-                unscaled = block * size
-                single = np.allclose(unscaled.astype(np.float32), unscaled, rtol=1e-15, atol=0)
+        m, allowance = len(self), 0.0
+        for block, single in self._diagonal_blocks():
             allowance = (1e-6 if single else 1e-9) * np.sqrt(m)
-            if np.abs(block - block.T).max() > 10 * allowance:
-                raise ValueError("The kernel matrix is not symmetric. A kernel needs k(x, x′) = k(x′, x).")
             if lapack.dpotrf(block + allowance * np.eye(len(block)), overwrite_a=True)[1]:
                 return True
-        return m > LARGEST_BLOCK and self._least_ritz_value() < -allowance * size
+        return m > LARGEST_BLOCK and self._least_ritz_value() < -allowance
 
     @cached_property
     def singular(self) -> bool:
         """Whether a sample of up to 1,024 rows has, to rounding, a rank well below their number."""
         rows = np.unique(np.linspace(0, len(self) - 1, 1024).astype(np.intp))
-        rank = lapack.dpstrf(self.block(rows, rows), tol=1e-13 * np.abs(self.diagonal).max())[2]
+        units = np.sqrt(self.sizes[rows])
+        rank = lapack.dpstrf(self.block(rows, rows) / units / units[:, None], tol=1e-13)[2]
         return bool(rank < 0.7 * len(rows))
 
     def _least_ritz_value(self) -> float:
         basis, images = np.empty((len(self), 0)), np.empty((len(self), 0))
         vectors: Array = np.random.default_rng(0).standard_normal((len(self), 48))
+        units = np.sqrt(self.sizes)[:, None]
         for _ in range(4):
             vectors = np.linalg.qr(np.hstack([basis, vectors]))[0][:, basis.shape[1] :]
-            basis, vectors = np.hstack([basis, vectors]), self.dot(vectors)
+            basis, vectors = np.hstack([basis, vectors]), self.dot(vectors / units) / units
             images = np.hstack([images, vectors])
         return float(np.linalg.eigvalsh(basis.T @ images)[0])
 
     def factor(self, max_rank: int) -> Factor:
         """A pivoted Cholesky factor, ended at `max_rank` or once the residual is at rounding level."""
         m, max_rank = len(self), min(max_rank, len(self))
-        residual = self.diagonal.copy()
-        floor = 1e-14 * max(residual.max(), 0.0)
+        # It is K in units of `sizes` that is factored.
+        residual, units, floor = self.diagonal / self.sizes, np.sqrt(self.sizes), _RESOLVED
         columns, pivots = np.empty((max_rank, m)), np.empty(0, dtype=np.intp)
         generator = np.random.default_rng(0)
         for _ in range(max_rank):
@@ -203,7 +277,8 @@ class Gram(Stored):
             # than the worst wait for a later round, which keeps the factor well conditioned.
             chances = np.maximum(residual, 0)
             trial = np.union1d(generator.choice(m, 256, p=chances / chances.sum()), [residual.argmax()])
-            block = self.block(trial, trial) - columns[:rank, trial].T @ columns[:rank, trial]
+            block = self.block(trial, trial) / units[trial] / units[trial, None]
+            block -= columns[:rank, trial].T @ columns[:rank, trial]
             residual[trial] = block.diagonal()
             cutoff = max(floor, 1e-2 * residual.max())
             if block.diagonal().max() <= cutoff:
@@ -211,9 +286,12 @@ class Gram(Stored):
             root, order, count, _ = lapack.dpstrf(block, tol=cutoff, lower=True)
             count = min(count, max_rank - rank)
             chosen = trial[order[:count] - 1]
-            new = self.block(chosen, slice(None)) - columns[:rank, chosen].T @ columns[:rank]
+            new = self.block(chosen, slice(None)) / units / units[chosen, None]
+            new -= columns[:rank, chosen].T @ columns[:rank]
             new = columns[rank : rank + count] = solve_triangular(root[:count, :count], new, lower=True)
             residual -= np.einsum("ij,ij->j", new, new)
             pivots = np.r_[pivots, chosen]
             residual[pivots] = 0
-        return Factor(columns[: len(pivots)].T, pivots, np.maximum(residual, 0))
+        columns[: len(pivots)] *= units
+        residual = np.maximum(residual, 0)
+        return Factor(columns[: len(pivots)].T, pivots, residual * self.sizes, float(residual.max()))

@@ -6,6 +6,7 @@ from scipy import sparse
 from dualsets._kernels.functions import EXPANSION_LIMIT, RBF, Kernel
 from dualsets._kernels.gram import Gram, Product
 from dualsets._kernels.products import kernel_rows
+from dualsets._rows.columns import Columns
 from dualsets._rows.matrix import dense, squared_norms
 from dualsets._utils.reuse import remembering, reused
 from dualsets._utils.types import Array, Index, Matrix
@@ -23,7 +24,7 @@ def held_matrix(kernel: Kernel, X: Matrix) -> Array | None:
     if not remembering() or X.shape[0] > HELD_ROWS:
         return None
     return reused(
-        "kernel matrix", lambda: read_only(_whole(kernel, X)), X, type(kernel), *vars(kernel).values()
+        "kernel matrix", lambda: read_only(whole_matrix(kernel, X)), X, type(kernel), *vars(kernel).values()
     )
 
 
@@ -58,7 +59,8 @@ def held(gram: Gram, X: Matrix) -> Gram:
     return reused("held gram", lambda: HeldGram(gram, whole), gram, whole)
 
 
-def _whole(kernel: Kernel, X: Matrix) -> Array:
+def whole_matrix(kernel: Kernel, X: Matrix) -> Array:
+    """k(X, X)."""
     everyone = np.arange(X.shape[0])
     if isinstance(kernel, RBF):
         distances, largest = reused("squared distances", lambda: _squared_distances(X), X)
@@ -75,7 +77,7 @@ def _whole(kernel: Kernel, X: Matrix) -> Array:
 
 def _squared_distances(X: Matrix) -> tuple[Array, float]:
     """‖xᵢ − xⱼ‖², from inner products, and the largest squared norm, which sets their rounding."""
-    X = X if sparse.issparse(X) else X - X.mean(axis=0)
+    X = Columns.of(X).select(X) if sparse.issparse(X) else X - X.mean(axis=0)
     norms, distances, columns = squared_norms(X), np.empty((X.shape[0], X.shape[0])), -2 * X.T
     for start in range(0, len(norms), _TILE):
         span = slice(start, start + _TILE)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from dualsets._kernels.functions import EXPANSION_LIMIT, RBF, Custom, Kernel, Linear
+from dualsets._rows.columns import Columns, narrowed
 from dualsets._rows.matrix import dense, squared_norms
 from dualsets._utils.threads import run_spans
 from dualsets._utils.types import Array, Index, Matrix
@@ -47,7 +48,8 @@ class _LinearRows(KernelRows):
     """A·Bᵀ·weights, taken from the right."""
 
     def dot(self, B: Matrix, weights: Array, rows: Index | None = None) -> Array:
-        return (self.A if rows is None else self.A[rows]) @ (B.T @ weights)
+        A, B = narrowed(self.A if rows is None else self.A[rows], B)
+        return A @ (B.T @ weights)
 
 
 class _FusedRows(KernelRows):
@@ -55,7 +57,7 @@ class _FusedRows(KernelRows):
 
     def __init__(self, kernel: RBF, A: Matrix, center: Array | None) -> None:
         super().__init__(kernel, A)
-        self._center = center
+        self._center, self._columns = center, Columns.of(A) if center is None else Columns(A.shape[1])
         self._scale = np.sqrt(2 * kernel.gamma / np.log(2))
         self._left = self._prepare(A)
 
@@ -67,14 +69,16 @@ class _FusedRows(KernelRows):
             triple = np.arange(0, n * d + 1, d), np.tile(np.arange(d, dtype=np.int32), n), X.ravel()
         else:
             X = sparse.csr_array(X) * self._scale
-            triple = X.indptr.astype(np.int64), X.indices.astype(np.int32), X.data
+            # The columns that A does not use add to a row's norm, and to none of its inner products.
+            part = self._columns.select(X)
+            triple = part.indptr.astype(np.int64), part.indices.astype(np.int32), part.data
         shifts = -squared_norms(X) / 2
         return (triple, shifts) if shifts.min(initial=0) > -EXPANSION_LIMIT else None
 
     def _run(self, right: tuple[Any, Array], rows: Index, weights: Array, out: Array) -> Array:
         from dualsets._kernels.fused import TILE, tile_product
 
-        left, n_columns = self._left, self.A.shape[1]
+        left, n_columns = self._left, len(self._columns)
         assert left is not None
 
         def fill(span: slice) -> None:

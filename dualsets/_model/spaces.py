@@ -9,12 +9,16 @@ import numpy as np
 
 from dualsets._kernels.functions import Precomputed, as_kernel
 from dualsets._kernels.gram import Factor, Gram, Product
+from dualsets._kernels.held import held
+from dualsets._kernels.mended import mended, symmetric
 from dualsets._model.functions import Function, KernelFunction, LinearFunction
 from dualsets._model.regularizers import Vector
 from dualsets._rows.base import Block, PerBlock, Rows
+from dualsets._rows.far import near_moments
 from dualsets._rows.moments import Moments, class_weights
 from dualsets._rows.source import Data
 from dualsets._utils.numerics import EPS
+from dualsets._utils.reuse import reused
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array
 
@@ -42,7 +46,9 @@ class Space(Stored, ABC):
 
     @staticmethod
     def of(data: Data, gram: Gram | None, centred: bool) -> "Space":
-        return ColumnSpace(data, centred) if gram is None else KernelSpace(data, centred, gram)
+        return (
+            ColumnSpace(data, centred) if gram is None else KernelSpace(data, centred, mended(gram, centred))
+        )
 
     @property
     def rows(self) -> Rows:
@@ -67,7 +73,7 @@ class Space(Stored, ABC):
     @property
     @abstractmethod
     def spread(self) -> float:
-        """The RMS norm of the rows, about their mean if `centred`."""
+        """The RMS norm of the rows, about their mean if `centred`. Far ones are left out."""
 
     @abstractmethod
     def weigh(self, coef: Array, product: Product | None = None) -> tuple[Vector, Product | None]:
@@ -122,8 +128,20 @@ class ColumnSpace(Space):
         return np.sqrt(self.moments.variance + (0 if self.centred else self.moments.mean**2))
 
     @cached_property
+    def _near_scales(self) -> Array:
+        """`scales` without the far rows."""
+        mean, variance = near_moments(self.rows, self.moments)
+        return np.sqrt(variance + (0 if self.centred else mean**2))
+
+    @cached_property
     def spread(self) -> float:
-        return float(np.linalg.norm(self.scales))
+        return float(np.linalg.norm(self._near_scales))
+
+    @cached_property
+    def units(self) -> Array:
+        """What a difference in each column is measured against. It is inf for a constant column."""
+        near, scales = self._near_scales, self.scales
+        return np.where(near > 0, near, np.where(scales > 0, np.minimum(scales, self.spread), np.inf))
 
     def weigh(self, coef: Array, product: Product | None = None) -> tuple[Vector, None]:
         return Vector.of(coef), None
@@ -134,7 +152,7 @@ class ColumnSpace(Space):
 
     def difference(self, alpha: Any, sums: Array, product: Product | None) -> Difference:
         v = sums[0] - sums[1]
-        separation = np.max(np.abs(v) / np.where(self.scales > 0, self.scales, np.inf))
+        separation = np.max(np.abs(v) / self.units)
         return Difference(Vector.of(v), float(separation), sums + self.origin)
 
     def function(self, coef: Array, intercept: float) -> LinearFunction:
@@ -164,7 +182,7 @@ class KernelSpace(Space):
 
     @cached_property
     def spread(self) -> float:
-        return self.gram.spread if self.centred else float(np.sqrt(abs(self.gram.p @ self.gram.diagonal)))
+        return self.gram.spread if self.centred else self.gram.length
 
     def weigh(self, coef: Array, product: Product | None = None) -> tuple[Vector, Product]:
         image = self.gram.product(coef, product)
@@ -185,33 +203,36 @@ class KernelSpace(Space):
         return 4 * EPS * float(weights**2 @ np.abs(self.gram.diagonal))
 
     def function(self, coef: Array, intercept: float) -> KernelFunction:
+        coef, constant = self.gram.restate(coef)
         # A full set of weights shares the points, as SGD's many checkpoints need.
         gram, used = self.gram, slice(None) if coef.all() else np.flatnonzero(coef)
         points, width = gram.points if coef.all() else gram.points[used], self.data.X.shape[1]
-        return KernelFunction(gram.kernel, points, gram.numbers[used], coef[used], float(intercept), width)
+        intercept = float(intercept + constant)
+        return KernelFunction(gram.kernel, points, gram.numbers[used], coef[used], intercept, width)
 
     def locate(self, function: Function) -> tuple[Array, float] | None:
         if not isinstance(function, KernelFunction):
             return None
         coef = np.zeros(self.data.X.shape[0])
         coef[function.numbers] = function.weights
-        return coef[self.gram.numbers], function.intercept
+        coef = coef[self.gram.numbers]
+        return coef, function.intercept - self.gram.restate(coef)[1]
 
     def on_factor(self, factor: Factor) -> ColumnSpace:
         """The same rows, in the coordinates of a factor of the matrix."""
         return ColumnSpace(self.data.restated(factor.features), self.centred)
 
 
-def gram_of(data: Data, kernel: object) -> Gram | None:
+def gram_of(data: Data, given: object) -> Gram | None:
     """The kernel matrix of the rows that have weight. None for the linear kernel."""
-    if (kernel := as_kernel(kernel)) is None:
+    if (kernel := as_kernel(given, data.integers)) is None:
         return None
     if isinstance(kernel, Precomputed) and data.X.shape[0] != data.X.shape[1]:
         raise ValueError(f"A precomputed kernel must be a square matrix, got shape {data.X.shape}.")
-    gram = Gram.of(kernel, data.rows)
+    gram = reused("gram", lambda: Gram.of(kernel, data.rows), data, kernel)
     if len(gram) > MAX_KERNEL_ROWS:
         raise ValueError(
             f"An exact kernel fit takes at most {MAX_KERNEL_ROWS:,} rows, and got {len(gram):,}. Use random "
             "features: UncertaintySetClassifier(n_components=...) or KernelSGDClassifier."
         )
-    return gram
+    return symmetric(held(gram, data.X))

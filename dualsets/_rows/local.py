@@ -18,7 +18,7 @@ def block_length(n_columns: int) -> int:
 
     From 128 kB on, the C allocator may take each temporary vector as fresh pages, which doubles the time.
     """
-    return min(max(2**21 // n_columns, 512), 3 * 2**12)
+    return min(max(2**21 // n_columns, min(2**24 // n_columns, 512), 1), 3 * 2**12)
 
 
 def _as_checked(X: Matrix) -> Matrix:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from dualsets._rows.columns import narrowed
 from dualsets._utils.types import Array, Index, Matrix
 
 
@@ -13,6 +14,19 @@ def dense(X: Matrix) -> Array:
 def squared_norms(X: Matrix) -> Array:
     """‖xᵢ‖² for each row."""
     return X.power(2).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+
+
+def squared_distances(X: Matrix, center: Array) -> Array:
+    """‖xᵢ − center‖² for each row. Sparse rows get it to the rounding of their squared norms."""
+    if not sparse.issparse(X):
+        return squared_norms(X - center)
+    return np.maximum(squared_norms(X) - 2 * (X @ center) + center @ center, 0)
+
+
+def inner_products(A: Matrix, B: Matrix) -> Array:
+    """A·Bᵀ, dense."""
+    A, B = narrowed(A, B)
+    return dense(A @ B.T)
 
 
 def column_deviations(X: Matrix, p: Array, center: Array) -> tuple[Array, Array]:

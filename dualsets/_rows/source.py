@@ -1,7 +1,7 @@
 """From what the caller passed to `Rows`, and from new rows to predictions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,6 +10,7 @@ from scipy import sparse
 
 from dualsets._rows.base import Mapped, Rows
 from dualsets._rows.census import Census, lazy_targets
+from dualsets._rows.columns import Columns
 from dualsets._rows.dask.lazy import check_dask_matrix, chunk_lengths, map_chunks, rowwise
 from dualsets._rows.local import LocalRows, block_length
 from dualsets._rows.moments import Moments, class_masses, recenter
@@ -20,6 +21,7 @@ from dualsets._utils.validation import (
     check_matrix,
     check_two_classes,
     check_weights,
+    holds_integers,
     is_dask,
     normalize_weights,
     read_only,
@@ -59,21 +61,25 @@ class Data(Stored):
     classes: np.ndarray
     rows: Rows
     masses: Array
+    # Whether the caller's X held integers.
+    integers: bool = False
     _shared = ("X",)
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: Any) -> "Data":
-        X = prepare(X)
+        given, X = X, prepare(X)
         if lazy := lazy_targets(stored(X), y, sample_weight):
             classes = Census.of(*lazy).labels
             check_two_classes(classes)
             return cls.checked(X, *lazy, classes, signs_of(lazy[0], classes[1]))
         classes, signs = check_labels(y, X.shape[0])
         weights = None if sample_weight is None else check_weights(sample_weight, X.shape[0])
-        return cls.checked(X, np.array(y), weights, classes, signs)
+        return cls.checked(X, np.array(y), weights, classes, signs, holds_integers(given))
 
     @classmethod
-    def checked(cls, X: Any, y: Any, weights: Any, classes: np.ndarray, signs: Any) -> "Data":
+    def checked(
+        cls, X: Any, y: Any, weights: Any, classes: np.ndarray, signs: Any, integers: bool = False
+    ) -> "Data":
         """From a prepared X, and labels and weights that are valid and the library's own."""
         rows = make_rows(X, signs, weights)
         masses = class_masses(rows)
@@ -82,13 +88,28 @@ class Data(Stored):
                 f"Every row of class {classes.tolist()[int(masses[0] == 0)]!r} has zero weight, which leaves "
                 "one class. Give a positive weight to some rows of each class."
             )
-        return cls(X, read_only(y), read_only(weights), classes, rows, masses)
+        return cls(X, read_only(y), read_only(weights), classes, rows, masses, integers)
 
     def restated(self, X: Array) -> "Data":
         """The rows that have weight, with other features: one row of X for each."""
         block = self.rows.whole("A kernel fit")
         y = self.classes[(block.y > 0).astype(np.intp)]
         return Data.checked(X if X.shape[1] else np.zeros((len(X), 1)), y, block.p, self.classes, block.y)
+
+    @cached_property
+    def columns(self) -> Columns:
+        """The columns that the rows with weight use."""
+        return Columns.of(self.rows.whole("").load()) if sparse.issparse(self.X) else Columns(self.X.shape[1])
+
+    @cached_property
+    def _narrow(self) -> "Data":
+        X = self.columns.select(self.X)
+        return replace(self, X=X, rows=make_rows(X, signs_of(self.y, self.classes[1]), self.sample_weight))
+
+    @property
+    def narrow(self) -> "Data":
+        """The same data on its `columns` alone."""
+        return self if self.columns.used is None else self._narrow
 
     @cached_property
     def moments(self) -> Moments:

@@ -12,6 +12,8 @@ from dualsets._utils.types import Array, Matrix
 
 # Squares and products of features, radii and weights must all stay within float64.
 LARGEST = 1e100
+# The most that 32-bit indices can number, and that scikit-learn's hashing gives.
+MAX_COLUMNS = 2**31 - 1
 
 
 def check_number(
@@ -29,10 +31,12 @@ def check_number(
     return number
 
 
-def check_count(name: str, value: Any, *, low: int = 1) -> int:
-    """An integer that is at least `low`."""
+def check_count(name: str, value: Any, *, low: int = 1, high: float = np.inf, remedy: str = "") -> int:
+    """An integer from `low` to `high`. The `remedy` is for one that is too high."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < low:
         raise ValueError(f"{name} must be an integer of at least {low}, got {value!r}.")
+    if int(value) > high:
+        raise ValueError(f"{name} must be at most {high:,}, got {int(value):,}. {remedy}".strip())
     return int(value)
 
 
@@ -60,11 +64,29 @@ def is_dask(X: Any) -> bool:
     return hasattr(type(X), "__dask_graph__") and X.__dask_graph__() is not None
 
 
+def holds_integers(X: Any) -> bool:
+    """Whether a user's rows are of an integer or boolean type, before they are converted."""
+    if isinstance(X, list | tuple):
+        return np.asarray(X).dtype.kind in "biu"
+    types = [X.dtype] if hasattr(X, "dtype") else getattr(X, "dtypes", [None])
+    return all(getattr(each, "kind", "O") in "biu" for each in types)
+
+
+def check_width(X: Any, name: str = "X") -> None:
+    """Refuse a sparse matrix that declares too many columns."""
+    if sparse.issparse(X) and X.shape[-1] > MAX_COLUMNS:
+        raise ValueError(
+            f"{name} has {X.shape[-1]:,} columns, and the limit is {MAX_COLUMNS:,}. Number only the columns "
+            "that are used (sklearn.feature_extraction.DictVectorizer), or hash them into fewer."
+        )
+
+
 def check_matrix(X: Any, name: str = "X") -> Matrix:
     """A finite float64 matrix of workable magnitude: dense, or a canonical CSR array. It may alias `X`."""
     if not is_plain(X):
         if is_dask(X):
             raise ValueError(f"{name} is a Dask collection, and must be in memory here. Compute it first.")
+        check_width(X, name)
         X = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False, input_name=name)
     if sparse.issparse(X):
         X = sparse.csr_array(X)

@@ -14,6 +14,7 @@ from dualsets._estimators.training import Training
 from dualsets._kernels.features import FourierMap
 from dualsets._kernels.functions import Kernel, Precomputed
 from dualsets._kernels.gram import Gram
+from dualsets._kernels.mended import symmetric
 from dualsets._model.functions import Function, KernelFunction, LinearFunction
 from dualsets._rows.base import refuse_blocked
 from dualsets._rows.moments import column_moments
@@ -112,7 +113,7 @@ class Learner:
         elif stored:
             X = np.vstack([self.points, X])
         gram = Gram(kernel, X, np.full(X.shape[0], 1 / X.shape[0]), np.arange(X.shape[0]))
-        if not stored and gram.indefinite:
+        if not stored and (gram := symmetric(gram)).indefinite:
             warn(
                 "The kernel is indefinite (not positive semidefinite), so the problem is not convex and SGD "
                 "need not converge. Use a positive semidefinite kernel such as RBF.",
