@@ -24,6 +24,8 @@ from dualsets._losses.check import check_loss
 from dualsets._losses.entropic import Exponential, Logistic
 from dualsets._losses.piecewise import EstimationError, Hinge, NuHinge, Quadratic, TruncatedQuadratic
 from dualsets._model.problem import Problem
+from dualsets._model.wasserstein import WassersteinProblem
+from dualsets._norms import GroupNorm
 from dualsets._sets.ball import Ball
 from dualsets._sets.convex import ConvexSet
 from dualsets._sets.ellipsoid import Ellipsoid
@@ -41,6 +43,7 @@ __all__ = [
     "Ellipsoid",
     "EstimationError",
     "Exponential",
+    "GroupNorm",
     "Hinge",
     "KernelSGDClassifier",
     "Laplacian",
@@ -63,6 +66,7 @@ __all__ = [
     "UnboundedProblemError",
     "UncertaintySet",
     "UncertaintySetClassifier",
+    "WassersteinProblem",
     "certified_radius",
     "check_loss",
     "dual_program",

@@ -87,6 +87,7 @@ dropped(Data, "moments")
 dropped(UncertaintySet, "_whitened")
 dropped(Ellipsoid, "_axes")
 dropped(Gram, "fingerprint", "diagonal", "spread", "indefinite", "singular")
+added(Problem, norm=2, norm_penalty=None, perturbation_norm=2)
 
 
 @migration(LinearFunction)

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from dualsets._api.progress import warn_unless_optimal
 from dualsets._certificate.certify import certify
 from dualsets._certificate.solution import Solution
-from dualsets._model.problem import Problem, spec_of
+from dualsets._model.stated import Stated, spec_of
 from dualsets._rows.matrix import subtract_row
 from dualsets._sets.convex import check_expression
 from dualsets._solvers.conic.frame import Frame
@@ -23,17 +23,17 @@ from dualsets._utils.types import Expression
 from dualsets._utils.validation import check_count, check_number
 
 if TYPE_CHECKING:
-    from dualsets._solvers.conic.models import Model
+    from dualsets._solvers.conic.parts import Model
 
 
 class _Program:
-    def __init__(self, problem: Problem, side: str) -> None:
-        from dualsets._solvers.conic.models import MODELS
+    def __init__(self, problem: Stated, side: str) -> None:
+        from dualsets._solvers.conic.models import model_of
 
         self._stated, self._spec, self._side = problem, spec_of(problem), side
         choose(self._spec, side)
         self._frame = Frame.of(self._spec)
-        self._model = MODELS[side](self._frame)
+        self._model = model_of(self._frame, side)
 
     def __repr__(self) -> str:
         return f"{self._side}_program({self._stated!r})"
@@ -167,7 +167,7 @@ class DualProgram(_Program):
         return tuple(self._frame.unit * c for c in self._model.expressions["levels"])
 
 
-def primal_program(problem: Problem) -> PrimalProgram:
+def primal_program(problem: Stated) -> PrimalProgram:
     """The problem's loss side in CVXPY: min −2ρ + Σ pᵢ ℓ(ρ − yᵢf(xᵢ)), with the radius or the penalty.
 
     Its `coef`, `intercept`, `margin` and `scores` are expressions in X's own coordinates, from which to
@@ -176,7 +176,7 @@ def primal_program(problem: Problem) -> PrimalProgram:
     return PrimalProgram(problem, "primal")
 
 
-def dual_program(problem: Problem) -> DualProgram:
+def dual_program(problem: Stated) -> DualProgram:
     """The problem's set side in CVXPY: min c₊ + c₋ + radius·‖z₊ − z₋‖ subject to z± ∈ U±[c±].
 
     A penalty makes the last term ‖z₊ − z₋‖²/(2·penalty). With ρ or b held, the objective is minus the dual

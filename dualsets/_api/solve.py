@@ -4,18 +4,20 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from dualsets._api.overwhelmed import overwhelmed
 from dualsets._api.progress import gap_bar, warn_unless_optimal
 from dualsets._certificate.solution import Solution
-from dualsets._model.problem import Problem, spec_of
 from dualsets._model.spec import Spec
+from dualsets._model.stated import Stated, spec_of
 from dualsets._solvers.settings import Settings
 from dualsets._solvers.table import OPTIONS, drive
+from dualsets._utils.errors import OverlapWarning, warn
 from dualsets._utils.reuse import starts
 from dualsets._utils.validation import check_choice, check_count, check_number
 
 
 def solve(
-    problem: Problem,
+    problem: Stated,
     *,
     solver: str = "auto",
     tol: float = 1e-6,
@@ -24,7 +26,9 @@ def solve(
     verbose: bool = False,
     **options: Any,
 ) -> Solution:
-    """Solve a problem, and certify the answer. It warns if the status is not "optimal".
+    """Solve a problem, and certify the answer.
+
+    It warns if the status is not "optimal", or if a perturbation or a Wasserstein ball leaves only w = 0.
 
     Parameters
     ----------
@@ -51,6 +55,8 @@ def solve(
         spec_of(problem), solver=solver, tol=tol, max_iter=max_iter, start=start, verbose=verbose, **options
     )
     warn_unless_optimal(solution, tol)
+    if solution.overlap and (message := overwhelmed(problem)):
+        warn(message, OverlapWarning)
     return solution
 
 
@@ -87,7 +93,7 @@ def solve_next(spec: Spec, *, solver: str = "auto", max_iter: int | None = None,
     return solution
 
 
-def solve_path(problems: Iterable[Problem], **options: Any) -> list[Solution]:
+def solve_path(problems: Iterable[Stated], **options: Any) -> list[Solution]:
     """Solve problems in order, each started from the last one's solution. It takes `solve`'s options.
 
     Make the problems with `Problem.replace`, so that they share their validated data. A problem of another

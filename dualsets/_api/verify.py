@@ -7,8 +7,8 @@ from typing import Any
 
 from dualsets._api.solve import solve_quietly
 from dualsets._certificate.solution import Solution
-from dualsets._model.problem import Problem, spec_of
 from dualsets._model.spec import Spec
+from dualsets._model.stated import Stated, spec_of
 from dualsets._solvers.table import REFUSALS, choose
 from dualsets._utils.storage import Stored
 from dualsets._utils.validation import check_choice, check_count, check_number
@@ -66,7 +66,7 @@ class DualityReport(Stored):
 
 
 def verify_duality(
-    problem: Problem,
+    problem: Stated,
     *,
     solvers: Iterable[str] = ("primal", "dual", "auto"),
     tol: float = 1e-6,

@@ -5,20 +5,29 @@ from dataclasses import dataclass
 import numpy as np
 
 from dualsets._model.offsets import Offsets
+from dualsets._model.perturbations import Perturbation
 from dualsets._model.spec import Spec
 from dualsets._rows.base import Block, Largest, Summary
 from dualsets._rows.moments import class_weights
 from dualsets._utils.numerics import MASS_ROUNDING
-from dualsets._utils.types import Array
+from dualsets._utils.types import Array, Matrix
 
 Domain = tuple[float, float]
 
 
 def survey(
-    block: Block, slopes: Array, scores: Array | None, coef: Array, domain: Domain
+    block: Block,
+    slopes: Array,
+    scores: Array | None,
+    radii: Matrix,
+    coef: Array,
+    domain: Domain,
+    perturbation: Perturbation | None,
 ) -> tuple[tuple[Array, Array], Summary]:
-    """Each row's aᵢ = αᵢ/pᵢ inside the domain and its signed score yᵢ·w·xᵢ, with the sums for a repair."""
+    """Each row's aᵢ = αᵢ/pᵢ inside the domain and its least yᵢ·w·xᵢ, with the sums for a repair."""
     signed_scores = block.y * (block.load() @ coef if scores is None else scores)
+    if perturbation is not None:
+        signed_scores -= perturbation.support(radii, coef)
     slopes = slopes.clip(*domain)
     sides = class_weights(block, block.p)
     full = slopes > (domain[0] + domain[1]) / 2 if np.isfinite(domain).all() else slopes >= domain[1]

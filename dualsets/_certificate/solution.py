@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
 from dualsets._model.functions import Function, LinearFunction, evaluate
+from dualsets._model.perturbations import Aim, Perturbation
 from dualsets._model.spec import Spec
 from dualsets._sets.convex import ConvexSet
 from dualsets._utils.storage import Stored
@@ -52,8 +54,8 @@ class Solution(Classifier):
     margin : float
         ρ.
     closest_points, levels, distance
-        (z₊, z₋), (c₊, c₋) and ‖z₊ − z₋‖. None unless ρ and b are both fitted. With a kernel the points
-        have no coordinates, and are None.
+        (z₊, z₋), (c₊, c₋) and ‖z₊ − z₋‖*, in the dual norm. None unless ρ and b are both fitted. The points
+        include any perturbation. With a kernel they have no coordinates, and are None.
     overlap : bool
         Whether the optimal w is 0, so that f is constant.
     n_iter : int
@@ -77,8 +79,9 @@ class Solution(Classifier):
     # An array, or a sparse row if most of it is 0, as with one pair among many classes.
     _alpha: Any
     _function: Function
-    # Kept only where it has sets, so that other solutions do not drag the data along.
+    # Kept only where it has sets or moved rows, so that other solutions do not drag the data along.
     _spec: Spec | None
+    _aim: Aim | None = None
     # The last few solutions of a path, from which the next is predicted.
     _trail: tuple[Any, ...] = ()
     _transient = ("_trail",)
@@ -102,6 +105,17 @@ class Solution(Classifier):
         # A level is at least the family's least, but for rounding.
         positive, negative = (U[max(c, U.min_level)] for U, c in zip(families, self.levels, strict=True))
         return positive, negative
+
+    @property
+    def worst_rows(self) -> Any:
+        """X with each row moved within its perturbation so as to hurt most, or None if no row can move.
+
+        With `alpha`, these rows are the dual point: the certificate is the ordinary problem's on them.
+        """
+        if self._spec is None or self._aim is None or self.coef is None:
+            return None
+        assert isinstance(self._spec.adversary, Perturbation)
+        return self._spec.adversary.worst_rows(self._spec.data, self.coef, np.asarray(self.alpha), self._aim)
 
     def __repr__(self) -> str:
         return (

@@ -1,31 +1,33 @@
-"""What the user stated, validated once."""
+"""A loss with a regularizer, which is also a pair of uncertainty sets."""
 
-from typing import Any, NoReturn
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dualsets._kernels.gram import Gram
 from dualsets._losses.base import Loss
+from dualsets._model.perturbations import Perturbation
 from dualsets._model.regularizers import Vector
 from dualsets._model.spaces import gram_of
 from dualsets._model.spec import Spec
+from dualsets._model.stated import Stated
+from dualsets._norms import GroupNorm
 from dualsets._rows.base import Block, Summary
 from dualsets._rows.source import Data
 from dualsets._sets.family import UncertaintySet
-from dualsets._utils.storage import Stored
-from dualsets._utils.types import Array
+from dualsets._utils.types import Array, Matrix
 
-_SETTINGS = ("loss", "radius", "penalty", "fit_margin", "fit_intercept", "kernel")
+_STRENGTHS = ("radius", "penalty", "norm_penalty")
 
 
-class Problem(Stored):
+class Problem(Stated):
     """One classification problem, which has a loss side and a set side.
 
     ::
 
         primal  min  −2ρ + Σ pᵢ ℓ(ρ − yᵢ(w·xᵢ + b))   with ‖w‖ ≤ radius,  or  + penalty/2·‖w‖²
-        dual    max  −Σ pᵢ ℓ*(αᵢ/pᵢ) − radius·‖v‖,                         or  − ‖v‖²/(2·penalty)
+        dual    max  −Σ pᵢ ℓ*(αᵢ/pᵢ) − radius·‖v‖*,                        or  − ‖v‖²/(2·penalty)
 
     where v = Σ αᵢyᵢxᵢ, Σ αᵢ = 2 if ρ is fitted, and Σ αᵢyᵢ = 0 if b is fitted. A problem is immutable.
 
@@ -36,8 +38,16 @@ class Problem(Stored):
     y : any two labels
         The greater one is +1.
     loss : Loss
-    radius, penalty : float
-        Give one of the two. With neither, the radius is 1. X·k goes with radius/k or penalty·k².
+    radius, penalty, norm_penalty : float
+        Give a radius, or one or both of penalty/2·‖w‖₂² and norm_penalty·‖w‖. With none, the radius is 1.
+        X·k goes with radius/k, penalty·k² and norm_penalty·k. `norm_penalty` alone needs ρ held.
+    norm : 1, 2, np.inf or GroupNorm
+        The norm of `radius` and `norm_penalty`. ‖v‖* is its dual. A kernel takes only 2.
+    perturbation : float or array, optional
+        How far each row may be from where it was seen, in X's units: one radius for all, one a row, one an
+        entry (X's shape) or one a column (1 × d). It needs a monotone loss and no kernel.
+    perturbation_norm : 1, 2 or np.inf
+        The norm of those moves. By entry or column, 2 gives ellipsoids and np.inf boxes.
     fit_margin, fit_intercept : bool
         Whether ρ and b are fitted, or held at 0.
     kernel : None, RBF, Laplacian, Polynomial, a function of two matrices of rows, or "precomputed"
@@ -47,16 +57,20 @@ class Problem(Stored):
     Raises
     ------
     UnboundedProblemError
-        If ρ is fitted and the loss's slope does not reach 1/min(P₊, P₋), or 2 with b held.
+        If ρ is fitted and the loss's slope does not reach 1/min(P₊, P₋), or 2 with b held; or if
+        there is only a `norm_penalty`.
     """
 
-    loss: Loss
+    _settings = (
+        *("loss", "radius", "penalty", "norm", "norm_penalty", "perturbation", "perturbation_norm"),
+        *("fit_margin", "fit_intercept", "kernel"),
+    )
     radius: float | None
     penalty: float | None
+    norm: float | GroupNorm
+    norm_penalty: float | None
+    perturbation_norm: float
     fit_margin: bool
-    fit_intercept: bool
-    kernel: Any
-    _spec: Spec
 
     def __init__(
         self,
@@ -70,72 +84,58 @@ class Problem(Stored):
         fit_intercept: bool = True,
         kernel: Any = None,
         sample_weight: ArrayLike | None = None,
+        norm: float | GroupNorm = 2,
+        norm_penalty: float | None = None,
+        perturbation: ArrayLike | None = None,
+        perturbation_norm: float = 2,
     ) -> None:
-        data, offsets = (
-            Data.of(X, y, sample_weight),
-            {"fit_margin": fit_margin, "fit_intercept": fit_intercept},
+        data = Data.of(X, y, sample_weight)
+        self._state(
+            data,
+            gram_of(data, kernel),
+            kernel,
+            loss=loss,
+            radius=radius,
+            penalty=penalty,
+            fit_margin=fit_margin,
+            fit_intercept=fit_intercept,
+            norm=norm,
+            norm_penalty=norm_penalty,
+            perturbation=perturbation,
+            perturbation_norm=perturbation_norm,
         )
-        self._state(data, gram_of(data, kernel), kernel, loss=loss, radius=radius, penalty=penalty, **offsets)
 
-    def _state(self, data: Data, gram: Gram | None, kernel: Any, **settings: Any) -> None:
+    @staticmethod
+    def _specify(data: Data, gram: Gram | None, **settings: Any) -> tuple[Spec, dict[str, Any]]:
         spec = Spec.of(data, gram, **settings)
-        stated = {"radius": None, "penalty": None} | vars(spec.regularizer) | vars(spec.offsets)
-        vars(self).update(stated, loss=spec.loss, kernel=None if gram is None else kernel, _spec=spec)
+        strengths = {name: vars(spec.regularizer).get(name) or None for name in _STRENGTHS}
+        norms = {name: settings[name] for name in ("norm", "perturbation_norm")}
+        return spec, strengths | norms | vars(spec.offsets)
 
-    def __setattr__(self, name: str, value: Any) -> NoReturn:
-        raise AttributeError(f"A Problem is immutable. Use problem.replace({name}=...).")
-
-    def __delattr__(self, name: str) -> NoReturn:
-        self.__setattr__(name, None)
-
-    def __repr__(self) -> str:
-        settings = ", ".join(f"{k}={getattr(self, k)!r}" for k in _SETTINGS if getattr(self, k) is not None)
-        return f"Problem({self.X.shape[0]} × {self.X.shape[1]}, {settings})"
+    def _shown(self) -> dict[str, Any]:
+        return {
+            name: value for name, value in super()._shown().items() if not name.endswith("norm") or value != 2
+        }
 
     @property
-    def X(self) -> Any:
-        """The rows, as validated."""
-        return self._spec.data.X
+    def perturbation(self) -> float | Matrix | None:
+        """The radii, as validated. None if no row can move."""
+        return None if self._perturbation is None else self._perturbation.as_stated()
 
     @property
-    def y(self) -> Any:
-        """The labels, as given."""
-        return self._spec.data.y
-
-    @property
-    def sample_weight(self) -> Any:
-        """The weights, as given."""
-        return self._spec.data.sample_weight
-
-    @property
-    def classes(self) -> np.ndarray:
-        """The negative label, then the positive one."""
-        return self._spec.data.classes.copy()
+    def _perturbation(self) -> Perturbation | None:
+        return self._spec.adversary if isinstance(self._spec.adversary, Perturbation) else None
 
     @property
     def sets(self) -> tuple[UncertaintySet, UncertaintySet] | None:
         """The families (U₊, U₋). None unless ρ and b are fitted and the rows have coordinates in memory."""
         return self._spec.families()
 
-    def replace(self, **changes: Any) -> "Problem":
-        """A copy with some arguments changed. Giving a radius drops the penalty, and the reverse."""
-        settings = {name: getattr(self, name) for name in _SETTINGS}
-        if changes.get("radius") is not None or changes.get("penalty") is not None:
-            settings |= {"radius": None, "penalty": None}
-        if unknown := changes.keys() - {*_SETTINGS, "X", "y", "sample_weight"}:
-            raise TypeError(f"A Problem has no argument {min(unknown)!r}.")
-        if changes.keys() - set(_SETTINGS):
-            return Problem(
-                **({"X": self.X, "y": self.y, "sample_weight": self.sample_weight} | settings | changes)
-            )
-        data, problem = self._spec.data, object.__new__(Problem)
-        gram = gram_of(data, changes["kernel"]) if "kernel" in changes else self._gram
-        problem._state(data, gram, **(settings | changes))
-        return problem
-
-    @property
-    def _gram(self) -> Gram | None:
-        return getattr(self._spec.space, "gram", None)
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some arguments changed. Giving a radius drops the penalties, and the reverse."""
+        given = [name for name in _STRENGTHS if changes.get(name) is not None]
+        dropped = _STRENGTHS if "radius" in given else ("radius",) if given else ()
+        return super().replace(**(dict.fromkeys(dropped) | changes))
 
     def objective(self, coef: ArrayLike, intercept: float = 0.0, margin: float = 0.0) -> float:
         """The primal objective at (w, b, ρ); inf if w is outside the ball, or a held b or ρ is not 0.
@@ -150,26 +150,27 @@ class Problem(Stored):
         if self._gram is not None:
             everyone = Gram(self._gram.kernel, self.X, np.ones(length), np.arange(length)).dot(coef)
             scores, w = spec.data.rows.scatter(everyone), Vector(float(np.sqrt(abs(coef @ everyone))))
-        if spec.regularizer.inward(w) < 1 - 1e-7 or spec.offsets.held(intercept, margin) != (
-            intercept,
-            margin,
-        ):
+        offsets = intercept, margin
+        if spec.regularizer.inward(w) < 1 - 1e-7 or spec.offsets.held(*offsets) != offsets:
             return np.inf
+        moves, radii = (
+            (None, None) if self._perturbation is None else self._perturbation.by_blocks(spec.data.rows)
+        )
         _, (loss,) = spec.data.rows.sweep(
-            _total_loss, scores, loss=spec.loss, coef=coef, b=intercept, rho=margin
+            _total_loss, scores, radii, loss=spec.loss, coef=coef, offsets=offsets, moves=moves
         )
         return spec.primal_value(loss, margin, w)
 
 
-def spec_of(problem: object) -> Spec:
-    """What solvers see of the problem that a user passed."""
-    if not isinstance(problem, Problem):
-        raise TypeError(f"Expected a dualsets.Problem(X, y, loss), got {type(problem).__name__}.")
-    return problem._spec
-
-
 def _total_loss(
-    block: Block, scores: Array | None, loss: Loss, coef: Array, b: float, rho: float
+    block: Block,
+    scores: Array | None,
+    radii: Matrix,
+    loss: Loss,
+    coef: Array,
+    offsets: tuple[float, float],
+    moves: Perturbation | None,
 ) -> tuple[None, Summary]:
-    scores = block.load() @ coef if scores is None else scores
-    return None, (block.p @ loss(rho - block.y * (scores + b)),)
+    scores, (b, rho) = block.load() @ coef if scores is None else scores, offsets
+    support = 0.0 if moves is None else moves.support(radii, coef)
+    return None, (block.p @ loss(rho - block.y * (scores + b) + support),)

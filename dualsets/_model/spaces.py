@@ -33,6 +33,10 @@ class Difference(NamedTuple):
     separation: float
     points: Array | None
 
+    def scaled(self, factor: float) -> "Difference":
+        """For α multiplied by `factor`, whose classes' sums are then no points of the sets."""
+        return Difference(self.v.scaled(factor), factor * self.separation, None)
+
 
 @dataclass(frozen=True, eq=False)
 class Space(Stored, ABC):

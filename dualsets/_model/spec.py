@@ -5,31 +5,40 @@ from functools import cached_property
 from typing import Generic, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dualsets._kernels.gram import Gram
 from dualsets._losses.base import Loss
 from dualsets._losses.check import require_valid
 from dualsets._losses.piecewise import NuHinge
+from dualsets._model.adversary import Adversary
 from dualsets._model.offsets import Offsets, Trivial
+from dualsets._model.perturbations import as_perturbation
 from dualsets._model.regularizers import Regularizer, Vector, as_regularizer
 from dualsets._model.spaces import ColumnSpace, Space
+from dualsets._norms import L2, as_norm
 from dualsets._rows.source import Data
 from dualsets._sets.family import UncertaintySet
 from dualsets._utils.errors import UnboundedProblemError
 from dualsets._utils.numerics import MASS_ROUNDING
+from dualsets._utils.storage import Stored
 from dualsets._utils.validation import LARGEST, check_flag
 
 SpaceT = TypeVar("SpaceT", bound=Space, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Spec(Generic[SpaceT]):
-    """min −2ρ + Σ pᵢ ℓ(ρ − yᵢf(xᵢ)) + R(w). Making one checks that it has a minimizer."""
+class Spec(Stored, Generic[SpaceT]):
+    """min −2ρ + Σ pᵢ ℓ(ρ − yᵢf(xᵢ)) + R(w), at the worst that an `adversary` can do.
+
+    Making one checks that it has a minimizer.
+    """
 
     space: SpaceT
     loss: Loss
     offsets: Offsets
     regularizer: Regularizer
+    adversary: Adversary | None = None
 
     @staticmethod
     def of(
@@ -39,14 +48,27 @@ class Spec(Generic[SpaceT]):
         *,
         fit_margin: bool = True,
         fit_intercept: bool = True,
-        **regularizer: float | None,
+        norm: object = 2,
+        perturbation: ArrayLike | None = None,
+        perturbation_norm: float = 2,
+        **strengths: float | None,
     ) -> "Spec":
         """From data that is validated, and `Problem`'s other arguments."""
         offsets = Offsets(check_flag("fit_margin", fit_margin), check_flag("fit_intercept", fit_intercept))
-        return Spec(Space.of(data, gram, offsets.fit_intercept), loss, offsets, as_regularizer(**regularizer))
+        regularizer = as_regularizer(norm=as_norm(norm, data.X.shape[1]), **strengths)
+        adversary = as_perturbation(perturbation, perturbation_norm, data.X.shape)
+        return Spec(Space.of(data, gram, offsets.fit_intercept), loss, offsets, regularizer, adversary)
 
     def __post_init__(self) -> None:
         require_valid(self.loss)
+        if self.regularizer.norm != L2() and not isinstance(self.space, ColumnSpace):
+            raise ValueError(
+                "A kernel goes only with the Euclidean norm, since its space has no columns to take another "
+                "over. Pass 2 as the norm, or use the linear kernel."
+            )
+        if self.adversary is not None:
+            self.adversary.require(self.space, self.loss)
+        self.regularizer.require_bounded(self.offsets)
         require_bounded(self.loss, self.offsets, self.data.masses)
         if (spread := self.space.spread) and not 1 / LARGEST <= self.reach <= LARGEST:
             raise ValueError(
@@ -61,7 +83,13 @@ class Spec(Generic[SpaceT]):
 
     @cached_property
     def trivial(self) -> Trivial:
-        return self.offsets.trivial(self.loss, self.data.masses)
+        masses = self.data.masses if self.adversary is None else self.adversary.masses(self.data.masses)
+        return self.offsets.trivial(self.loss, masses)
+
+    @property
+    def plain(self) -> bool:
+        """Whether w is a sum over the rows as they are: R is Euclidean, and there is no adversary."""
+        return self.adversary is None and self.regularizer.euclidean
 
     @property
     def reach(self) -> float:
@@ -83,11 +111,12 @@ class Spec(Generic[SpaceT]):
         """(U₊, U₋), if it `has_sets`."""
         if not self.has_sets:
             return None
+        data, loss = self.data, self.loss
         positive, negative = (
-            UncertaintySet(
-                self.loss, self.data.X, self.data.y, label=c, sample_weight=self.data.sample_weight
-            )
-            for c in self.data.classes[::-1]
+            UncertaintySet(loss, data.X, data.y, label=label, sample_weight=data.sample_weight)
+            if self.adversary is None
+            else self.adversary.family(loss, data, label)
+            for label in data.classes[::-1]
         )
         return positive, negative
 

@@ -109,7 +109,7 @@ class LocalRows(Rows):
         return values
 
     def scatter(self, values: Any) -> PerBlock:
-        values = np.asarray(values, dtype=float)
+        values = values if sparse.issparse(values) else np.asarray(values, dtype=float)
         return self.split(values if self.kept is None else values[self.kept])
 
     def split(self, values: Array) -> PerBlock:

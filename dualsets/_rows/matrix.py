@@ -55,19 +55,32 @@ def subtract_row(X: Matrix, row: Array) -> Matrix:
 
 def bordered_gram(X: Matrix, index: Index, weights: Array, last: Array) -> Array:
     """Σ weightsᵢ·uᵢuᵢᵀ over the rows at `index`, with uᵢ = (xᵢ, 1, lastᵢ)."""
-    roots = np.sqrt(weights)
-    d = X.shape[1]
+    return gram_with_border(X, index, weights, np.array([np.ones(len(index)), last]))
+
+
+def gram_with_border(X: Matrix, index: Index, weights: Array, border: Array) -> Array:
+    """Σ weightsᵢ·uᵢuᵢᵀ over the rows at a rising `index`, where uᵢ is xᵢ followed by a column of `border`."""
+    roots, d = np.sqrt(weights), X.shape[1]
+    border = (roots * border).T
     if not sparse.issparse(X):
-        rows = np.empty((len(index), d + 2))
-        np.multiply(X[index], roots[:, None], out=rows[:, :d])
-        rows[:, d], rows[:, d + 1] = roots, roots * last
+        rows = np.empty((len(index), d + border.shape[1]))
+        np.multiply(X if len(index) == len(X) else X[index], roots[:, None], out=rows[:, :d])
+        rows[:, d:] = border
         return rows.T @ rows
-    rows, border = X[index], np.stack([roots, roots * last], axis=1)
+    rows = X[index]
     rows.data *= np.repeat(roots, np.diff(rows.indptr))
-    gram = np.empty((d + 2, d + 2))
+    gram = np.empty((d + border.shape[1],) * 2)
     gram[:d, :d], gram[:d, d:], gram[d:, d:] = dense(rows.T @ rows), rows.T @ border, border.T @ border
     gram[d:, :d] = gram[:d, d:].T
     return gram
+
+
+def squared(X: Matrix) -> Matrix:
+    return X.power(2) if sparse.issparse(X) else X * X
+
+
+def scale_rows(X: Matrix, factors: Array) -> Matrix:
+    return sparse.diags_array(factors, format="csr") @ X if sparse.issparse(X) else X * factors[:, None]
 
 
 def scale_columns(X: Matrix, factors: Array) -> Matrix:

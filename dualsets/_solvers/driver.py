@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dualsets._certificate.certify import Candidate, certify
+from dualsets._certificate.bounds import Candidate
+from dualsets._certificate.certify import certify
 from dualsets._certificate.solution import Solution
 from dualsets._model.spec import Spec
 from dualsets._solvers.settings import Settings

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dualsets._certificate.certify import Candidate
+from dualsets._certificate.bounds import Candidate
 from dualsets._certificate.solution import Solution
 from dualsets._model.spaces import KernelSpace
 from dualsets._model.spec import Spec

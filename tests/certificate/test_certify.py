@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import dualsets as ds
 from dualsets._api.solve import solve_quietly
-from dualsets._certificate.certify import Candidate, certify
+from dualsets._certificate.bounds import Candidate
+from dualsets._certificate.certify import certify
 from tests.cases import LOSSES, blobs, cancer, independent_bounds
 
 

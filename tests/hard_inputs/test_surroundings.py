@@ -77,7 +77,7 @@ def test_ctrl_c_stops_a_fit_and_keeps_the_last_one(route, changes, rows):
 @posix
 def test_ctrl_c_stops_newton(monkeypatch):
     problem = ds.Problem(*blobs(10_000, d=500), ds.NuHinge(0.5))
-    assert_stops_promptly(lambda: ds.solve(problem), entering(monkeypatch, newton, "_start"))
+    assert_stops_promptly(lambda: ds.solve(problem), entering(monkeypatch, newton, "start_at"))
 
 
 @posix

@@ -6,7 +6,8 @@ import numpy as np
 
 from dualsets._api.solve import solve_quietly
 from dualsets._losses.entropic import Logistic
-from dualsets._model.problem import Problem, spec_of
+from dualsets._model.problem import Problem
+from dualsets._model.stated import spec_of
 from dualsets._rows.source import Data, signs_of
 from dualsets._utils.types import Array, Matrix
 

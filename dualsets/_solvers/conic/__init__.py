@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from dualsets._model.perturbations import Perturbation
 from dualsets._model.spaces import KernelSpace
 from dualsets._model.spec import Spec
 from dualsets._solvers.driver import Driver
@@ -27,6 +28,8 @@ def require(spec: Spec, side: str) -> None:
     X = spec.data.rows.whole("A CVXPY solver").load()
     m, d = X.shape
     what, entries = f"{m:,} × {d:,} data", (X.nnz if sparse.issparse(X) else m * d) + _OVERHEAD * (m + d)
+    if isinstance(spec.adversary, Perturbation) and spec.adversary.radii.shape == (m, d):
+        entries += _OVERHEAD // 2 * m * d
     if isinstance(spec.space, KernelSpace):
         what, entries = f"a {m:,} × {m:,} kernel matrix", m * m
     if entries > MAX_ENTRIES:
@@ -39,8 +42,8 @@ def require(spec: Spec, side: str) -> None:
 def run(driver: Driver, side: str, conic_solver: str = "CLARABEL") -> None:
     from dualsets._solvers.conic.attempts import check_solver, points
     from dualsets._solvers.conic.frame import Frame
-    from dualsets._solvers.conic.models import MODELS
+    from dualsets._solvers.conic.models import model_of
 
     name, frame = check_solver(conic_solver), Frame.of(driver.spec)
     with np.errstate(over="ignore", invalid="ignore"):
-        driver.follow(points(frame, MODELS[side](frame), name, driver.settings))
+        driver.follow(points(frame, model_of(frame, side), name, driver.settings))

@@ -9,9 +9,9 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from dualsets._certificate.certify import Candidate
+from dualsets._certificate.bounds import Candidate
 from dualsets._solvers.conic.frame import Frame
-from dualsets._solvers.conic.models import Model
+from dualsets._solvers.conic.parts import Model
 from dualsets._solvers.settings import Settings
 from dualsets._utils.threads import interruptibly
 from dualsets._utils.types import Expression
@@ -107,9 +107,8 @@ def attempts(
         if status not in cp.settings.SOLUTION_PRESENT:
             yield None, status
             continue
-        w, b, rho, alpha = model.read(weight)
-        finite = np.isfinite(np.r_[w, b, rho, alpha]).all() and np.abs(w).max() < 1e100
-        yield frame.candidate(w, b, rho, alpha, n_iter) if finite else None, status
+        point = model.read(weight)
+        yield frame.candidate(point, n_iter) if point.finite else None, status
 
 
 def points(frame: Frame, model: Model, name: str, settings: Settings) -> Iterator[Candidate]:

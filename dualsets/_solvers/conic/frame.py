@@ -1,13 +1,16 @@
 """A problem restated for a conic solver, as a linear one of ordinary scale, and the way back."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from dualsets._certificate.certify import Candidate
+from dualsets._certificate.bounds import Candidate
 from dualsets._kernels.gram import Factor
 from dualsets._kernels.products import kernel_rows
+from dualsets._model.adversary import Adversary
+from dualsets._model.perturbations import Aim
 from dualsets._model.regularizers import Regularizer
 from dualsets._model.spaces import KernelSpace
 from dualsets._model.spec import Spec
@@ -15,6 +18,23 @@ from dualsets._utils.types import Array, Matrix
 
 # The least unit of a column, as a share of the spread. A finer one would magnify the solver's rounding in w.
 _FINEST = 1e-10
+# An interior point never reaches the zeros that a norm makes. Below this share of the largest, it has.
+_REMOVED = 1e-8
+
+
+class Point(NamedTuple):
+    """What a model reads of a solver's answer, in the frame's units. The slopes are as in `Candidate`."""
+
+    w: Array
+    intercept: float
+    margin: float
+    slopes: Array
+    aim: Aim | None = None
+
+    @property
+    def finite(self) -> bool:
+        numbers = np.r_[self.w, self.intercept, self.margin, self.slopes.ravel()]
+        return bool(np.isfinite(numbers).all() and np.abs(self.w).max() < 1e100)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +51,7 @@ class Frame:
     p: Array
     scales: Array
     regularizer: Regularizer
+    adversary: Adversary | None
     origin: Array
     spread: float
     unit: float
@@ -52,6 +73,7 @@ class Frame:
             block.p,
             np.where(space.scales > 0, np.maximum(space.scales / spread, _FINEST), 1.0),
             spec.regularizer.rescaled(spread, unit),
+            spec.adversary and spec.adversary.rescaled(spread),
             space.origin,
             spread,
             unit,
@@ -75,9 +97,13 @@ class Frame:
         columns = kernel_rows(gram.kernel, self.spec.data.X).dot(pivots, np.eye(len(factor.pivots)))
         return solve_triangular(factor.features[factor.pivots], columns.T, lower=True).T
 
-    def candidate(self, w: Array, b: float, rho: float, alpha: Array, n_iter: int) -> Candidate:
+    def candidate(self, point: Point, n_iter: int) -> Candidate:
         """A point of this frame as one of the problem."""
-        coef, intercept = w * (self.unit / self.spread), self.unit * b
+        coef, intercept = point.w * (self.unit / self.spread), self.unit * point.intercept
         if self.factor is not None:
             coef, intercept = self.factor.expansion(coef), intercept - float(coef @ self.origin)
-        return Candidate(coef, intercept, self.unit * rho, self.spec.space.rows.split(alpha / self.p), n_iter)
+        elif not self.spec.plain:
+            effects = np.abs(point.w * self.scales)
+            coef[effects < _REMOVED * effects.max()] = 0.0
+        slopes = [part.T for part in self.spec.space.rows.split(point.slopes.T)]
+        return Candidate(coef, intercept, self.unit * point.margin, slopes, n_iter, aim=point.aim)

@@ -1,95 +1,147 @@
-"""The Newton solver's tasks, which run on each block of rows: sums over the loss's Moreau envelope."""
+"""The rows' part of the Newton solver's objective: the loss's Moreau envelope, summed block by block."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from dualsets._losses.base import Loss
+from dualsets._model.perturbations import Aim
 from dualsets._rows.base import Block, Summary
-from dualsets._rows.matrix import bordered_gram
-from dualsets._utils.types import Array
+from dualsets._solvers.newton.curvature import Curvature, OuterProducts
+from dualsets._utils.types import Array, Matrix
 
 
 class State(NamedTuple):
-    """For each row: the violation z, the multiplier a, and the change of z along the step."""
+    """For each row: the part of z that is linear in θ, the multipliers, any radii, and z's rate on a step."""
 
     z: Array
     a: Array
-    dz: Array | None = None
+    radii: Matrix
+    dz: Array | float = 0.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class Envelope:
+    """Σ pᵢ ℓ(zᵢ), smoothed around the multipliers aᵢ with sharpness σ, where z = ρ − y·(w·x + b).
+
+    A subclass puts an adversary between the rows and the loss. The first methods run beside θ, and the
+    others where a block is.
+    """
+
+    loss: Loss
+    sigma: float = 0.0
+
+    def at(self, theta: Array, sigma: float) -> Self:
+        """With this sharpness, and all that the blocks need to know of θ beyond their z."""
+        return self if sigma == self.sigma else replace(self, sigma=sigma)
+
+    def updated(self) -> Self:
+        """With any multipliers of its own updated."""
+        return self
+
+    def finish(self, w: Array) -> tuple[Array, Aim | None]:
+        """After an update: w without the entries that the adversary removes, and the adversary's aim."""
+        return w, None
+
+    def violations(self, block: Block, radii: Matrix, theta: Array) -> Array:
+        """The part of z that is linear in θ."""
+        X = block.load()
+        z = X @ theta[: X.shape[1]]
+        z += theta[X.shape[1]]
+        z *= block.y
+        return np.subtract(theta[X.shape[1] + 1], z, out=z)
+
+    def begin(self, z: Array, a: Array, radii: Matrix) -> State:
+        """From a guess at αᵢ/pᵢ."""
+        return State(z, a.clip(*self.loss.conjugate_domain), radii)
+
+    def respond(self, state: State) -> Array:
+        """The multipliers that an update would give."""
+        return self.loss._envelope_slope(state.z, state.a, self.sigma)
+
+    def measure(self, block: Block, state: State) -> Array:
+        """The mean loss, and the Fenchel gap Σ pᵢ(ℓ(zᵢ) + ℓ*(aᵢ) − aᵢzᵢ)."""
+        mean_loss = block.p @ self.loss(state.z)
+        return np.array([mean_loss, mean_loss + block.p @ (self.loss.conjugate(state.a) - state.a * state.z)])
+
+    def derivatives(self, block: Block, state: State) -> tuple[Array, list[Curvature], float]:
+        """The gradient and the Hessian in θ, and Σ pᵢΔaᵢ² for the change Δa that an update would make."""
+        X, a = block.load(), self.respond(state)
+        gradient = self._gradient(block, X, state, block.p * a)
+        bend = self.loss._envelope_curvature(a, self.sigma)
+        active = (bend > 0).nonzero()[0]
+        hessian = OuterProducts(X, active, block.p[active] * bend[active], self._border(block, state, active))
+        a -= state.a
+        return gradient, [hessian], float((block.p * a) @ a)
+
+    def _gradient(self, block: Block, X: Matrix, state: State, alpha: Array) -> Array:
+        """Σ αᵢ·∂zᵢ/∂θ."""
+        signed = alpha * block.y
+        return np.concatenate([-(signed @ X), [-signed.sum(), alpha.sum()]])
+
+    def _border(self, block: Block, state: State, active: np.ndarray) -> Array:
+        """What follows xᵢ in −yᵢ·∂zᵢ/∂θ, with a column for each active row."""
+        return np.array([np.ones(len(active)), -block.y[active]])
+
+    def slope(self, block: Block, state: State, step: Array) -> float:
+        """The derivative along the step."""
+        return float((block.p * state.dz) @ self.respond(state))
+
+
+@dataclass(frozen=True, eq=False)
 class Move:
-    """Go `length` along the step. If `new_sigma` is given, update the multipliers and take that as σ.
+    """Go `length` along the step, where the envelope is `now`. With `before`, update the multipliers by that.
 
     If `theta` is given, compute z afresh from it, which sheds the rounding of earlier, far larger scores.
     """
 
     length: float
-    sigma: float
-    new_sigma: float | None = None
+    now: Envelope
+    before: Envelope | None = None
     theta: Array | None = None
 
 
-def _violations(block: Block, theta: Array) -> Array:
-    """z = ρ − y·(w·x + b), which is linear in θ."""
-    z = block.load() @ theta[:-2]
-    z += theta[-2]
-    z *= block.y
-    return np.subtract(theta[-1], z, out=z)
+# The tasks.
 
 
 def begin(
-    block: Block, alpha: Array | None, theta: Array, slopes: Array, domain: tuple[float, float]
+    block: Block, alpha: Array | None, radii: Matrix, envelope: Envelope, theta: Array, slopes: Array
 ) -> tuple[State, Summary]:
-    a = np.where(block.y > 0, slopes[0], slopes[1]) if alpha is None else np.clip(alpha / block.p, *domain)
-    return State(_violations(block, theta), a), ()
+    a = np.where(block.y > 0, slopes[0], slopes[1]) if alpha is None else alpha / block.p
+    return envelope.begin(envelope.violations(block, radii, theta), a, radii), ()
 
 
-def linearize(block: Block, state: State, loss: Loss, move: Move, wide: bool) -> tuple[State, Summary]:
-    """Make the move. Then sum the envelope's gradient and Hessian in θ, and the measures of progress."""
-    z, a, p, sigma = state.z, state.a, block.p, move.sigma
+def linearize(block: Block, state: State, move: Move, wide: bool) -> tuple[State, Summary]:
+    """Make the move. Then sum the gradient and the Hessian, or its pieces, and the measures of progress."""
+    z = state.z
+    measures: Array = np.zeros(2)
     if move.theta is not None:
-        z = _violations(block, move.theta)
-    elif state.dz is not None:
+        z = move.now.violations(block, state.radii, move.theta)
+    elif move.length:
         z = z + move.length * state.dz
-    mean_loss: Any = 0.0
-    fenchel_gap: Any = 0.0
-    if move.new_sigma:
-        a, sigma = loss._envelope_slope(z, a, sigma), move.new_sigma
-        mean_loss = p @ loss(z)
-        fenchel_gap = mean_loss + p @ (loss.conjugate(a) - a * z)
-    X, response = block.load(), loss._envelope_slope(z, a, sigma)
-    alpha = p * response
-    signed = alpha * block.y
-    gradient = np.concatenate([-(signed @ X), [-signed.sum(), alpha.sum()]])
-    hessian: Any = 0.0
-    if not wide:
-        bend = loss._envelope_curvature(response, sigma)
-        active = (bend > 0).nonzero()[0]
-        hessian = bordered_gram(X, active, p[active] * bend[active], -block.y[active])
-    response -= a
-    return State(z, a), (gradient, hessian, (p * response) @ response, mean_loss, fenchel_gap, (p * z) @ z)
+    state = State(z, state.a, state.radii)
+    if move.before is not None:
+        state = State(z, move.before.respond(state), state.radii)
+        measures = move.before.measure(block, state)
+    gradient, pieces, dual_step = move.now.derivatives(block, state)
+    hessian = pieces if wide else sum((piece.matrix() for piece in pieces[1:]), pieces[0].matrix())
+    return state, (gradient, hessian, dual_step, measures, (block.p * z) @ z)
 
 
-def aim(block: Block, state: State, step: Array, **line: Any) -> tuple[State, Summary]:
-    state = State(state.z, state.a, _violations(block, step))
-    return state, probe(block, state, **line)[1]
+def aim(
+    block: Block, state: State, step: Array, stops: list[tuple[float, Envelope]]
+) -> tuple[State, Summary]:
+    state = state._replace(dz=stops[0][1].violations(block, state.radii, step))
+    return state, probe(block, state, step, stops)[1]
 
 
-def probe(block: Block, state: State, loss: Loss, sigma: float, lengths: list[float]) -> tuple[None, Summary]:
-    """The slope of the envelope's sum along the step, at each length."""
-    z, a, dz = state
-    assert dz is not None
-    weighted = block.p * dz
-    return None, (
-        np.array([weighted @ loss._envelope_slope(z + length * dz, a, sigma) for length in lengths]),
-    )
-
-
-def curvature(block: Block, state: State, loss: Loss, sigma: float) -> tuple[Array, Summary]:
-    return block.p * loss._envelope_curvature(loss._envelope_slope(state.z, state.a, sigma), sigma), ()
+def probe(
+    block: Block, state: State, step: Array, stops: list[tuple[float, Envelope]]
+) -> tuple[None, Summary]:
+    """The slope along the step at each of some lengths, given with the envelope there."""
+    z, a, radii, dz = state
+    return None, (np.array([at.slope(block, State(z + t * dz, a, radii, dz), step) for t, at in stops]),)
 
 
 def multipliers(block: Block, state: State) -> tuple[Array, Summary]:

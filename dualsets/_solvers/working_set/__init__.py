@@ -10,8 +10,8 @@ from dualsets._utils.threads import thread_pool
 
 
 def require(spec: Spec) -> None:
-    if not isinstance(spec.space, KernelSpace):
-        raise ValueError("Working sets need a kernel.")
+    if not (isinstance(spec.space, KernelSpace) and spec.plain):
+        raise ValueError("Working sets need a kernel, and a radius or a penalty alone.")
 
 
 def run(driver: Driver) -> None:
@@ -24,7 +24,7 @@ def run(driver: Driver) -> None:
         _follow(driver, budget=int(300 * max(len(gram) / 1000, 1) ** 3) if whole else 300)
     if driver.over or gram.indefinite:
         return
-    if not driver.follow(low_rank(driver.spec, driver.settings)):
+    if not driver.follow(low_rank(driver.spec, driver.settings, max_rank(len(gram)))):
         _follow(driver, budget=3000)
     elif not driver.result.overlap:
         # The factor's w is a sum over its pivots. Prefer the sum over support vectors, if it certifies too.

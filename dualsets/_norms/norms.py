@@ -1,4 +1,4 @@
-"""Norms of w, each with its dual norm ‖v‖* = max {v·w : ‖w‖ ≤ 1}."""
+"""The norms, and a user's names for them."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -7,11 +7,13 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dualsets._norms.prox import Price, Prox, prox_of_maximum, prox_of_sum
+from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Expression
 from dualsets._utils.validation import distinct_labels, read_only
 
 
-class Norm(ABC):
+class Norm(Stored, ABC):
     """A norm on vectors."""
 
     def __call__(self, w: ArrayLike) -> float:
@@ -39,7 +41,15 @@ class Norm(ABC):
     def _dual_expression(self, v: Expression, /) -> Expression:
         """‖v‖* in CVXPY."""
 
-    def _check_columns(self, count: int) -> None:  # noqa: B027
+    @abstractmethod
+    def _prox(self, q: Array, tau: Array, price: Price, /) -> Prox:
+        """argmin Σ τⱼ(wⱼ − qⱼ)²/2 + the price of ‖w‖, for a τ that is `_pooled`."""
+
+    def _pooled(self, values: Array, /) -> Array:
+        """The values, averaged over any columns that the prox needs one τ for."""
+        return values
+
+    def _check_columns(self, count: int) -> None:
         """Refuse vectors of a length that the norm does not take."""
 
 
@@ -54,6 +64,12 @@ class L2(Norm):
         import cvxpy as cp
 
         return cp.norm(w)
+
+    def _prox(self, q: Array, tau: Array, price: Price, /) -> Prox:
+        return prox_of_sum(q, tau[:1], price, np.zeros(len(q), np.intp))
+
+    def _pooled(self, values: Array, /) -> Array:
+        return np.full(len(values), values.mean())
 
     _subgradient, _dual_expression = _support_point, _expression
 
@@ -80,6 +96,9 @@ class L1(Norm):
 
         return cp.norm_inf(v)
 
+    def _prox(self, q: Array, tau: Array, price: Price, /) -> Prox:
+        return prox_of_sum(q, tau, price, None)
+
 
 @dataclass(frozen=True)
 class LInf(Norm):
@@ -87,6 +106,9 @@ class LInf(Norm):
 
     _support_point, _subgradient = L1._subgradient, L1._support_point
     _expression, _dual_expression = L1._dual_expression, L1._expression
+
+    def _prox(self, q: Array, tau: Array, price: Price, /) -> Prox:
+        return prox_of_maximum(q, tau, price)
 
 
 class GroupNorm(Norm):
@@ -135,6 +157,15 @@ class GroupNorm(Norm):
     def _subgradient(self, w: Array, /) -> Array:
         lengths = self._lengths(w)
         return w / np.where(lengths > 0, lengths, 1.0)[self._codes]
+
+    def _prox(self, q: Array, tau: Array, price: Price, /) -> Prox:
+        return prox_of_sum(q, self._means(tau), price, self._codes)
+
+    def _pooled(self, values: Array, /) -> Array:
+        return self._means(values)[self._codes]
+
+    def _means(self, values: Array, /) -> Array:
+        return np.bincount(self._codes, values) / np.bincount(self._codes)
 
     def _lengths_expression(self, w: Expression, /) -> Expression:
         import cvxpy as cp

@@ -1,0 +1,122 @@
+"""A solver's points, made feasible, and both objectives there. Each kind of adversary has its own way."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from dualsets._certificate.repair import Repair, break_ties, survey
+from dualsets._kernels.gram import Product
+from dualsets._losses.base import Loss
+from dualsets._model.perturbations import Aim, Perturbation
+from dualsets._model.spaces import Difference
+from dualsets._model.spec import Spec
+from dualsets._rows.base import Block, PerBlock, Summary
+from dualsets._rows.moments import class_weights
+from dualsets._utils.numerics import EPS
+from dualsets._utils.types import Array, Matrix
+
+# Multiplying α by this keeps αᵢ/pᵢ inside the domain when a user divides again.
+INSIDE = 1 - 16 * EPS
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """What a solver returns: a primal and a dual point, neither of which need be feasible.
+
+    `coef` and `intercept` are as the spec's space takes them, and `slopes` holds aᵢ = αᵢ/pᵢ for the blocks of
+    its rows. `product` may pass on a product with the kernel matrix that is at hand, to be checked and used.
+    `aim` says how the dual moves perturbed rows; without one they move so as to hurt w most.
+    """
+
+    coef: Array
+    intercept: float
+    margin: float
+    slopes: PerBlock
+    n_iter: int
+    product: Product | None = None
+    aim: Aim | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Bounds:
+    """A feasible (w, b, ρ) with the primal's value, and a feasible α with v and each class's Σ pᵢℓ*(aᵢ)."""
+
+    coef: Array
+    intercept: float
+    margin: float
+    primal: float
+    alpha: Any
+    levels: Array
+    difference: Difference
+    aim: Aim | None = None
+
+
+def bound_rows(perturbation: Perturbation | None, spec: Spec, candidate: Candidate, ties: bool) -> Bounds:
+    """Where no label changes. Among equally good b and ρ it takes the middle, if it may break `ties`.
+
+    The dual of perturbed rows is the ordinary one on the rows as the aim moves them.
+    """
+    space, rows, offsets, domain = spec.space, spec.space.rows, spec.offsets, spec.loss.conjugate_domain
+    w, product = space.weigh(candidate.coef, candidate.product)
+    shrink = spec.regularizer.inward(w)
+    coef, w, scores = shrink * candidate.coef, w.scaled(shrink), space.scores(product, shrink)
+    radii = aim = by_row = None
+    if perturbation is not None:
+        aim = candidate.aim or perturbation.aim_at(coef)
+        by_row = None if aim.by_row is None else rows.scatter(aim.by_row)
+        perturbation, radii = perturbation.by_blocks(rows)
+    state, (sums, room, full, edges) = rows.sweep(
+        survey, candidate.slopes, scores, radii, coef=coef, domain=domain, perturbation=perturbation
+    )
+    intercept, margin = offsets.held(candidate.intercept, candidate.margin)
+    if ties:
+        intercept, margin = break_ties(spec, full, edges.value, intercept, margin)
+
+    slopes, (loss, class_sums) = rows.sweep(
+        _measure,
+        state,
+        radii,
+        by_row,
+        loss=spec.loss,
+        repair=Repair.plan(offsets, domain, spec.data.masses, sums, room),
+        offsets=(intercept, margin),
+        class_sums=space.class_sums,
+        perturbation=perturbation,
+        aim=aim and aim._replace(by_row=None),
+    )
+    alpha, (levels,) = rows.sweep(_weights, slopes, reads_rows=False, loss=spec.loss, factor=1.0)
+    difference = space.difference(alpha := rows.gather(alpha), class_sums, product)
+    if (factor := spec.regularizer.dual_inward(difference.v)) < 1:
+        alpha, (levels,) = rows.sweep(_weights, slopes, reads_rows=False, loss=spec.loss, factor=factor)
+        alpha, difference = rows.gather(alpha), difference.scaled(factor)
+    return Bounds(coef, intercept, margin, spec.primal_value(loss, margin, w), alpha, levels, difference, aim)
+
+
+def _measure(
+    block: Block,
+    state: tuple[Array, Array],
+    radii: Matrix,
+    by_row: Array | None,
+    loss: Loss,
+    repair: Repair,
+    offsets: tuple[float, float],
+    class_sums: Callable[[Block, Array], Array | float],
+    perturbation: Perturbation | None,
+    aim: Aim,
+) -> tuple[Array, Summary]:
+    """The repaired slopes, with the sums Σ pᵢ ℓ(zᵢ) and z± = Σ αᵢxᵢ."""
+    (slopes, signed_scores), (intercept, margin) = state, offsets
+    slopes = repair(slopes, block.y)
+    alpha = block.p * slopes * INSIDE
+    sums = class_sums(block, alpha)
+    if perturbation is not None:
+        weights = class_weights(block, alpha * block.y)
+        sums = sums - perturbation.displacement(radii, aim._replace(by_row=by_row), weights)
+    return slopes, (block.p @ loss(margin - block.y * intercept - signed_scores), sums)
+
+
+def _weights(block: Block, slopes: Array, loss: Loss, factor: float) -> tuple[Array, Summary]:
+    """α for factor·slopes, with the sums c± = Σ pᵢ ℓ*(aᵢ)."""
+    slopes = slopes if factor == 1 else factor * slopes
+    levels = class_weights(block, block.p * loss.conjugate(slopes)).sum(axis=1)
+    return block.p * slopes * INSIDE, (levels,)

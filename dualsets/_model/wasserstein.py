@@ -1,0 +1,109 @@
+"""The least worst-case risk over a Wasserstein ball, from the parts that `Problem` is made of."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dualsets._kernels.gram import Gram
+from dualsets._losses.base import Loss
+from dualsets._losses.check import require_valid
+from dualsets._model.flips import LabelFlips, largest_slope
+from dualsets._model.offsets import Offsets
+from dualsets._model.regularizers import NormPenalty
+from dualsets._model.spaces import Space, gram_of
+from dualsets._model.spec import Spec
+from dualsets._model.stated import Stated
+from dualsets._norms import dual_of
+from dualsets._rows.source import Data
+from dualsets._utils.validation import check_flag, check_number
+
+
+class WassersteinProblem(Stated):
+    """The classifier with the least risk under the worst distribution within `epsilon` of the sample.
+
+    Moving a unit of mass costs ‖x − x′‖, plus κ if its label changes. With zᵢ = −yᵢf(xᵢ), and L the loss's
+    largest slope::
+
+        primal  min  ε·λ + Σ pᵢ max(ℓ(zᵢ), ℓ(−zᵢ) − κ·λ)                 with L·‖w‖* ≤ λ
+        dual    max  −Σ pᵢ [(1 − qᵢ) ℓ*(aᵢ/(1 − qᵢ)) + qᵢ ℓ*(a′ᵢ/qᵢ)]     with κ·Σ pᵢqᵢ + ‖v‖/L ≤ ε
+
+    where qᵢ is the share of row i that is flipped, αᵢ = pᵢ(aᵢ − a′ᵢ), v = Σ αᵢyᵢxᵢ, and Σ αᵢyᵢ = 0 if b is
+    fitted. A solution's `primal_value` is its classifier's worst-case risk. A problem is immutable.
+
+    Parameters
+    ----------
+    X, y, fit_intercept, sample_weight
+        As in `Problem`.
+    loss : Loss
+        One whose slope is bounded, such as Hinge or Logistic.
+    epsilon : float
+        ε, the ball's radius, in X's units.
+    label_cost : float
+        κ, in X's units. With np.inf no label changes.
+    transport_norm : 1, 2 or np.inf
+        The norm of the moves. ‖w‖* is its dual.
+    kernel
+        As in `Problem`. Mass then moves in the kernel's space, and `transport_norm` must be 2.
+    """
+
+    _settings = ("loss", "epsilon", "label_cost", "transport_norm", "fit_intercept", "kernel")
+    epsilon: float
+    label_cost: float
+    transport_norm: float
+
+    def __init__(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        loss: Loss,
+        *,
+        epsilon: float = 0.01,
+        label_cost: float = np.inf,
+        transport_norm: float = 2,
+        fit_intercept: bool = True,
+        kernel: Any = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> None:
+        data = Data.of(X, y, sample_weight)
+        ball = {"epsilon": epsilon, "label_cost": label_cost, "transport_norm": transport_norm}
+        self._state(data, gram_of(data, kernel), kernel, loss=loss, fit_intercept=fit_intercept, **ball)
+
+    @staticmethod
+    def _specify(data: Data, gram: Gram | None, **settings: Any) -> tuple[Spec, dict[str, Any]]:
+        spec = wasserstein_spec(data, gram, **settings)
+        numbers = {name: float(settings[name]) for name in ("epsilon", "label_cost")}
+        return spec, settings | numbers | {"fit_intercept": spec.offsets.fit_intercept}
+
+
+def wasserstein_spec(
+    data: Data,
+    gram: Gram | None,
+    loss: Loss,
+    epsilon: float,
+    label_cost: float,
+    transport_norm: float,
+    fit_intercept: bool,
+) -> Spec:
+    """From data that is validated, and `WassersteinProblem`'s other arguments."""
+    require_valid(loss)
+    if (slope := largest_slope(loss)) == np.inf:
+        raise ValueError(
+            f"The slope of {loss!r} is unbounded, so a little mass moved far makes every classifier's "
+            "worst-case risk infinite. Use a loss with a finite largest slope, such as Hinge() or Logistic()."
+        )
+    epsilon, flips = check_number("epsilon", epsilon), None
+    if not (isinstance(label_cost, Real) and label_cost == np.inf):
+        flips = LabelFlips(epsilon, check_number("label_cost, unless it is np.inf,", label_cost))
+    offsets = Offsets(False, check_flag("fit_intercept", fit_intercept))
+    regularizer = NormPenalty(epsilon * slope, dual_of(transport_norm, "transport_norm"))
+    return Spec(Space.of(data, gram, offsets.fit_intercept), loss, offsets, regularizer, flips)
+
+
+def with_epsilon(spec: Spec, epsilon: float) -> Spec:
+    """A `wasserstein_spec` with another radius."""
+    flips = LabelFlips(epsilon, spec.adversary.cost) if isinstance(spec.adversary, LabelFlips) else None
+    regularizer = NormPenalty(epsilon * largest_slope(spec.loss), spec.regularizer.norm)
+    return replace(spec, regularizer=regularizer, adversary=flips)

@@ -1,0 +1,132 @@
+"""The pieces that a Hessian in θ is the sum of. Each can be formed, or only multiplied by."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from dualsets._norms.prox import Prox
+from dualsets._rows.matrix import gram_with_border
+from dualsets._utils.types import Array, Index, Matrix
+
+
+class Curvature(ABC):
+    """A symmetric matrix."""
+
+    @abstractmethod
+    def matrix(self) -> Array:
+        """All of it, in a new array."""
+
+    @abstractmethod
+    def diagonal(self) -> Array:
+        """Its diagonal, or something as good for a preconditioner."""
+
+    @abstractmethod
+    def add_product(self, s: Array, out: Array) -> None:
+        """Add its product with s to `out`."""
+
+    def restricted(self, basis: Array) -> Array:
+        """basis @ the matrix @ basisᵀ."""
+        images = np.zeros_like(basis)
+        for line, image in zip(basis, images, strict=True):
+            self.add_product(line, image)
+        return basis @ images.T
+
+
+@dataclass(frozen=True, eq=False)
+class Diagonal(Curvature):
+    entries: Array
+
+    def matrix(self) -> Array:
+        return np.diag(self.entries)
+
+    def diagonal(self) -> Array:
+        return self.entries
+
+    def add_product(self, s: Array, out: Array) -> None:
+        out += self.entries * s
+
+
+@dataclass(frozen=True, eq=False)
+class OuterProducts(Curvature):
+    """sign·Σ weightsᵢ·uᵢuᵢᵀ, where uᵢ is a row of X[index] followed by a column of `border`."""
+
+    X: Matrix
+    index: Index
+    weights: Array
+    border: Array
+    sign: float = 1.0
+
+    def matrix(self) -> Array:
+        matrix = gram_with_border(self.X, self.index, self.weights, self.border)
+        return matrix if self.sign > 0 else np.negative(matrix, out=matrix)
+
+    @cached_property
+    def _rows(self) -> Matrix:
+        return self.X[self.index]
+
+    @cached_property
+    def _signed(self) -> Array:
+        return self.sign * self.weights
+
+    @cached_property
+    def _triple(self) -> tuple[np.ndarray, np.ndarray, Array]:
+        # Unsigned indices spare the compiled loop a test for negative ones.
+        return self._rows.indptr.astype(np.uint64), self._rows.indices.astype(np.uint32), self._rows.data
+
+    def diagonal(self) -> Array:
+        X, weights = self._rows, self._signed
+        if sparse.issparse(X):
+            squares = np.bincount(X.indices, X.data**2 * np.repeat(weights, np.diff(X.indptr)), X.shape[1])
+        else:
+            squares = np.einsum("i,ij,ij->j", weights, X, X)
+        return np.concatenate([squares, self.border**2 @ weights])
+
+    def add_product(self, s: Array, out: Array) -> None:
+        X, d = self._rows, self.X.shape[1]
+        change = s[d:] @ self.border
+        if sparse.issparse(X):
+            from dualsets._solvers.newton.sparse_product import add_product
+
+            add_product(*self._triple, self._signed, change, s, out)
+        else:
+            change = self._signed * (X @ s[:d] + change)
+            out[:d] += change @ X
+        out[d:] += self.border @ change
+
+    def restricted(self, basis: Array) -> Array:
+        d, images = self.X.shape[1], basis[:, self.X.shape[1] :] @ self.border
+        for line, image in zip(basis[:, :d], images, strict=True):
+            image += self._rows @ line if line.any() else 0.0
+        return images * self._signed @ images.T
+
+
+@dataclass(frozen=True, eq=False)
+class ProxCurvature(Curvature):
+    """The Hessian that a `Prox` describes, where its argument is factors·θ[places]."""
+
+    prox: Prox
+    places: Index
+    factors: Array
+    size: int
+
+    def matrix(self) -> Array:
+        prox, matrix = self.prox, np.zeros((self.size, self.size))
+        small = np.diag(prox.diagonal) + prox.coupling * prox.normal * prox.normal[:, None]
+        if prox.radial is not None and prox.groups is not None:
+            small -= prox.radial * prox.radial[:, None] * (prox.groups == prox.groups[:, None])
+        matrix[self.places[:, None], self.places] = self.factors * small * self.factors[:, None]
+        return matrix
+
+    def diagonal(self) -> Array:
+        # The terms of low rank cost conjugate gradients a step each, and would only blur the rest.
+        return np.bincount(self.places, self.factors**2 * self.prox.diagonal, self.size).astype(float)
+
+    def add_product(self, s: Array, out: Array) -> None:
+        prox, s = self.prox, self.factors * s[self.places]
+        image = prox.diagonal * s + prox.coupling * (prox.normal @ s) * prox.normal
+        if prox.radial is not None and prox.groups is not None:
+            image -= prox.radial * np.bincount(prox.groups, prox.radial * s)[prox.groups]
+        out[self.places] += self.factors * image

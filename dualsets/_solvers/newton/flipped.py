@@ -1,0 +1,85 @@
+"""The envelope of rows whose labels may be flipped: max(ℓ(z), ℓ(−z) − κλ), with λ = L·t."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from dualsets._rows.base import Block
+from dualsets._solvers.newton.curvature import Curvature, Diagonal, OuterProducts
+from dualsets._solvers.newton.envelope import Envelope, State
+from dualsets._utils.types import Array, Matrix
+
+# With this σ an envelope's curvature is the loss's own.
+_UNSMOOTHED = 1e100
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FlipEnvelope(Envelope):
+    """A row has three multipliers: the loss's slopes at z and at −z, and the share q of it that is flipped.
+
+    The maximum is smoothed around q, and a loss with kinks around the slopes. t is the last of θ.
+    """
+
+    largest_slope: float
+    cost: float
+    t: float = 0.0
+
+    @property
+    def _price(self) -> float:
+        """κλ for each unit of t."""
+        return self.cost * self.largest_slope
+
+    def at(self, theta: Array, sigma: float) -> Self:
+        return replace(self, sigma=sigma, t=theta[-1])
+
+    def begin(self, z: Array, a: Array, radii: Matrix) -> State:
+        (low, high), loss = self.loss.conjugate_domain, self.loss
+        flipped = loss(-z) - loss(z) > self._price * self.t
+        kept = np.where(flipped, loss.derivative(z), a.clip(low, high))
+        return State(z, np.array([kept, loss.derivative(-z), flipped]), radii)
+
+    def _side(self, z: Array, a: Array) -> tuple[Array, Array]:
+        """The envelope of the loss alone, and its slope."""
+        if self.loss._smooth:
+            return self.loss(z), self.loss.derivative(z)
+        slope = self.loss._envelope_slope(z, a, self.sigma)
+        change = (slope - a) / self.sigma
+        return self.loss(z - change) + change * (slope + a) / 2, slope
+
+    def respond(self, state: State) -> Array:
+        (kept, a), (flipped, b) = self._side(state.z, state.a[0]), self._side(-state.z, state.a[1])
+        gain = flipped - kept - self._price * self.t
+        return np.array([a, b, (state.a[2] + self.sigma / self.largest_slope**2 * gain).clip(0, 1)])
+
+    def measure(self, block: Block, state: State) -> Array:
+        z, (a, b, q), loss, charge = state.z, state.a, self.loss, self._price * self.t
+        kept, flipped = loss(z), loss(-z)
+        mean_loss = block.p @ np.maximum(kept, flipped - charge)
+        if not loss._smooth:
+            kept, flipped = a * z - loss.conjugate(a), -b * z - loss.conjugate(b)
+        return np.array([mean_loss, mean_loss - block.p @ (kept + q * (flipped - charge - kept))])
+
+    def derivatives(self, block: Block, state: State) -> tuple[Array, list[Curvature], float]:
+        X, p, new = block.load(), block.p, self.respond(state)
+        (a, b, q), sigma = new, _UNSMOOTHED if self.loss._smooth else self.sigma
+        gradient = np.append(self._gradient(block, X, state, p * (a - q * (a + b))), -self._price * (p @ q))
+        # Where q is between 0 and 1, the maximum bends along the gain's gradient −(a + b, price) in (z, t).
+        torn = self.sigma / self.largest_slope**2 * ((q > 0) & (q < 1))
+        own = (1 - q) * self.loss._envelope_curvature(a, sigma) + q * self.loss._envelope_curvature(b, sigma)
+        bend = own + torn * np.square(a + b)
+        active = (bend > 0).nonzero()[0]
+        border = self._border(block, state, active)
+        along = (torn * (a + b))[active] * self._price / bend[active]
+        corner = np.zeros(len(gradient))
+        corner[-1] = self._price**2 * (p @ (torn * np.divide(own, bend, out=np.ones(len(p)), where=bend > 0)))
+        hessian = OuterProducts(X, active, (p * bend)[active], np.vstack([border, border[1] * along]))
+        steps = np.square(new - state.a)
+        dual_step = self.largest_slope**2 * steps[2]
+        if not self.loss._smooth:
+            dual_step += (1 - q) * steps[0] + q * steps[1]
+        return gradient, [hessian, Diagonal(corner)], p @ dual_step
+
+    def slope(self, block: Block, state: State, step: Array) -> float:
+        a, b, q = self.respond(state)
+        return block.p @ ((a - q * (a + b)) * state.dz - self._price * step[-1] * q)

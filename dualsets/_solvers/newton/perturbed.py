@@ -1,0 +1,139 @@
+"""The envelope of rows that have a perturbation, whose z gains σᵢ(w)."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from dualsets._model.perturbations import Aim
+from dualsets._rows.base import Block
+from dualsets._rows.matrix import scale_columns, scale_rows, squared
+from dualsets._solvers.newton.curvature import Curvature, Diagonal, OuterProducts
+from dualsets._solvers.newton.envelope import Envelope, State
+from dualsets._utils.types import Array, Matrix
+
+
+class BallEnvelope(Envelope):
+    """z gains rᵢ·t, where t is the last of θ, and a `NormTerm` holds it above the norm of w."""
+
+    def violations(self, block: Block, radii: Array | None, theta: Array) -> Array:
+        return super().violations(block, radii, theta) + theta[-1] * (1.0 if radii is None else radii)
+
+    def _gradient(self, block: Block, X: Matrix, state: State, alpha: Array) -> Array:
+        pull = alpha.sum() if state.radii is None else alpha @ state.radii
+        return np.append(super()._gradient(block, X, state, alpha), pull)
+
+    def _border(self, block: Block, state: State, active: np.ndarray) -> Array:
+        border = super()._border(block, state, active)
+        return np.vstack([border, border[1] * (1.0 if state.radii is None else state.radii[active])])
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EntryEnvelope(Envelope):
+    """z gains link(Σⱼ radiiᵢⱼ·h(wⱼ)) for a smooth convex h, whose `values` and derivatives are at hand.
+
+    h is smoothed over about widthⱼ/σ.
+    """
+
+    width: Array
+    values: Array = field(default_factory=lambda: np.empty(0))
+    slopes: Array = field(default_factory=lambda: np.empty(0))
+    bends: Array = field(default_factory=lambda: np.empty(0))
+
+    @abstractmethod
+    def _link(self, sums: Array) -> tuple[Array, Array]:
+        """The link's values and derivatives."""
+
+    def _moved(self, state: State) -> tuple[State, Array]:
+        """The state with all of z, and the link's derivatives."""
+        support, rates = self._link(state.radii @ self.values)
+        return state._replace(z=state.z + support), rates
+
+    def respond(self, state: State) -> Array:
+        return super().respond(self._moved(state)[0])
+
+    def measure(self, block: Block, state: State) -> Array:
+        return super().measure(block, self._moved(state)[0])
+
+    def derivatives(self, block: Block, state: State) -> tuple[Array, list[Curvature], float]:
+        X, (state, rates) = block.load(), self._moved(state)
+        a = super().respond(state)
+        alpha, bend = block.p * a, self.loss._envelope_curvature(a, self.sigma)
+        gradient, pulls = self._gradient(block, X, state, alpha), (alpha * rates) @ state.radii
+        gradient[:-2] += pulls * self.slopes
+        active = (bend > 0).nonzero()[0]
+        moves = scale_rows(scale_columns(state.radii[active], self.slopes), (block.y * rates)[active])
+        weights, border = (block.p * bend)[active], self._border(block, state, active)
+        pieces = [
+            OuterProducts(X[active] - moves, np.arange(len(active)), weights, border),
+            Diagonal(np.append(pulls * self.bends, [0.0, 0.0])),
+            *self._link_curvature(state, alpha, rates),
+        ]
+        return gradient, pieces, float(block.p @ np.square(a - state.a))
+
+    def _link_curvature(self, state: State, alpha: Array, rates: Array) -> list[Curvature]:
+        return []
+
+    def slope(self, block: Block, state: State, step: Array) -> float:
+        state, rates = self._moved(state)
+        dz = state.dz + rates * (state.radii @ (self.slopes * step[:-2]))
+        return (block.p * dz) @ super().respond(state)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BoxEnvelope(EntryEnvelope):
+    """h is |wⱼ|, smoothed around a multiplier a column, its `signs`. `certain` columns have no radii."""
+
+    signs: Array
+    certain: np.ndarray
+
+    def at(self, theta: Array, sigma: float) -> Self:
+        w, tau = theta[:-2], sigma / self.width
+        slopes = (self.signs + tau * w).clip(-1, 1)
+        values = slopes * w - np.square(slopes - self.signs) / (2 * tau)
+        return replace(self, sigma=sigma, values=values, slopes=slopes, bends=tau * (np.abs(slopes) < 1))
+
+    def updated(self) -> Self:
+        return replace(self, signs=self.slopes)
+
+    def finish(self, w: Array) -> tuple[Array, Aim]:
+        return np.where(self.certain | (np.abs(self.signs) == 1), w, 0.0), Aim(self.signs)
+
+    def _link(self, sums: Array) -> tuple[Array, Array]:
+        return sums, np.ones(len(sums))
+
+    def derivatives(self, block: Block, state: State) -> tuple[Array, list[Curvature], float]:
+        gradient, pieces, dual_step = super().derivatives(block, state)
+        pulls = (block.p * state.a) @ state.radii
+        return gradient, pieces, dual_step + pulls @ (self.width * np.square(self.slopes - self.signs))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EllipsoidEnvelope(EntryEnvelope):
+    """The radii are squared, the link is the root, and h is wⱼ² + blurⱼ², with a blur that fades as σ grows.
+
+    So no row needs a multiplier for each of its entries.
+    """
+
+    def at(self, theta: Array, sigma: float) -> Self:
+        w, blur = theta[:-2], self.width / sigma
+        return replace(
+            self, sigma=sigma, values=w * w + blur * blur, slopes=2 * w, bends=np.full(len(w), 2.0)
+        )
+
+    def finish(self, w: Array) -> tuple[Array, Aim]:
+        return w, Aim(self.slopes / 2, self.width / self.sigma)
+
+    def begin(self, z: Array, a: Array, radii: Matrix) -> State:
+        return super().begin(z, a, squared(radii))
+
+    def _link(self, sums: Array) -> tuple[Array, Array]:
+        roots = np.sqrt(sums)
+        return roots, 0.5 / np.where(roots > 0, roots, np.inf)
+
+    def _link_curvature(self, state: State, alpha: Array, rates: Array) -> list[Curvature]:
+        used = (alpha > 0).nonzero()[0]
+        moves = scale_rows(scale_columns(state.radii[used], self.slopes), rates[used])
+        weights, border = 2 * (alpha * rates)[used], np.zeros((2, len(used)))
+        return [OuterProducts(moves, np.arange(len(used)), weights, border, sign=-1.0)]

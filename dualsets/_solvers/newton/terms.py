@@ -1,0 +1,72 @@
+"""A norm in the Newton solver. Like each row's loss it has a multiplier, and is smoothed around that."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from dualsets._norms import Norm
+from dualsets._norms.prox import Price, Prox
+from dualsets._solvers.newton.curvature import ProxCurvature
+from dualsets._utils.types import Array, Index
+
+# A norm's τ, as a share of σ times a column's variance, which is what all the rows at a kink would give.
+STIFFNESS = 0.1
+
+
+class Smoothed(NamedTuple):
+    """At some θ: the prox, the gradient in θ, Σ Δu²·σ/τ for the multipliers, and the share of the gap."""
+
+    prox: Prox
+    multipliers: Array
+    gradient: Array
+    dual_step: float
+    gap: float
+
+
+@dataclass(frozen=True, eq=False)
+class NormTerm:
+    """A `price` on norm(stretch ∘ w), or with none the constraint norm(stretch ∘ w) ≤ t, the last of θ.
+
+    Its argument is factors·θ[places], with an entry for t whose factor is 0 if it has a price. `stiffness`
+    is τ/σ for each entry of that, and `multipliers` is the gradient around which it is smoothed.
+    """
+
+    norm: Norm
+    price: Price | None
+    places: Index
+    factors: Array
+    stiffness: Array
+    multipliers: Array
+
+    @classmethod
+    def of(
+        cls, norm: Norm, price: Price | None, scales: Array, d: int, stretch: Array | float = 1.0
+    ) -> "NormTerm":
+        """`scales` holds the effect on the scores of each entry of θ, of which the first d are w."""
+        places = np.append(np.arange(d), len(scales) - 1)
+        factors = np.append(np.broadcast_to(stretch, d), price is None)
+        squares = norm._pooled(factors[:d] ** 2)
+        tau = norm._pooled(scales[:d] ** 2) / np.where(squares > 0, squares, squares.max())
+        stiffness = STIFFNESS * np.append(tau, scales[-1] ** 2)
+        return cls(norm, price, places, factors, stiffness, np.zeros(d + 1))
+
+    def at(self, theta: Array, sigma: float) -> Smoothed:
+        tau = sigma * self.stiffness
+        q = self.factors * theta[self.places] + self.multipliers / tau
+        prox = self.norm._prox(q[:-1], tau[:-1], self.price or Price(bound=q[-1], compliance=1 / tau[-1]))
+        multipliers = np.append(prox.gradient, -prox.slope * self.factors[-1])
+        gradient, change = np.zeros(len(theta)), multipliers - self.multipliers
+        gradient[self.places] = self.factors * multipliers
+        # The argument is change/τ away from the prox.
+        gap = np.abs(change / tau) @ (np.abs(multipliers) + np.abs(self.multipliers))
+        return Smoothed(prox, multipliers, gradient, float(change @ (change / self.stiffness)), gap)
+
+    def updated(self, theta: Array, sigma: float) -> tuple["NormTerm", np.ndarray, float]:
+        """With the multipliers moved to the gradient at θ; the entries of w that it removes; and its gap."""
+        smoothed = self.at(theta, sigma)
+        removed = (smoothed.prox.point == 0) & (self.factors[:-1] != 0)
+        return replace(self, multipliers=smoothed.multipliers), removed, smoothed.gap
+
+    def curvature(self, smoothed: Smoothed) -> ProxCurvature:
+        return ProxCurvature(smoothed.prox, self.places, self.factors, len(smoothed.gradient))
