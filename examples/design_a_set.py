@@ -1,17 +1,67 @@
-"""Design an uncertainty set, get its loss, and train with it.
+"""Design an uncertainty set, and train with it in two ways.
 
-Each class's set is a Mahalanobis ball around a mean that is itself uncertain by r:
+As it is: a rounded box around a class's median, which heavy tails hardly move. It is written as its support
+point, added to a ball of measurement error, and sized by cross-validation.
+
+Through its loss: a Mahalanobis ball around a mean that is itself uncertain by r, so that
 h(z) = (Mahalanobis distance + r)², the worst case over that mean. With r = 0 the loss is a truncated
 quadratic. A larger r puts a straight piece in its middle, and a shelf in the probabilities that it implies.
 """
 
+from functools import partial
+
 import numpy as np
 from _common import COLORS, parser, plt, save
 from scipy.special import expit
+from sklearn.model_selection import GridSearchCV
 
 import dualsets as ds
 
 MEANS = {1: np.array([2.0, 1.0]), -1: np.zeros(2)}
+
+MEASUREMENT_ERROR = ds.Ball([0, 0], 0.15)
+
+
+class RoundedBox(ds.ConvexSet):
+    """{median + size·spread∘u : ‖u‖₄ ≤ 1}, where spread is each column's median absolute deviation."""
+
+    def __init__(self, rows, size):
+        self.center, self.dimension = np.median(rows, axis=0), rows.shape[1]
+        self.widths = size * np.median(np.abs(rows - self.center), axis=0)
+
+    def support_point(self, direction):
+        u = np.cbrt(self.widths * direction)
+        return self.center + self.widths * u / (np.linalg.norm(u, 4) or 1.0)
+
+
+def measured_box(rows, size):
+    return RoundedBox(rows, size) + MEASUREMENT_ERROR
+
+
+def heavy_tailed(rows, generator):
+    """Student's t with 3 degrees of freedom. The second column parts the classes, and the first hardly."""
+    y = np.repeat([1, -1], rows // 2)
+    return generator.standard_t(3, (rows, 2)) * [2.0, 0.5] + np.outer(y, [1.0, 0.9]), y
+
+
+def train_with_the_set(args, generator):
+    X, y = heavy_tailed(100 if args.quick else 400, generator)
+    sizes = np.array([0.1, 0.9]) if args.quick else np.linspace(0.1, 1.7, 9)
+    makers = [partial(measured_box, size=size) for size in sizes]
+    search = GridSearchCV(ds.MinimumDistanceClassifier(makers[0]), {"positive": makers}).fit(X, y)
+    size, model = sizes[search.best_index_], search.best_estimator_
+    print(f"At size {size:.1f} the sets are {model.distance_:.4f} apart, to within {model.gap_:.0e}.")
+    print(f"The test error is {1 - model.score(*heavy_tailed(20_000, generator)):.2%}.")
+
+    fig, (sets, scores, fitted) = plt.subplots(1, 3, figsize=(8.6, 2.9))
+    ds.plot.sets([model.sets_[0], RoundedBox(X[y > 0], size)], ax=sets)
+    sets.set_title("A set, and its sum with a ball")
+    scores.plot(sizes, search.cv_results_["mean_test_score"], "o-")
+    scores.set(title="Cross-validation", xlabel="size", ylabel="accuracy")
+    central = np.abs(X).max(axis=1) < 4.5
+    ds.plot.classifier(model, X[central], y[central], ax=fitted).set_title("The best fit")
+    fitted.legend(ncols=2, columnspacing=0.8, loc="upper center")
+    save(fig, args, "design_a_set")
 
 
 def sample(rows, generator):
@@ -36,9 +86,7 @@ def draw_sets(ax, X, y, r, color):
         ax.contour(ticks, ticks, heights, [4], colors=color, linewidths=1.2)
 
 
-def main():
-    args = parser(__doc__).parse_args()
-    generator = np.random.default_rng(0)
+def train_with_its_loss(args, generator):
     X, y, _ = sample(100 if args.quick else 1000, generator)
     test, _, truth = sample(1000 if args.quick else 20_000, generator)
     fig, (sets, losses, chances) = plt.subplots(1, 3, figsize=(8.6, 2.9))
@@ -74,7 +122,13 @@ def main():
     )
     losses.legend()
     chances.legend()
-    save(fig, args, "design_a_set")
+    save(fig, args, "loss_from_sets")
+
+
+def main():
+    args = parser(__doc__).parse_args()
+    train_with_the_set(args, np.random.default_rng(0))
+    train_with_its_loss(args, np.random.default_rng(0))
 
 
 if __name__ == "__main__":

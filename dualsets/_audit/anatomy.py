@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -67,7 +66,7 @@ def _slope(parts: list[Function]) -> Slope:
     expansions = [part for part in parts if isinstance(part, KernelFunction)]
     if not expansions:
         return Flat(np.sum([part.coef.ravel() for part in parts if isinstance(part, LinearFunction)], axis=0))
-    kernel, identity = expansions[0].kernel, sparse.eye_array(expansions[0].n_features, format="csr")
+    kernel = expansions[0].kernel
     if isinstance(kernel, Linear):
         return Flat(np.sum([part.weights.ravel() @ part.points for part in expansions], axis=0))
     if not isinstance(kernel, RBF | RBFLessOne):
@@ -75,7 +74,7 @@ def _slope(parts: list[Function]) -> Slope:
     used = [part for part in expansions if len(part.weights)]
     square = sum(f.weights.ravel() @ np.ravel(g(f.points) - g.intercept) for f in used for g in used)
     allowance = _CANCELLATION * sum(np.abs(f.weights).sum() for f in used) ** 2
-    return Curved(float(np.sqrt(max(square, 0.0) + allowance)), (identity,), kernel.gamma)
+    return Curved(float(np.sqrt(max(square, 0.0) + allowance)), expansions[0].n_features, gamma=kernel.gamma)
 
 
 def _after(step: Any, slope: Slope) -> Slope:
@@ -98,7 +97,7 @@ def _after_features(features: FourierMap, slope: Slope) -> Slope:
     if not isinstance(slope, Flat):
         _refuse("a kernel follows its random features", "Follow them with a linear classifier.")
     angles = 2 * np.pi * np.sqrt(2 / features.n_components) * features.frequencies
-    return Curved(float(np.linalg.norm(slope.coef)), (angles,))
+    return Curved(float(np.linalg.norm(slope.coef)), angles.shape[1], (angles,))
 
 
 def _stated_function(model: Any) -> LinearFunction:

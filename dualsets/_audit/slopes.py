@@ -32,14 +32,15 @@ class Flat:
 
 @dataclass(frozen=True, eq=False)
 class Curved:
-    """f(x) = w·φ(x·J) + b, where ‖w‖ = `length`, and J is the product of the `jacobians`.
+    """f(x) = w·φ(x·J) + b, where ‖w‖ = `length`, and J is the product of any `jacobians`.
 
-    A Euclidean move c of φ's argument moves φ by at most √(2 − 2 exp(−gamma·c²)), which is exact for an RBF
-    kernel. With no `gamma`, it moves φ by at most c.
+    A Euclidean move c of φ's `n_columns` arguments moves φ by at most √(2 − 2 exp(−gamma·c²)), which is exact
+    for an RBF kernel. With no `gamma`, it moves φ by at most c.
     """
 
     length: float
-    jacobians: tuple[Matrix, ...]
+    n_columns: int
+    jacobians: tuple[Matrix, ...] = ()
     gamma: float | None = None
 
     def after(self, jacobian: Matrix) -> "Curved":
@@ -51,7 +52,9 @@ class Curved:
             # No two rows are √2 apart in the kernel's space, so a larger change is out of reach.
             with np.errstate(divide="ignore", over="ignore"):
                 moves = np.sqrt(-np.log1p(-np.minimum(moves**2 / 2, 1.0)) / self.gamma)
-        return _ratio(moves, _stretch(reduce(matmul, self.jacobians), dual))
+        if self.jacobians:
+            return _ratio(moves, _stretch(reduce(matmul, self.jacobians), dual))
+        return moves / np.sqrt(self.n_columns) if dual == L1() else moves
 
 
 Slope: TypeAlias = Flat | Curved

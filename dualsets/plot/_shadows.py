@@ -1,7 +1,6 @@
 """The plane that a picture shows, and the exact shadows of convex sets on it."""
 
 from collections.abc import Iterable, Sequence
-from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from dualsets._sets.convex import ConvexSet, check_sets
 from dualsets._sets.family import UncertaintySet
 from dualsets._utils.types import Array, Index, Matrix
-from dualsets.plot._axes import axes, color, legend, literal, scatter
+from dualsets.plot._axes import axes, color, legend, scatter
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,7 +19,6 @@ _MAX_VERTICES = 300
 _ACCURACY = 1e-3
 # The principal directions of sets are those of this many support points of each.
 _PROBES = 32
-_LONGEST_NAME = 60
 
 
 def sets(
@@ -58,10 +56,10 @@ def _fixed_sets(listed: list[Any], levels: object, ax: "Axes | None") -> "Axes":
     plane, names = principal_plane(np.array([U.support_point(d) for U in listed for d in directions]))
     outlines, ax = [outline(U, plane) for U in listed], axes(ax)
     for U, vertices in zip(listed, outlines, strict=True):
-        name = type(U).__name__ if type(U).__repr__ is object.__repr__ else repr(U)
+        name = " + ".join(type(term).__name__ for term in U._terms)
         # The first two have the colours of the positive and the negative class.
         code = len(ax.patches) ^ (len(ax.patches) < 2)
-        draw_shadow(ax, vertices, color(code), 0.25, literal(shorten(name, _LONGEST_NAME, placeholder=" …")))
+        draw_shadow(ax, vertices, color(code), 0.25, name)
     frame(ax, np.vstack(outlines), names)
     return ax
 

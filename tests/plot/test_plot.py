@@ -118,7 +118,7 @@ def extents(ax):
 def test_any_set_is_drawn_alone_or_with_others(ax):
     plot.sets([Egg() + ds.Ball([3, 0], [1, 2], 1), ds.Ball([0, 5], 0)], ax=plot.sets(Egg(), ax=ax))
     assert_allclose(extents(ax), [[[-1, -1], [1, 1]], [[1, -3], [5, 3]], [[0, 5], [0, 5]]])
-    assert legend(ax)[0] == "Egg"
+    assert legend(ax) == ["Egg", "Egg + Ball", "Ball"]
     assert len({patch.get_edgecolor() for patch in ax.patches}) == 3
 
 
