@@ -18,6 +18,7 @@ from typing import Any, TypeAlias
 
 from dualsets._certificate.solution import Solution
 from dualsets._estimators.streaming.classifier import KernelSGDClassifier
+from dualsets._estimators.uncertainty_set import UncertaintySetClassifier
 from dualsets._kernels.gram import Gram
 from dualsets._model.functions import LinearFunction
 from dualsets._model.offsets import Offsets
@@ -93,6 +94,10 @@ added(Problem, norm=2, norm_penalty=None, perturbation_norm=2)
 @migration(LinearFunction)
 def _rename_coef(state: State) -> None:
     state["weights"] = state.pop("coef")
+
+
+# Its probabilities were those that the loss implies, 0 and 1 included.
+added(UncertaintySetClassifier, calibrate="auto", _links=(0.0, 0.0))
 
 
 @migration(Problem)

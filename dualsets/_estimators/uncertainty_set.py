@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,10 +10,13 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from dualsets._api.progress import warn_unless_optimal
-from dualsets._api.solve import solve_quietly
+from dualsets._api.solve import solve_next
+from dualsets._estimators.kernels import is_linear
+from dualsets._estimators.link import Link, choose_link
 from dualsets._estimators.losses import implies_probabilities, named_loss
 from dualsets._estimators.pairwise import PairFit, PairwiseClassifier, heavier_class, name_pair, winners
-from dualsets._estimators.probability import agree_with, couple, implied_probability
+from dualsets._estimators.probability import agree_with, couple
+from dualsets._estimators.radius import scale_radius
 from dualsets._estimators.random_features import features_for
 from dualsets._estimators.training import Training
 from dualsets._kernels.functions import Kernel
@@ -26,11 +29,10 @@ from dualsets._rows.base import Mapped, refuse_blocked
 from dualsets._rows.source import Data, is_blocked
 from dualsets._solvers.table import OPTIONS
 from dualsets._utils.errors import OverlapWarning, warn
+from dualsets._utils.reuse import FALLING, RISING
 from dualsets._utils.types import Array
-from dualsets._utils.validation import check_choice
+from dualsets._utils.validation import check_choice, check_flag
 
-# radius="scale" is this over the rows' spread. docs/choosing.md says how it was chosen.
-SCALE_RADIUS = 10.0
 # Random features are held whole up to this many entries, which is 256 MB, and beyond it made by blocks.
 HELD_FEATURES = 2**25
 
@@ -45,7 +47,10 @@ class UncertaintySetClassifier(PairwiseClassifier):
     ----------
     loss : Loss, or "truncated_quadratic", "quadratic", "exponential", "logistic" or "hinge"
     radius : float or "scale"
-        "scale" is 10 over the RMS norm of the centred rows in the kernel's space.
+        "scale" is 8·m^¼ / (4P₊P₋·spread), for m distinct rows, the classes' shares P± of the weight, and
+        the RMS norm of the centred rows in the kernel's space. For hinge, logistic and exponential losses,
+        and with ρ held, it is 3·m^¼ / (√(4P₊P₋)·spread). A linear fit with d > m columns takes √(d/m)
+        times as much.
     penalty : float, optional
         Adds penalty/2·‖w‖² to the objective in place of the ball.
     fit_margin : bool or "auto"
@@ -58,6 +63,9 @@ class UncertaintySetClassifier(PairwiseClassifier):
         are then in the coordinates of `features_`. The linear kernel ignores it.
     solver, tol, max_iter, verbose
         As in `solve`.
+    calibrate : bool or "auto"
+        Whether `predict_proba` is a fitted sigmoid of f, and not what the loss implies. "auto" fits one for
+        the quadratic and the truncated quadratic loss.
     class_weight : dict or "balanced", optional
         Multiplies the sample weights.
     random_state : int, RandomState or None
@@ -70,6 +78,10 @@ class UncertaintySetClassifier(PairwiseClassifier):
     n_iter_ : int
     features_ : RandomFourierFeatures, if there are any
     """
+
+    _path: ClassVar[dict[str, int]] = {"radius": RISING, "penalty": FALLING}
+    # What `choose_link` gave for each pair.
+    _links: Any
 
     def __init__(
         self,
@@ -87,6 +99,7 @@ class UncertaintySetClassifier(PairwiseClassifier):
         solver: str = "auto",
         tol: float = 1e-6,
         max_iter: int | None = None,
+        calibrate: bool | str = "auto",
         class_weight: dict[Any, float] | str | None = None,
         random_state: Any = None,
         verbose: bool = False,
@@ -104,12 +117,17 @@ class UncertaintySetClassifier(PairwiseClassifier):
         self.solver = solver
         self.tol = tol
         self.max_iter = max_iter
+        self.calibrate = calibrate
         self.class_weight = class_weight
         self.random_state = random_state
         self.verbose = verbose
 
     def _prepare(self, training: Training) -> tuple[Training, Kernel | None]:
         self._loss = named_loss(self.loss)
+        if isinstance(self.calibrate, str):
+            check_choice("calibrate", self.calibrate, ["auto"])
+        else:
+            check_flag("calibrate", self.calibrate)
         training, kernel = super()._prepare(training)
         if self.n_components is None or kernel is None:
             return training, kernel
@@ -132,9 +150,8 @@ class UncertaintySetClassifier(PairwiseClassifier):
         radius = None if self.penalty is not None else "scale" if self.radius is None else self.radius
         if isinstance(radius, str):
             check_choice("radius", radius, ["scale"])
-            radius = (
-                SCALE_RADIUS * self._loss._score_unit / (Space.of(data, gram, centred=True).spread or 1.0)
-            )
+            space = Space.of(data, gram, centred=True)
+            radius = scale_radius(space, self._loss, fit_margin, linear=is_linear(self.kernel))
         spec = Spec.of(
             data,
             gram,
@@ -145,7 +162,7 @@ class UncertaintySetClassifier(PairwiseClassifier):
             fit_intercept=self.fit_intercept,
         )
         options: dict[str, Any] = {"random_state": self.random_state} if self.solver == "sgd" else {}
-        solution = solve_quietly(
+        solution = solve_next(
             spec,
             solver=check_choice("solver", self.solver, OPTIONS),
             tol=self.tol,
@@ -168,9 +185,8 @@ class UncertaintySetClassifier(PairwiseClassifier):
                 "nonlinear kernel, a smooth loss, or balanced class weights.",
                 OverlapWarning,
             )
-        return PairFit(
-            function, {"solution_": solution, "radius_": radius and float(radius), "n_iter_": solution.n_iter}
-        )
+        attributes = {"solution_": solution, "radius_": radius and float(radius), "n_iter_": solution.n_iter}
+        return PairFit(function, attributes | {"_links": choose_link(spec, solution, self.calibrate)})
 
     def _finish(self, training: Training, fits: list[PairFit]) -> None:
         self._margins = np.array([fit.attributes["solution_"].margin for fit in fits])
@@ -179,14 +195,14 @@ class UncertaintySetClassifier(PairwiseClassifier):
 
     @available_if(implies_probabilities)
     def predict_proba(self, X: ArrayLike) -> Array:
-        """The probabilities that the loss implies: P(+1|x) = ℓ′(ρ + f) / (ℓ′(ρ + f) + ℓ′(ρ − f)).
+        """Class probabilities, which are never 0 or 1. The predicted class always has the greatest.
 
-        The predicted class always has the greatest, so a tie at ½ leans to the sign of f.
+        A loss implies P(+1|x) = ℓ′(ρ + f) / (ℓ′(ρ + f) + ℓ′(ρ − f)). With `calibrate` it is a sigmoid of f,
+        whose slope `fit` chose by approximate leave-one-out.
         """
         check_is_fitted(self)
-        return self._apply(partial(_probabilities, loss=self._loss, margins=self._margins), X)
+        return self._apply(partial(_probabilities, link=Link.of(self._loss, self._margins, self._links)), X)
 
 
-def _probabilities(scores: Array, n_classes: int, loss: Loss, margins: Array) -> Array:
-    coupled = couple(implied_probability(loss, scores, margins), n_classes)
-    return agree_with(coupled, winners(scores, n_classes), scores.any(axis=1))
+def _probabilities(scores: Array, n_classes: int, link: Link) -> Array:
+    return agree_with(couple(link(scores), n_classes), winners(scores, n_classes), scores.any(axis=1))

@@ -34,7 +34,11 @@ def test_default_radius_allows_for_the_stretch():
     plus, minus = mahalanobis(X[y == 1]), mahalanobis(X[y == 0])
     loss = ds.loss_from_sets(lambda z: plus(z) ** 2, lambda z: minus(z) ** 2, X, y)
     ours, plain = (ds.UncertaintySetClassifier(one, tol=1e-10) for one in (loss, ds.TruncatedQuadratic()))
-    assert_allclose(ours.fit(X, y).predict_proba(X), plain.fit(X, y).predict_proba(X), atol=1e-4)
+    assert_allclose(
+        ours.set_params(calibrate=True).fit(X, y).predict_proba(X),
+        plain.fit(X, y).predict_proba(X),
+        atol=1e-4,
+    )
 
 
 @pytest.mark.parametrize("r", [0.2, 1.5])

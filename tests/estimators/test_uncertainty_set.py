@@ -3,7 +3,6 @@ import warnings
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
@@ -84,7 +83,7 @@ def test_probabilities_never_contradict_predictions(loss, data):
     rows = np.concatenate([factor * data[0] for factor in (1, 0.1, 10, 1e6)])
     probabilities = model.predict_proba(rows)
     assert_allclose(probabilities.sum(axis=1), 1)
-    assert probabilities.min() >= 0
+    assert 0 < probabilities.min() <= probabilities.max() < 1
     assert_array_equal(model.classes_[probabilities.argmax(axis=1)], model.predict(rows))
 
 
@@ -100,16 +99,6 @@ def test_an_overlap_warns_and_the_probabilities_are_the_classes_shares():
     assert model.solution_.overlap
     assert not model.coef_.any()
     assert_allclose(model.predict_proba(rows), np.tile([0.4, 0.6], (5, 1)))
-
-
-def test_the_default_radius_is_ten_over_the_spread_in_the_kernels_space():
-    assert Classifier().fit(X, Y).radius_ == pytest.approx(10 / np.sqrt(X.var(axis=0).sum()))
-    spread = np.sqrt(1 - np.exp(-0.2 * cdist(X, X, "sqeuclidean")).mean())
-    assert Classifier(kernel="rbf", gamma=0.2).fit(X, Y).radius_ == pytest.approx(10 / spread)
-    model = Classifier(kernel="rbf", n_components=32).fit(X, Y)
-    assert model.radius_ == pytest.approx(10 / np.sqrt(model.features_.transform(X).var(axis=0).sum()))
-    assert Classifier(radius=3).fit(X, Y).radius_ == 3
-    assert Classifier(penalty=1).fit(X, Y).radius_ is None
 
 
 @pytest.mark.parametrize(
@@ -141,6 +130,8 @@ def test_the_margin_is_held_only_where_it_would_be_unbounded(loss, fitted):
         {"solver": "lbfgs"},
         {"tol": 0},
         {"max_iter": 0},
+        {"calibrate": "yes"},
+        {"calibrate": 2},
         {"class_weight": "auto"},
     ],
     ids=str,

@@ -1,0 +1,155 @@
+"""radius="scale", and the probabilities of UncertaintySetClassifier."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from scipy.special import expit, logit
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, recall_score
+from sklearn.svm import SVC
+
+import dualsets as ds
+from dualsets._estimators import calibration
+from dualsets._rows import distinct
+from dualsets._rows.source import make_rows
+from tests.cases import blobs
+
+X, Y = blobs(60, d=3, shift=1.6, negatives=90)
+DIGITS, DIGIT = load_digits(return_X_y=True)
+Classifier = ds.UncertaintySetClassifier
+
+
+def gaussians(rows, columns, share, distance, seed=0):
+    """Two unit Gaussians, and the true P(+1|x)."""
+    random = np.random.default_rng(seed)
+    y, points = random.random(rows) < share, random.standard_normal((rows, columns))
+    points[:, 0] += distance * (y - 0.5)
+    return points, y, expit(distance * points[:, 0] + logit(share))
+
+
+def test_the_radius_follows_the_rows_the_shares_and_the_spread():
+    root, balance, spread = 150**0.25, 4 * 0.4 * 0.6, np.sqrt(X.var(axis=0).sum())
+    size = 8 * root / balance
+    assert Classifier().fit(X, Y).radius_ == pytest.approx(size / spread)
+    for other in Classifier("exponential"), Classifier("hinge"), Classifier(fit_margin=False):
+        assert other.fit(X, Y).radius_ == pytest.approx(3 * root / np.sqrt(balance) / spread)
+    spread = np.sqrt(1 - np.exp(-0.2 * cdist(X, X, "sqeuclidean")).mean())
+    assert Classifier(kernel="rbf", gamma=0.2).fit(X, Y).radius_ == pytest.approx(size / spread)
+    model = Classifier(kernel="rbf", n_components=256).fit(X, Y)
+    assert model.radius_ == pytest.approx(size / np.sqrt(model.features_.transform(X).var(axis=0).sum()))
+    assert Classifier(radius=3).fit(X, Y).radius_ == 3
+    assert Classifier(penalty=1).fit(X, Y).radius_ is None
+
+
+def test_wide_data_gets_a_longer_radius_but_empty_columns_do_not_count():
+    rows, y = np.random.default_rng(0).standard_normal((16, 64)), np.arange(16) % 2
+    expected = 8 * 16**0.25 * np.sqrt(64 / 16) / np.sqrt(rows.var(axis=0).sum())
+    for each in rows, sparse.hstack([sparse.csr_array(rows), sparse.csr_array((16, 500))]):
+        assert Classifier().fit(each, y).radius_ == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_weights_count_as_repeated_rows_in_any_unit(kernel):
+    weights = np.arange(150) % 4
+    repeated = Classifier(kernel=kernel, tol=1e-10).fit(X.repeat(weights, axis=0), Y.repeat(weights))
+    for unit, stretch in (1, 1), (1e-6, 1), (1e6, 1e3):
+        model = Classifier(kernel=kernel, tol=1e-10).fit(stretch * X, Y, unit * weights)
+        assert model.radius_ * (stretch if kernel == "linear" else 1) == pytest.approx(repeated.radius_)
+        assert_allclose(model.predict_proba(stretch * X), repeated.predict_proba(X), atol=1e-4)
+
+
+def test_distinct_rows_are_counted_across_blocks_and_up_to_a_limit(tmp_path, monkeypatch):
+    random = np.random.default_rng(0)
+    rows, signs = random.integers(3, size=(120_000, 9)) * 0.1, random.choice([-1.0, 1.0], 120_000)
+    np.save(tmp_path / "rows.npy", rows)
+    expected = len(np.unique(np.round(10 * rows) @ 3.0 ** np.arange(9) + signs / 4))
+    for each in rows, sparse.csr_array(rows), np.load(tmp_path / "rows.npy", mmap_mode="r"):
+        assert distinct.count_distinct(make_rows(each, signs, None)) == expected
+    monkeypatch.setattr(distinct, "MOST_DISTINCT", 1000)
+    assert distinct.count_distinct(make_rows(rows, signs, None)) == 1000
+
+
+def test_a_rare_class_is_found_as_logistic_regression_finds_it():
+    rows, y = DIGITS / 16, DIGIT == 8
+    ours, peer = (
+        recall_score(y[1::2], model.fit(rows[::2], y[::2]).predict(rows[1::2]))
+        for model in (Classifier(), LogisticRegression())
+    )
+    assert ours >= peer > 0.5
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize(("share", "distance"), [(0.5, 1), (0.5, 3), (0.05, 3)])
+def test_probabilities_are_as_good_as_the_peers(kernel, share, distance):
+    rows, y, _ = gaussians(4000, 5, share, distance)
+    peer = LogisticRegression() if kernel == "linear" else CalibratedClassifierCV(SVC(), ensemble=False)
+    ours, theirs = (
+        log_loss(y[800:], model.fit(rows[:800], y[:800]).predict_proba(rows[800:]))
+        for model in (Classifier(kernel=kernel), peer)
+    )
+    assert ours < 1.15 * theirs
+
+
+@pytest.mark.parametrize("options", [{}, {"kernel": "rbf"}, {"kernel": "rbf", "n_components": 400}], ids=str)
+def test_noise_that_is_fitted_perfectly_gives_no_confidence(options):
+    rows, y, _ = gaussians(1100, 300, 0.5, 0)
+    model = Classifier(random_state=0, **options).fit(rows[:100], y[:100])
+    assert model.score(rows[:100], y[:100]) == 1
+    assert log_loss(y[100:], model.predict_proba(rows[100:])) < 1.1 * np.log(2)
+
+
+def test_many_classes_are_as_sure_as_they_are_right():
+    model = Classifier(kernel="rbf").fit(DIGITS[::2] / 16, DIGIT[::2])
+    found = model.predict_proba(DIGITS[1::2] / 16)
+    assert found.max(axis=1).mean() == pytest.approx(model.score(DIGITS[1::2] / 16, DIGIT[1::2]), abs=0.02)
+    assert log_loss(DIGIT[1::2], found) < 0.1
+
+
+def test_the_slope_is_near_that_of_real_leave_one_out():
+    rows, y, _ = gaussians(80, 40, 0.5, 3)
+    model = Classifier(penalty=2.0).fit(rows, y)
+    # With a penalty, f/(1 + ρ) is the squared-hinge SVM, which leaving out a row changes by a Newton step.
+    unit, left_out = 1 + model.solution_.margin, []
+    for row in range(80):
+        other = Classifier(penalty=2.0 * 80 / 79, calibrate=False).fit(rows, y, np.arange(80) != row)
+        left_out.append(other.decision_function(rows[[row]]) * unit / (1 + other.solution_.margin))
+    slope = logit(model.predict_proba(rows[:1])[0, 1]) / model.decision_function(rows[:1])[0]
+    real, naive = (
+        LogisticRegression(C=1e6, fit_intercept=False).fit(np.reshape(f, (-1, 1)), y).coef_[0, 0]
+        for f in (left_out, model.decision_function(rows))
+    )
+    assert slope == pytest.approx(real, rel=0.25)
+    assert naive > 2 * real
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_sample_of_the_rows_gives_nearly_the_same_probabilities(kernel, monkeypatch):
+    rows, y, _ = gaussians(500, 130, 0.5, 2)
+    whole = Classifier(kernel=kernel).fit(rows, y).predict_proba(rows)
+    monkeypatch.setattr(calibration, "_ORDER", 128)
+    assert 0 < abs(Classifier(kernel=kernel).fit(rows, y).predict_proba(rows) - whole).mean() < 0.05
+
+
+@pytest.mark.parametrize("model", [Classifier(calibrate=False), Classifier(ds.EstimationError(1))], ids=repr)
+def test_implied_probabilities_stop_at_the_rule_of_succession(model):
+    f, margin, loss = model.fit(X, Y).decision_function(X), model.solution_.margin, model._loss
+    implied = loss.derivative(margin + f) / (loss.derivative(margin + f) + loss.derivative(margin - f))
+    assert implied.min() == 0
+    assert_allclose(model.predict_proba(X)[:, 1], implied.clip(1 / 152, 151 / 152), atol=1e-9)
+
+
+@pytest.mark.parametrize("loss", ["logistic", "exponential", ds.EstimationError(1)], ids=str)
+def test_any_smooth_loss_can_be_calibrated(loss):
+    rows, y, truth = gaussians(1000, 2, 0.5, 2)
+    found = Classifier(loss, radius=0.1, fit_intercept=False, calibrate=True).fit(rows, y).predict_proba(rows)
+    assert abs(found[:, 1] - truth).mean() < 0.04
+
+
+def test_a_constant_classifier_gives_the_classes_shares():
+    rows, y = [[-1], [1], [-2], [2], [0]], list("aabbb")
+    with pytest.warns(ds.OverlapWarning):
+        assert_allclose(Classifier().fit(rows, y).predict_proba(rows), np.tile([0.4, 0.6], (5, 1)))
