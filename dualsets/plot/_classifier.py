@@ -13,6 +13,7 @@ from dualsets._rows.source import is_blocked
 from dualsets._utils.types import Array, Index, Matrix
 from dualsets._utils.validation import check_matrix, distinct_labels
 from dualsets.plot._axes import axes, color, scatter
+from dualsets.plot._balls import draw_balls
 from dualsets.plot._geometry import View, draw_sets, scaling
 from dualsets.plot._shadows import frame, principal_plane, thin
 
@@ -28,7 +29,9 @@ def classifier(model: Any, X: ArrayLike, y: ArrayLike, ax: "Axes | None" = None)
 
     A linear model is drawn with its boundary, and with its two sets and their closest points if it has them.
     Above two dimensions the plane is spanned by w and the direction across it in which X varies most, so the
-    boundary is seen edge on and the sets cast exact shadows, which are as far apart as the sets themselves.
+    boundary is seen edge on and the sets cast exact shadows, which in the Euclidean norm are as far apart as
+    the sets themselves. The sets include any perturbation, and in two dimensions each row has its ball or
+    box. Radii that differ by row are drawn only if X is the training data.
 
     Any other model, such as a kernel model or a `Pipeline`, is drawn by its `decision_function`: as the curve
     f = 0 in two dimensions, and otherwise with f(x) as the horizontal axis. A linear model in a search, or
@@ -78,7 +81,10 @@ def classifier(model: Any, X: ArrayLike, y: ArrayLike, ax: "Axes | None" = None)
         seen = check_matrix(transform(steps, like_X(rows)))
         if (inner := _linear_function(last, seen, scores)) is not None:
             matrix = np.c_[inner[0], plane[:, 0] / factors] if by_score else plane / factors[:, None]
-            draw_sets(ax, last, View(matrix, (points - seen @ matrix).mean(axis=0)))
+            view = View(matrix, (points - seen @ matrix).mean(axis=0))
+            draw_sets(ax, last, view)
+            if rows.shape[1] == 2:
+                draw_balls(ax, last, view, dense(seen), shown, codes)
     if linear is not None:
         _draw_line(ax, linear[0] @ plane, linear[1], points.mean(axis=0))
     elif by_score:

@@ -152,6 +152,22 @@ def test_a_scaled_models_sets_are_drawn_in_the_units_of_X(ax, d):
         assert_allclose(extent, [ordered[:5].mean(axis=0), ordered[-5:].mean(axis=0)])
 
 
+@pytest.mark.parametrize(("norm", "shape"), [(2, ()), (1, (24,)), (np.inf, (1, 2)), (2, (24, 2))])
+def test_each_row_has_its_ball_and_the_sets_include_them(norm, shape):
+    X, y = blobs(12, shift=3)
+    radii = np.random.default_rng(0).uniform(0.1, 0.4, shape)
+    solution = ds.solve(ds.Problem(X, y, ds.NuHinge(0.5), perturbation=radii, perturbation_norm=norm))
+    ax, other = Figure().subplots(1, 2)
+    balls = np.array(
+        [path.vertices for path in plot.classifier(solution, X, y, ax).collections[2].get_paths()]
+    )
+    radii = np.broadcast_to(radii[:, None] if radii.ndim == 1 else radii, X.shape)
+    assert_allclose(np.linalg.norm((balls - X[:, None]) / radii[:, None], norm, axis=2), 1)
+    assert_allclose(extents(ax)[0, 1], np.sort((X + radii)[y > 0], axis=0)[-6:].mean(axis=0))
+    # Other rows have a ball only if all rows share it.
+    assert len(plot.classifier(solution, X + 1, y, other).collections) == (2 if 24 in shape else 3)
+
+
 def test_boundary_in_two_dimensions_is_where_f_is_zero(ax):
     X, y = blobs()
     model = ds.MPMClassifier().fit(X, y)
