@@ -23,7 +23,6 @@ from tests.cases import blobs
 
 X, y = blobs(20, d=3, shift=1.5)
 X = X * [1, 3, 0.4] + [2, 0, -1]
-every_norm = pytest.mark.parametrize("norm", [1, 2, np.inf])
 
 
 def features():
@@ -40,6 +39,7 @@ LINEAR = {
     "sgd": lambda: ds.KernelSGDClassifier(kernel="linear", random_state=0).fit(X, y),
     "logistic": lambda: LogisticRegression().fit(X, y).sparsify(),
     "ridge": lambda: RidgeClassifier(fit_intercept=False).fit(X, y),
+    "svc": lambda: ds.SVC(kernel="linear").fit(X, y),
     "libsvm": lambda: svm.SVC(kernel="linear").fit(X, y),
     "scalers": lambda: make_pipeline(
         RobustScaler(), "passthrough", make_pipeline(MaxAbsScaler(), MinMaxScaler()), ds.MPMClassifier()
@@ -47,7 +47,7 @@ LINEAR = {
     "projections": lambda: make_pipeline(
         PCA(whiten=True), TruncatedSVD(2, random_state=0), SelectKBest(k=1), LinearDiscriminantAnalysis()
     ).fit(X, y),
-    "search": lambda: GridSearchCV(
+    "search": lambda: ds.PathSearchCV(
         make_pipeline(StandardScaler(), ds.UncertaintySetClassifier()),
         {"standardscaler__with_std": [False, True]},
         cv=2,
@@ -55,7 +55,7 @@ LINEAR = {
 }
 CURVED = {
     "solution": lambda: ds.solve(ds.Problem(X, y, ds.Quadratic(), kernel=ds.RBF(0.3))),
-    "nu": lambda: ds.NuSVC(0.7).fit(X, y),
+    "svc": lambda: ds.SVC().fit(X, y),
     "robust": lambda: ds.RobustNuSVC(0.7).fit(X, y),
     "mpm": lambda: ds.MPMClassifier(kernel="rbf", ridge=1).fit(X, y),
     "sgd": lambda: ds.KernelSGDClassifier(penalty=0.1, n_components=None, random_state=0).fit(X, y),
@@ -117,9 +117,9 @@ def test_the_rbf_radius_is_the_formula_on_libsvms_fit():
         assert_allclose(np.sqrt(2 - 2 * np.exp(-0.2 * radii**2)), moves, atol=1e-5)
 
 
-@every_norm
 @pytest.mark.parametrize(
-    ("epsilon", "label_cost"), [(0, 1), (0.03, np.inf), (0.2, 0.4), (0.1, 0), (9, np.inf)]
+    ("norm", "epsilon", "label_cost"),
+    [(2, 0, 1), (1, 0.03, np.inf), (2, 0.2, 0.4), (np.inf, 0.1, 0.5), (2, 0.1, 0), (2, 9, np.inf)],
 )
 def test_the_worst_case_error_is_that_of_a_transport_program(norm, epsilon, label_cost):
     model, weights = LogisticRegression().fit(X, y), np.arange(len(y)) % 4

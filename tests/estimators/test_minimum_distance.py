@@ -31,9 +31,13 @@ class Box(ds.ConvexSet):
         return np.where(direction > 0, self.high, self.low)
 
 
+def ball(rows):
+    return ds.Ball(rows.mean(axis=0), 0.01)
+
+
 # The checks' labels are often random, and then the sets rightly meet.
 @pytest.mark.filterwarnings("ignore::dualsets.OverlapWarning")
-@parametrize_with_checks([ds.MinimumDistanceClassifier(ellipsoid(0.5))])
+@parametrize_with_checks([ds.MinimumDistanceClassifier(ball)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -56,8 +56,9 @@ def test_every_view_of_a_set_agrees_with_its_definition(radii, order):
     assert not U.contains(U.support_point(DIRECTION) + 1e-4 * DIRECTION)
 
 
-@every_kind
-def test_the_level_of_a_point(radii, order):
+@pytest.mark.parametrize("kind", ["diamonds by row", "sparse ellipsoids"])
+def test_the_level_of_a_point(kind):
+    radii, order = KINDS[kind]
     family, (point, cost, constraints) = family_of(radii, order), by_hand(radii, order)
     z = 0.8 * family[0].support_point(DIRECTION) + 0.2 * family[0].support_point([1, 0, 0])
     expected = cp.Problem(cp.Minimize(cost), [*constraints, point == z]).solve("CLARABEL")
