@@ -5,9 +5,12 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack, solve_triangular
 from sklearn.datasets import load_breast_cancer
 
 import dualsets as ds
+
+EPS = np.finfo(float).eps
 
 
 class Cubic(ds.Loss):
@@ -137,12 +140,44 @@ LINEAR_REFERENCES = [row for row in REFERENCES if row.gamma is None]
 KERNEL_REFERENCES = [row for row in REFERENCES if row.gamma is not None]
 
 
-def independent_bounds(problem, solution):
-    """(dual, primal) recomputed from the solution's public fields, after checking that they are feasible."""
+class Measured(NamedTuple):
+    dual: float
+    primal: float
+    # Σ pᵢ ℓ*(αᵢ/pᵢ), which is c₊ + c₋.
+    level: float
+    # What a gap is relative to.
+    size: float
+    # ‖v‖, and the rows' RMS norm in w's space.
+    distance: float
+    spread: float
+    # What float64 leaves unknown of ‖v‖, and so of the dual.
+    rounding: float
+    dual_rounding: float
+
+
+def least_norm(K, values, error):
+    """‖w‖ for the shortest w in a kernel's space that has these values on the rows, each known to `error`."""
+    roots = np.sqrt(np.where(K.diagonal() > 0, K.diagonal(), 1))
+    factor, order, rank, _ = lapack.dpstrf(K / roots / roots[:, None], tol=1e-13, lower=True)
+    errors = error * np.random.default_rng(0).standard_normal(len(K))
+    factor, targets = np.tril(factor)[:, :rank], (np.c_[values, errors] / roots[:, None])[order - 1]
+    w = solve_triangular(factor[:rank], targets[:rank], lower=True)
+    (norm, doubt), (miss, allowed) = (np.linalg.norm(part, axis=0) for part in (w, factor @ w - targets))
+    assert miss <= 1e-6 * norm + 10 * allowed, "No function in the kernel's space has these values."
+    return max(norm - 10 * doubt, 0)
+
+
+def price(problem, distance):
+    """What the dual pays for ‖v‖."""
+    return problem.radius * distance if problem.penalty is None else distance**2 / (2 * problem.penalty)
+
+
+def measure(problem, solution):
+    """A certificate as an outsider recomputes it: from public attributes, which must be feasible."""
     X = problem.X.toarray() if hasattr(problem.X, "toarray") else np.asarray(problem.X)
     y = np.where(problem.y == problem.classes[1], 1.0, -1.0)
     p = np.ones(len(y)) if problem.sample_weight is None else problem.sample_weight
-    p, alpha, used = p / p.sum(), solution.alpha, p > 0
+    p, alpha, used = p / p.sum(), np.asarray(solution.alpha), p > 0
     assert not alpha[~used].any()
     assert abs(alpha.sum() - 2) < 1e-10 if problem.fit_margin else solution.margin == 0
     assert (
@@ -150,33 +185,54 @@ def independent_bounds(problem, solution):
         if problem.fit_intercept
         else solution.intercept == 0
     )
+    scores, y, p, alpha = (each[used] for each in (solution.decision_function(X), y, p, alpha))
     if problem.kernel is None:
-        norm = np.linalg.norm(solution.coef)
-        distance = np.linalg.norm((alpha * y) @ (X - problem.fit_intercept * (p @ X)))
+        sizes = np.abs(X[used]) @ np.abs(solution.coef) + abs(solution.intercept)
+        assert np.all(np.abs(X[used] @ solution.coef + solution.intercept - scores) <= 1e-12 * sizes)
+        rounding = 4 * EPS * np.linalg.norm(np.abs(alpha) @ np.abs(X[used]))
+        X = X[used] - problem.fit_intercept * (p @ X[used])
+        norm, distance = np.linalg.norm(solution.coef), np.linalg.norm((alpha * y) @ X)
+        spread = np.sqrt(p @ np.square(X).sum(axis=1))
     else:
-        K = X if isinstance(problem.kernel, str) else problem.kernel(X, X)
-        rows, weights = solution._function.numbers, solution._function.weights
-        norm = np.sqrt(abs(weights @ K[np.ix_(rows, rows)] @ weights))
+        K = (X if isinstance(problem.kernel, str) else problem.kernel(X, X))[np.ix_(used, used)]
+        norm = least_norm(K, scores - solution.intercept, EPS * abs(solution.intercept))
         distance = np.sqrt(abs((alpha * y) @ K @ (alpha * y)))
-    z = solution.margin - y * solution.decision_function(X)
-    primal = p[used] @ problem.loss(z[used]) - 2 * solution.margin
-    dual = -p[used] @ problem.loss.conjugate(alpha[used] / p[used])
-    if problem.penalty is not None:
-        return dual - distance**2 / (2 * problem.penalty), primal + problem.penalty * norm**2 / 2
-    assert norm <= problem.radius * (1 + 1e-8)
-    return dual - problem.radius * distance, primal
+        rounding = np.sqrt(16 * EPS * np.abs(alpha) @ np.abs(K) @ np.abs(alpha))
+        spread = np.sqrt(abs(p @ K.diagonal() - problem.fit_intercept * (p @ K @ p)))
+    mean_loss = p @ problem.loss(solution.margin - y * scores)
+    primal, level = mean_loss - 2 * solution.margin, p @ problem.loss.conjugate(alpha / p)
+    if problem.penalty is None:
+        assert norm <= problem.radius * (1 + 1e-8)
+    else:
+        primal += problem.penalty * norm**2 / 2
+    dual = -level - price(problem, distance)
+    doubt = price(problem, np.hypot(distance, rounding)) - price(problem, distance)
+    # With ρ fitted the objective's terms can cancel, and with ρ held they can all vanish.
+    floor = 1e-3 * (mean_loss + 2 * abs(solution.margin)) if problem.fit_margin else 1e-6 * problem.loss(0.0)
+    return Measured(
+        dual, primal, level, max(abs(primal), abs(dual), floor), distance, spread, rounding, doubt
+    )
+
+
+def independent_bounds(problem, solution):
+    """(dual, primal)."""
+    return measure(problem, solution)[:2]
 
 
 def assert_certified(problem, solution):
-    """The status is "optimal", and the bounds are what an independent calculation makes them."""
-    dual, primal = independent_bounds(problem, solution)
-    size = max(abs(primal), abs(dual), 1e-3 * problem._spec.trivial.size)
+    """The status is "optimal", and the bounds are what an outsider's calculation makes them."""
+    dual, primal, level, size, distance, spread, rounding, dual_rounding = measure(problem, solution)
     assert solution.status == "optimal"
     assert abs(solution.primal_value - primal) <= 5e-7 * size + 1e-15
-    assert (
-        abs(solution.dual_value - dual) <= 5e-7 * size + 1e-7 * solution.overlap * problem._spec.reach + 1e-15
-    )
-    assert solution.overlap or -1e-9 * size <= primal - dual <= 1.5e-6 * size
+    if solution.overlap:
+        # The claim is that v is 0 to 1e-7 of the spread, and that the bounds would meet if it were 0.
+        assert np.ptp(solution.decision_function(problem.X)) == 0
+        assert distance <= 1e-7 * spread + rounding
+        assert abs(primal + level) <= 1.5e-6 * max(abs(primal), abs(level), problem.loss(0.0)) + 1e-15
+    else:
+        # The library counts the rounding against itself.
+        assert -min(dual_rounding, 1e-6 * size) - 5e-7 * size <= solution.dual_value - dual <= 5e-7 * size
+        assert -1e-9 * size <= primal - dual <= 1.5e-6 * size
 
 
 def peak_bytes(function):
