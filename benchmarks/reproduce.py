@@ -1,6 +1,7 @@
 """Reproduce two published tables, and print ours beside theirs.
 
-linear-mpm  Huang, Yang, King, Lyu and Chan (JMLR 5, 2004), Tables 2 and 3: 200 random 90/10 splits.
+linear-mpm  Huang, Yang, King, Lyu and Chan (JMLR 5, 2004), Tables 2 and 3: classical and minimum-error MPM,
+            on 200 random 90/10 splits.
 kernel      Kanamori, Takeda and Suzuki (JMLR 14, 2013): C-SVM, MPM and EstimationError(1) with the Gaussian
             kernel, on 20 splits. Scaling and hyperparameters come from each split's training rows alone.
 
@@ -25,12 +26,13 @@ from threadpoolctl import threadpool_limits
 
 import dualsets as ds
 
-# Worst-case accuracy and test accuracy, in %.
+# For each kappa, the worst-case accuracy and the test accuracy, in %.
 LINEAR_MPM = {
-    "twonorm": (80.1, 97.9),
-    "breast_cancer": (84.4, 97.0),
-    "ionosphere": (63.4, 84.8),
-    "pima": (32.0, 76.1),
+    "twonorm": {"max": (80.1, 97.9), "min_error": (80.1, 97.9)},
+    "breast_cancer": {"max": (84.4, 97.0), "min_error": (86.7, 96.9)},
+    "ionosphere": {"max": (63.4, 84.8), "min_error": (74.5, 88.5)},
+    "pima": {"max": (32.0, 76.1), "min_error": (41.3, 76.8)},
+    "heart": {"min_error": (56.3, 84.2)},
 }
 # Training rows; the test errors of C-SVM, MPM and h = 1, in %; and the last one's standard deviation.
 KERNEL = {
@@ -61,15 +63,15 @@ def spread(values):
     return f"{100 * np.mean(values):.2f} ± {100 * np.std(values, ddof=1):.2f}"
 
 
-def linear_mpm(folder, name, splits):
+def linear_mpm(folder, name, kappa, splits):
     X, y = read(folder, name)
     results = []
     for seed in range(splits):
         X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.1, random_state=seed)
-        model = ds.MPMClassifier(ridge=0).fit(X_train, y_train)
+        model = ds.MPMClassifier(kappa).fit(X_train, y_train)
         results.append((model.worst_case_accuracy_, model.score(X_test, y_test)))
-    (worst, test), published = np.transpose(results), LINEAR_MPM[name]
-    print_row(name, spread(worst), f"{published[0]:.1f}", spread(test), f"{published[1]:.1f}")
+    (worst, test), published = np.transpose(results), LINEAR_MPM[name][kappa]
+    print_row(name, kappa, spread(worst), f"{published[0]:.1f}", spread(test), f"{published[1]:.1f}")
 
 
 def synthetic(rows, prior, generator):
@@ -175,9 +177,12 @@ def main():
     warnings.simplefilter("ignore", UserWarning)
     warnings.simplefilter("default", ConvergenceWarning)
     if "linear-mpm" in args.tables and (chosen := [name for name in LINEAR_MPM if name in names]):
-        print_header("linear MPM, %", "worst-case accuracy", "published", "test accuracy", "published")
+        print_header(
+            "linear MPM, %", "kappa", "worst-case accuracy", "published", "test accuracy", "published"
+        )
         for name in chosen:
-            linear_mpm(args.folder, name, args.splits or 200)
+            for kappa in LINEAR_MPM[name]:
+                linear_mpm(args.folder, name, kappa, args.splits or 200)
     if "kernel" in args.tables and (chosen := [name for name in KERNEL if name in names]):
         print_header(
             "data", "method", "test error, %", "published", "Bayes", "error of P(+1), %", "published"

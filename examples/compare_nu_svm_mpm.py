@@ -2,7 +2,8 @@
 
 Each method wraps a set around each class and separates the two. ν-SVM uses reduced convex hulls, and MPM
 ellipsoids. This prints their cross-validated accuracy, checks that the loss side and the set side give one
-optimum, and draws the sets. It runs on scikit-learn's breast-cancer data, or on your own file.
+optimum, and draws the sets and what MPM can promise each class. It runs on scikit-learn's breast-cancer data,
+or on your own file.
 """
 
 import sys
@@ -130,6 +131,27 @@ def draw_sides(ax, sides, names, symbol):
     )
 
 
+def draw_frontier(ax, mpm, X, y, count):
+    """The worst-case rates of biased MPM, along which one class's guarantee is traded for the other's."""
+
+    def rates(kappa):
+        return clone(mpm).set_params(kappa=kappa).fit(X, y).worst_case_rates_
+
+    # From either end, where one class is promised nothing, to classical MPM, where both have one rate.
+    classical = rates("max")
+    held = np.linspace(0, min(*classical, 0.999), count + 1)
+    radii = np.sqrt(held / (1 - held))
+    frontier = [rates((kappa, "max")) for kappa in radii] + [rates(("max", kappa)) for kappa in radii[::-1]]
+    ax.plot(*np.transpose(frontier), color=COLORS[2], label="biased")
+    marks = {"classical": classical, "minimum error": rates("min_error"), "panel (d)": mpm.worst_case_rates_}
+    for (name, point), marker in zip(marks.items(), "os+", strict=True):
+        ax.plot(*point, marker, color="black", markerfacecolor="none", label=name, clip_on=False)
+    ax.set_xlabel(f"worst-case accuracy on {mpm.classes_[1]}", parse_math=False)
+    ax.set_ylabel(f"worst-case accuracy on {mpm.classes_[0]}", parse_math=False)
+    ax.set(xlim=(0, 1), ylim=(0, 1), aspect="equal")
+    ax.legend(loc="best")
+
+
 def zoom(ax):
     """Frame the two sets, at the cost of the furthest rows."""
     corners = np.concatenate([patch.get_xy() for patch in ax.patches])
@@ -149,7 +171,8 @@ def refit(kernel_mpm, X, y):
 
 def figure(estimators, X, y, count, kernel_rows):
     nu_svm, _, mpm, _, kernel_mpm = estimators.values()
-    fig, axes = plt.subplots(2, 3, figsize=(10, 6.2), width_ratios=[1.25, 1, 0.95])
+    fig, panels = plt.subplot_mosaic("abcg;defg", figsize=(13, 6.2), width_ratios=[1.25, 1, 0.95, 1.1])
+    axes = np.reshape([panels[letter] for letter in "abcdef"], (2, 3))
     flat, labels = sample(X, y, kernel_rows)
     if X.shape[1] > 2:
         flat = PCA(2, random_state=0).fit_transform(flat)
@@ -161,6 +184,7 @@ def figure(estimators, X, y, count, kernel_rows):
             ax.set(xlabel="principal component 1", ylabel="principal component 2")
     draw_sides(axes[0, 2], nu_svm_sides(X, y, count), ["−(least loss)", "distance of the hulls"], "ν")
     draw_sides(axes[1, 2], mpm_sides(X, y, count), ["worst-case margin", "distance of the ellipsoids"], "κ")
+    draw_frontier(panels["g"], mpm, X, y, count)
     on = ", refitted in 2-D" if X.shape[1] > 2 else ""
     titles = [
         f"ν-SVM: reduced hulls, ν = {nu_svm.nu_:.2f}",
@@ -169,9 +193,10 @@ def figure(estimators, X, y, count, kernel_rows):
         f"MPM: ellipsoids, κ = {mpm.kappa_:.2f}",
         f"RBF MPM{on}",
         "MPM from both sides",
+        "MPM's frontier of the two rates",
     ]
-    for ax, letter, title in zip(axes.flat, "abcdef", titles, strict=True):
-        ax.set_title(f"({letter}) {title}", loc="left")
+    for letter, title in zip("abcdefg", titles, strict=True):
+        panels[letter].set_title(f"({letter}) {title}", loc="left")
     legend = axes[1, 0].get_legend()
     names = [text.get_text() for text in legend.get_texts()]
     shared = fig.legend(legend.legend_handles, names, loc="outside lower center", ncols=4, fontsize=9)

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse
 
 from dualsets._audit.pipelines import jacobian
-from dualsets._sets.ellipsoid import Ellipsoid
 from dualsets._utils.types import Array
 from dualsets.plot._axes import color
 from dualsets.plot._shadows import draw_shadow, outline
@@ -39,8 +38,6 @@ def draw_sets(ax: "Axes", model: Any, view: View) -> None:
     solution = getattr(model, "solution_", model)
     sets = getattr(model, "sets_", None) or getattr(solution, "sets", None)
     points = getattr(model, "closest_points_", getattr(solution, "closest_points", None))
-    if (geometry := getattr(model, "_geometry", None)) is not None:
-        sets, points = [Ellipsoid(*parts) for parts in geometry[0]], geometry[1]
     for U, code in zip(sets or (), (1, 0), strict=False):
         draw_shadow(ax, outline(U, view.matrix) + view.offset, color(code), 0.25)
     if points is not None:

@@ -37,4 +37,4 @@ def test_refusals():
     with pytest.raises(ValueError, match="ridge must be"):
         ds.kappa_max(*blobs(), ridge=-1)
     with pytest.raises(ValueError, match="at most 5,000 columns"):
-        ds.kappa_max(sparse.eye_array(4, 10**6), [0, 0, 1, 1])
+        ds.kappa_max(sparse.eye_array(5002), np.arange(5002) % 2)

@@ -177,7 +177,6 @@ def test_the_loops_compile_with_nowhere_to_keep_a_cache(tmp_path):
         ("kernel", {}, (2_000_002, 1), "2,000,002.*random features"),
         ("robust-rbf", {}, (2_000_002, 1), "2,000,002.*random features"),
         ("mpm-rbf", {}, (500_002, 1), "500,002"),
-        ("mpm-linear", {}, (4, 5001), "5,001.*NuSVC"),
         ("streaming-kernel", {}, (500_002, 1), "500,002.*random features"),
         ("features", {"n_components": 10**6}, (4, 5001), "GB.*linear kernel"),
     ],

@@ -1,30 +1,27 @@
-"""Two ellipsoids {μ± + F±ᵀu : ‖u‖ ≤ κ±}: the size at which they touch, and their distance until then.
+"""Two ellipsoids {μ± + F±ᵀu : ‖u‖ ≤ κ±}: bounds on what is asked of them, and their distance.
 
-Both come from ‖Fw‖ = min over a > 0 of (‖Fw‖²/a + a)/2, which leaves a linear system for w and one number
+It comes from ‖Fw‖ = min over a > 0 of (‖Fw‖²/a + a)/2, which leaves a linear system for w and one number
 a class to search for. Here δ = μ₊ − μ₋ and Σ± = F±ᵀF±.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import cho_solve, eigh, lapack, solve_triangular
-from scipy.optimize import brentq
+from numpy.typing import ArrayLike
+from scipy.linalg import cho_solve, lapack
 
-from dualsets._solvers.mpm.moments import pivoted_root
 from dualsets._solvers.settings import Settings
 from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array
-
-# The classes' deviations along w are sought within a ratio of e²¹ ≈ 1e9, beyond which one counts as 0.
-_LOG_RATIO = 21.0
 
 
 @dataclass(frozen=True, eq=False)
 class Bounds:
     """lower ≤ optimum ≤ upper. The direction `coef` proves the first.
 
-    The second is proved by the ellipsoids' points z± = μ± ∓ F±ᵀu±, with (u₊, u₋) the `steps`.
+    The second is proved by the ellipsoids' points z± = μ± ∓ F±ᵀu±, with (u₊, u₋) the `steps`. A relative
+    gap is a share of `upper`, or of `floor` if that is greater.
     """
 
     lower: float
@@ -32,6 +29,7 @@ class Bounds:
     coef: Array
     steps: Sequence[Array]
     n_iter: int
+    floor: float = 0.0
 
     @property
     def gap(self) -> float:
@@ -39,7 +37,13 @@ class Bounds:
 
     @property
     def relative_gap(self) -> float:
-        return 0.0 if not self.gap else self.gap / self.upper if self.upper < np.inf else 1.0
+        return 0.0 if not self.gap else self.gap / max(self.upper, self.floor) if self.upper < np.inf else 1.0
+
+
+def rate(kappa: ArrayLike) -> Array:
+    """κ²/(1 + κ²): the least share of a class that lies on its side of a tangent at the radius κ."""
+    squares = np.square(np.minimum(kappa, 1e100))
+    return squares / (1 + squares)
 
 
 def deviations(factors: Sequence[Array], coef: Array) -> Array:
@@ -50,66 +54,6 @@ def deviations(factors: Sequence[Array], coef: Array) -> Array:
 def shifts(factors: Sequence[Array], steps: Sequence[Array]) -> Array:
     """The rows F±ᵀu±: how far each class's point is from its centre."""
     return np.stack([step @ factor for factor, step in zip(factors, steps, strict=True)])
-
-
-def touch(factors: Sequence[Array], difference: Array, max_iter: int | None = None) -> Bounds:
-    """κ_max = max δ·w / (‖F₊w‖ + ‖F₋w‖) = min {max(‖u₊‖, ‖u₋‖) : F₊ᵀu₊ + F₋ᵀu₋ = δ}, with δ·w = 1.
-
-    The optimum has (Σ₊ + rΣ₋)w ∝ δ with r = ‖F₊w‖/‖F₋w‖. In a basis that makes both Σ diagonal, that is
-    a root search in r. A column that repeats others gets the weight 0.
-    """
-    nothing = [np.zeros(len(factor)) for factor in factors]
-    if not difference.any():
-        return Bounds(0.0, 0.0, difference, nothing, 0)
-    root, free = pivoted_root(factors[0].T @ factors[0] + factors[1].T @ factors[1])
-    if (flat := _flat_direction(root, free, difference)) is not None:
-        return Bounds(np.inf, np.inf, flat / (flat @ difference), nothing, 0)
-    basis = np.zeros((len(difference), len(free)))
-    whitened = solve_triangular(root[:, free], factors[0][:, free].T, trans="T")
-    basis[free] = solve_triangular(root[:, free], eigh(whitened @ whitened.T, driver="evd")[1])
-    positive, negative = (np.square(factor @ basis).sum(axis=0) for factor in factors)
-    target = difference @ basis
-
-    def imbalance(log_ratio: float) -> float:
-        squares = np.square(target / (positive + np.exp(log_ratio) * negative))
-        one, other = np.sqrt(positive @ squares), np.exp(log_ratio) * np.sqrt(negative @ squares)
-        return (other - one) / (other + one)
-
-    log_ratio, n_iter = _increasing_root(imbalance, max_iter or 200)
-    coef = basis @ (target / (positive + np.exp(log_ratio) * negative))
-    steps = [factors[0] @ coef, np.exp(log_ratio) * (factors[1] @ coef)]
-    # Close what rounding has left between the two points.
-    closing = basis @ ((difference - shifts(factors, steps).sum(axis=0)) @ basis)
-    steps = [step + factor @ closing for factor, step in zip(factors, steps, strict=True)]
-    upper = max(np.linalg.norm(step) for step in steps)
-    coef = coef / (coef @ difference)
-    return Bounds(float(1 / deviations(factors, coef).sum()), float(upper), coef, steps, n_iter)
-
-
-def _flat_direction(root: Array, free: np.ndarray, difference: Array) -> Array | None:
-    """A direction in which the means differ and neither class varies, if there is one."""
-    if len(free) == len(difference):
-        return None
-    sizes = np.linalg.norm(root, axis=0) + np.abs(difference)
-    left = difference - root.T @ solve_triangular(root[:, free], difference[free], trans="T")
-    left[free] = 0
-    left[np.abs(left) <= 1e-6 * sizes] = 0
-    if not left.any():
-        return None
-    direction = left / np.where(sizes > 0, sizes, 1.0) ** 2
-    direction[free] = -solve_triangular(root[:, free], root @ direction)
-    return direction
-
-
-def _increasing_root(function: Callable[[float], float], max_iter: int) -> tuple[float, int]:
-    if function(-_LOG_RATIO) >= 0:
-        return -_LOG_RATIO, 1
-    if function(_LOG_RATIO) <= 0:
-        return _LOG_RATIO, 1
-    root, result = brentq(
-        function, -_LOG_RATIO, _LOG_RATIO, xtol=1e-14, maxiter=max_iter, full_output=True, disp=False
-    )
-    return root, result.iterations
 
 
 def separate(factors: Sequence[Array], kappas: Array, difference: Array, settings: Settings) -> Bounds:

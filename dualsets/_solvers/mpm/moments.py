@@ -12,9 +12,8 @@ from dualsets._rows.matrix import bordered_gram
 from dualsets._rows.source import Data
 from dualsets._utils.types import Array, Index
 
-MAX_COLUMNS = 5000
 # A variance below this share of a column's own is rounding, and counts as 0.
-_ROUNDING = 1e-13
+ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,19 +31,15 @@ class ClassMoments:
     @classmethod
     def of(cls, data: Data) -> "ClassMoments":
         """One sweep beyond those of `data.centered`."""
-        if (d := data.rows.n_columns) > MAX_COLUMNS:
-            raise ValueError(
-                f"MPM holds d × d covariance matrices and takes at most {MAX_COLUMNS:,} columns, but X has "
-                f"{d:,}. Reduce them first (sklearn.decomposition.TruncatedSVD), or use NuSVC."
-            )
         rows, moments, origin = data.centered
+        d = rows.n_columns
         _, sums = rows.sweep(_class_products, centers=moments.class_means)
         means, covariances = np.empty((2, d)), []
         for side, mass in enumerate(data.masses):
             products, center = sums[side] / mass, sums[2][side] / mass
             offset = products[d, :d]
             covariance = products[:d, :d] - np.outer(offset, offset)
-            constant = covariance.diagonal() <= 10 * _ROUNDING * products.diagonal()[:d]
+            constant = covariance.diagonal() <= 10 * ROUNDING * products.diagonal()[:d]
             constant |= moments.variance == 0
             covariance[constant], covariance[:, constant] = 0, 0
             means[side] = center + offset
@@ -68,7 +63,7 @@ def pivoted_root(matrix: Array) -> tuple[Array, Index]:
     """F with FᵀF = matrix, and the columns in which F is upper triangular. Their units do not matter."""
     scales = np.sqrt(matrix.diagonal())
     units = np.where(scales > 0, scales, 1.0)
-    root, order, rank, _ = lapack.dpstrf(matrix / units / units[:, None], tol=_ROUNDING, overwrite_a=True)
+    root, order, rank, _ = lapack.dpstrf(matrix / units / units[:, None], tol=ROUNDING, overwrite_a=True)
     return np.triu(root[:rank])[:, np.argsort(order)] * scales, order[:rank] - 1
 
 

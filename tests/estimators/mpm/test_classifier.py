@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import dualsets as ds
 from tests.cases import blobs, cancer
 
-KAPPAS = ["max", 0.4, (0.2, 0.6)]
+KAPPAS = ["max", 0.4, (0.2, 0.6), ("max", 0.5), "min_error"]
 
 
 # The checks' data is often tiny or random, which rightly draws these two warnings.
@@ -81,7 +81,7 @@ def test_kappa_max_itself_is_an_overlap():
         ds.MPMClassifier(ds.kappa_max(*blobs()), ridge=0).fit(*blobs())
 
 
-@pytest.mark.parametrize("kappa", KAPPAS)
+@pytest.mark.parametrize("kappa", ["max", 0.4, (0.2, 0.6), ("max", 0), "min_error"])
 @pytest.mark.parametrize(
     ("X", "kernel"), [([0.1, 0.5, 0.2, 0.3, 0.4], "linear"), ([1.0] * 5, "rbf"), ([0.0] * 5, "poly")]
 )
@@ -91,6 +91,7 @@ def test_equal_means(kappa, X, kernel):
         model = ds.MPMClassifier(kappa, kernel=kernel).fit(X, y)
     assert set(model.predict(X)) == {"b"}
     assert model.kappa_max_ == model.worst_case_accuracy_ == 0
+    assert model.worst_case_rates_ == (1, 0)
     with pytest.raises(ValueError, match="are equal"):
         model.set_params(on_overlap="raise").fit(X, y)
 
@@ -178,20 +179,28 @@ def test_kernel_fit_is_the_linear_fit_on_the_kernels_coordinates():
 
 
 @pytest.mark.parametrize("measured_rows", [0, 1000])
-@pytest.mark.parametrize(("kappa", "value"), [("max", "kappa_max_"), (0.5, "distance_")])
+@pytest.mark.parametrize(
+    ("kappa", "value"),
+    [
+        ("max", lambda model: model.kappa_max_),
+        (0.5, lambda model: model.distance_),
+        (("max", 1), lambda model: model.kappa_[0]),
+        ("min_error", lambda model: model.worst_case_accuracy_),
+    ],
+)
 def test_gap_covers_the_rank_limit(monkeypatch, kappa, value, measured_rows):
     X, y = make_circles(200, noise=0.1, factor=0.5, random_state=0)
     exact = ds.MPMClassifier(kappa, kernel="rbf", ridge=0.01).fit(X, y)
-    monkeypatch.setattr("dualsets._api.mpm.max_rank", lambda n_rows: 25)
-    monkeypatch.setattr("dualsets._api.mpm._MEASURED_ROWS", measured_rows)
+    monkeypatch.setattr("dualsets._solvers.mpm.coordinates.max_rank", lambda n_rows: 25)
+    monkeypatch.setattr("dualsets._solvers.mpm.coordinates._MEASURED_ROWS", measured_rows)
     # The same ridge in absolute terms, which is a mean over the directions that the factor has.
-    monkeypatch.setattr("dualsets._api.mpm._dimension", lambda moments, masses: 25)
+    monkeypatch.setattr("dualsets._solvers.mpm.coordinates._dimension", lambda moments, masses: 25)
     with pytest.warns(ConvergenceWarning, match="cut to rank 25"):
         cut = ds.MPMClassifier(kappa, kernel="rbf", ridge=0.01).fit(X, y)
     assert cut.score(X, y) == pytest.approx(exact.score(X, y), abs=0.02)
-    monkeypatch.setattr("dualsets._api.mpm.max_rank", lambda n_rows: 200)
-    optimum = getattr(exact.fit(X, y), value)
-    assert getattr(cut, value) < optimum < getattr(cut, value) + cut.gap_
+    monkeypatch.setattr("dualsets._solvers.mpm.coordinates.max_rank", lambda n_rows: 200)
+    optimum = value(exact.fit(X, y))
+    assert value(cut) < optimum < value(cut) + cut.gap_
 
 
 def test_an_indefinite_kernel_has_no_certificate():
@@ -200,7 +209,7 @@ def test_an_indefinite_kernel_has_no_certificate():
     assert np.isnan(model.gap_)
 
 
-@pytest.mark.parametrize("kappa", ["max", 1])
+@pytest.mark.parametrize("kappa", ["max", 1, ("max", 1), "min_error"])
 def test_an_unfinished_fit_warns(kappa):
     with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
         ds.MPMClassifier(kappa, max_iter=1).fit(*cancer())
@@ -216,7 +225,20 @@ def test_three_classes_and_pickling():
 
 @pytest.mark.parametrize(
     "bad",
-    [{"kappa": k} for k in ("min", -1, (1, 2, 3), (1, np.nan), None, True)]
+    [
+        {"kappa": k}
+        for k in (
+            "min",
+            -1,
+            (1, 2, 3),
+            (1, np.nan),
+            ("min_error", 1),
+            ("max", -1),
+            [[1, 2], [3, 4]],
+            None,
+            True,
+        )
+    ]
     + [{"ridge": -1}, {"on_overlap": "extend"}, {"tol": 0}, {"max_iter": 0}],
 )
 def test_bad_parameters_are_named(bad):
@@ -229,3 +251,12 @@ def test_a_kernel_with_no_real_ridge_warns_of_overfitting():
     with pytest.warns(UserWarning, match="raise ridge"):
         ds.MPMClassifier(kernel="rbf").fit(X, y)
     assert ds.MPMClassifier(kernel="rbf", ridge=1.0).fit(X, y).score(*blobs(1000, d=3, seed=1)) > 0.78
+
+
+def test_a_claim_that_rows_left_out_belie_warns_at_any_ridge():
+    X, y = blobs(100, d=8, shift=0.6)
+    with pytest.warns(UserWarning, match=r"claims 9\d%.* about [56]\d% .*try ridge=1,"):
+        model = ds.MPMClassifier(kernel="rbf", ridge=3e-3).fit(X, y)
+    new = blobs(1000, d=8, shift=0.6, seed=1)
+    assert model.score(*new) < 0.7
+    assert model.set_params(ridge=1).fit(X, y).worst_case_accuracy_ < model.score(*new)

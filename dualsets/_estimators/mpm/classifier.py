@@ -1,0 +1,198 @@
+"""`MPMClassifier`."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from dualsets._api.mpm import check_ridge
+from dualsets._api.progress import gap_bar
+from dualsets._estimators.mpm.diagnostics import certified_gap, warn_if_overfitted, warn_if_swamped
+from dualsets._estimators.mpm.radii import Request, attainable, is_pair, parted, report_overlap
+from dualsets._estimators.pairwise import PairFit, PairwiseClassifier, heavier_class, name_pair
+from dualsets._estimators.training import Training
+from dualsets._kernels.functions import Kernel
+from dualsets._model.spaces import gram_of
+from dualsets._rows.source import Data
+from dualsets._sets.scatter import RidgedEllipsoid, Scatter
+from dualsets._solvers.mpm import variants
+from dualsets._solvers.mpm.boundary import Boundary
+from dualsets._solvers.mpm.coordinates import Coordinates, LinearCoordinates
+from dualsets._solvers.mpm.ellipsoids import shifts
+from dualsets._solvers.settings import Settings
+from dualsets._utils.reuse import RISING, reused
+from dualsets._utils.validation import check_choice, check_count, check_number
+
+# Up to this many columns, a fit keeps the closest points.
+_POINT_COLUMNS = 2**16
+
+
+class MPMClassifier(PairwiseClassifier):
+    """The minimax probability machine, which separates the ellipsoids E± = {μ± + Σ±^½u : ‖u‖ ≤ κ±}.
+
+    μ± and Σ± are the weighted class means and covariances (divisor m±). For every distribution that has
+    them, a boundary outside E± classifies at least κ±²/(1 + κ±²) of that class rightly, so a required rate η
+    is κ = √(η/(1 − η)). The moments are estimates, so that is no guarantee on new data.
+
+    Classical, biased and minimum-error MPM grow the ellipsoids until they touch, and take their common
+    tangent, scaled to w·(μ₊ − μ₋) = 1. Maximum-margin MPM maximizes w·(μ₊ − μ₋) − κ₊‖Σ₊^½w‖ − κ₋‖Σ₋^½w‖ over
+    ‖w‖ = 1, and puts the boundary midway between them. More than two classes go one against one.
+
+    X may be sparse, memory-mapped or a Dask array. It has at most 5,000 columns, or is in memory and has at
+    most 5,000 rows. With a kernel it may have 500,000 rows, and w lies in the span of at most
+    min(2048, 2²⁵/rows) of them. `gap_` includes the cost of that limit.
+
+    Parameters
+    ----------
+    kappa : "max", "min_error", float or (κ₊, κ₋)
+        "max" is classical MPM: the largest equal radii. Numbers give maximum-margin MPM; κ₊ belongs to the
+        greater label. ("max", κ₋) or (κ₊, "max") is biased MPM: the largest radius for one class, given the
+        other's, or a ValueError if no boundary attains the given one. "min_error" maximizes
+        P₊κ₊²/(1 + κ₊²) + P₋κ₋²/(1 + κ₋²). It alone heeds the classes' sizes P±, and may give one class κ = 0.
+    ridge : float
+        This times the mean variance of X's columns is added to the covariances' diagonals. With a kernel
+        the mean is over the directions in which the rows vary. The default only steadies the arithmetic.
+        With a kernel or few rows start from 1, and choose it by cross-validation; a fit that overfits warns.
+    kernel, gamma, degree, coef0
+        As in scikit-learn's SVC, and also "laplacian" or one of this library's kernels.
+    on_overlap : "adjust" or "raise"
+        If the ellipsoids of maximum-margin MPM meet, "adjust" warns with `OverlapWarning` and shrinks both in
+        proportion, to 99% of the size at which they touch. If the means are equal it predicts the heavier
+        class.
+    tol : float
+        The fit warns if `gap_` exceeds this share of the quantity that it bounds.
+    max_iter : int, optional
+    verbose : bool
+
+    Attributes
+    ----------
+    kappa_ : float or (κ₊, κ₋)
+        The radii that were used: a pair, unless `kappa` is "max" or one number.
+    kappa_max_ : float
+    worst_case_rates_ : (float, float)
+        The least accuracy of the fitted boundary on the positive class and on the negative one, over all
+        distributions with these moments, the ridge included.
+    worst_case_accuracy_ : float
+        κ²/(1 + κ²) for the smaller radius, which holds whatever the classes' sizes. For "min_error", the
+        mean of the two rates weighted by those sizes.
+    sets_ : (Ellipsoid, Ellipsoid) or None
+        E₊ and E₋, the ridge included. None with a kernel, or if a radius is infinite.
+    closest_points_ : (z₊, z₋) or None
+        Those of `sets_`, for up to 65,536 columns.
+    distance_ : float
+        Between the ellipsoids; 0 unless this is maximum-margin MPM.
+    gap_ : float
+        The duality gap: the optimum is at most this far above what was maximized. That is `kappa_max_`, the
+        radius marked "max", `worst_case_accuracy_` for "min_error", or `distance_`. NaN for an indefinite
+        kernel, which has no certificate.
+    n_iter_ : int
+    """
+
+    # Fits that differ only in kappa share their moments and factorizations, which are most of the work.
+    _path: ClassVar[dict[str, int]] = {"kappa": RISING}
+
+    def __init__(
+        self,
+        kappa: float | str | tuple[float | str, float | str] = "max",
+        *,
+        ridge: float = 1e-6,
+        kernel: Any = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        on_overlap: str = "adjust",
+        tol: float = 1e-6,
+        max_iter: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.kappa = kappa
+        self.ridge = ridge
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.on_overlap = on_overlap
+        self.tol = tol
+        self.max_iter = max_iter
+        self.verbose = verbose
+
+    def _prepare(self, training: Training) -> tuple[Training, Kernel | None]:
+        Request.of(self.kappa)
+        check_ridge(self.ridge)
+        check_choice("on_overlap", self.on_overlap, ("adjust", "raise"))
+        check_number("tol", self.tol)
+        if self.max_iter is not None:
+            check_count("max_iter", self.max_iter)
+        # By label, so that all the pairs' ellipsoids share them.
+        self._scatters: dict[object, Scatter] = {}
+        return super()._prepare(training)
+
+    def _finish(self, training: Training, fits: list[PairFit]) -> None:
+        del self._scatters
+
+    def _fit_pair(self, data: Data, kernel: Kernel | None) -> PairFit:
+        request, ridge = Request.of(self.kappa), float(self.ridge)
+        coordinates = reused(
+            "mpm", lambda: Coordinates.of(data, gram_of(data, kernel), ridge), data, kernel, ridge
+        )
+        kappa_max = coordinates.frontier.touching.lower
+        with gap_bar(self.verbose) as report:
+            answer = self._solve(
+                request, coordinates, kappa_max, Settings(self.tol, self.max_iter, report=report)
+            )
+        radii, bounds = answer.radii, answer.bounds
+        if coordinates.moments.difference.any():
+            boundary = Boundary.midway(coordinates.moments.means, coordinates.factors, bounds.coef, radii)
+            function, rates = coordinates.function(boundary.coef, boundary.intercept), boundary.rates
+            warn_if_overfitted(coordinates, boundary, ridge)
+        else:
+            function = heavier_class(coordinates.function(bounds.coef, 0.0), data)
+            rates = np.array([function.intercept > 0, function.intercept < 0], dtype=float)
+        unequal = is_pair(self.kappa) or request.kind == "minimum error"
+        attributes: dict[str, object] = {
+            "kappa_": tuple(radii.tolist()) if unequal else float(radii[0]),
+            "kappa_max_": kappa_max,
+            "worst_case_rates_": tuple(rates.tolist()),
+            "worst_case_accuracy_": answer.accuracy,
+            "distance_": bounds.lower if request.kind == "maximum margin" else 0.0,
+            "gap_": certified_gap(coordinates, answer, self.tol),
+            "n_iter_": bounds.n_iter,
+            "sets_": None,
+            "closest_points_": None,
+        }
+        if isinstance(coordinates, LinearCoordinates):
+            warn_if_swamped(coordinates, ridge, kappa_max)
+            attributes |= self._geometry(coordinates, answer) if np.isfinite(radii).all() else {}
+        return PairFit(function, attributes)
+
+    def _solve(
+        self, request: Request, coordinates: Coordinates, kappa_max: float, settings: Settings
+    ) -> variants.Answer:
+        radii, side = request.radii, int(np.isnan(request.radii).argmax())
+        other = attainable(coordinates, 1 - side, radii[1 - side]) if request.kind == "biased" else np.nan
+        if not coordinates.moments.difference.any():
+            report_overlap(
+                f"The means of {name_pair(coordinates.data)} are equal, so their ellipsoids overlap at every "
+                "kappa. Try a nonlinear kernel.",
+                "The heavier class is always predicted.",
+                self.on_overlap,
+            )
+        elif request.kind == "biased":
+            return variants.biased(coordinates, side, other, settings)
+        elif request.kind == "minimum error":
+            return variants.minimum_error(coordinates, settings)
+        elif request.kind == "maximum margin":
+            radii = parted(coordinates, radii, kappa_max, self.on_overlap)
+            return variants.maximum_margin(coordinates, radii, settings)
+        return variants.classical(coordinates, settings)
+
+    def _geometry(self, coordinates: LinearCoordinates, answer: variants.Answer) -> dict[str, object]:
+        sets = []
+        for side, label in enumerate(coordinates.data.classes[::-1].tolist()):
+            if label not in self._scatters:
+                self._scatters[label] = coordinates.scatter(side)
+            sets.append(RidgedEllipsoid(self._scatters[label], coordinates.ridge, float(answer.radii[side])))
+        points = None
+        if coordinates.dimension <= _POINT_COLUMNS:
+            moves = shifts(coordinates.factors, answer.bounds.steps) * [[1], [-1]]
+            points = tuple(coordinates.points(coordinates.moments.means - moves))
+        return {"sets_": tuple(sets), "closest_points_": points}
