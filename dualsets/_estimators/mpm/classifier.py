@@ -161,7 +161,7 @@ class MPMClassifier(PairwiseClassifier):
         }
         if isinstance(coordinates, LinearCoordinates):
             warn_if_swamped(coordinates, ridge, kappa_max)
-            attributes |= self._geometry(coordinates, answer) if np.isfinite(radii).all() else {}
+            attributes |= self._ellipsoids(coordinates, answer) if np.isfinite(radii).all() else {}
         return PairFit(function, attributes)
 
     def _solve(
@@ -185,7 +185,7 @@ class MPMClassifier(PairwiseClassifier):
             return variants.maximum_margin(coordinates, radii, settings)
         return variants.classical(coordinates, settings)
 
-    def _geometry(self, coordinates: LinearCoordinates, answer: variants.Answer) -> dict[str, object]:
+    def _ellipsoids(self, coordinates: LinearCoordinates, answer: variants.Answer) -> dict[str, object]:
         sets = []
         for side, label in enumerate(coordinates.data.classes[::-1].tolist()):
             if label not in self._scatters:
