@@ -18,6 +18,7 @@ from dualsets._estimators.streaming.classifier import KernelSGDClassifier
 from dualsets._estimators.svm.nu_svc import NuSVC
 from dualsets._estimators.svm.robust import RobustNuSVC
 from dualsets._estimators.uncertainty_set import UncertaintySetClassifier
+from dualsets._estimators.wasserstein import WassersteinClassifier
 from dualsets._kernels.functions import RBF, Laplacian, Polynomial
 from dualsets._losses.base import Loss
 from dualsets._losses.check import check_loss
@@ -66,6 +67,7 @@ __all__ = [
     "UnboundedProblemError",
     "UncertaintySet",
     "UncertaintySetClassifier",
+    "WassersteinClassifier",
     "WassersteinProblem",
     "certified_radius",
     "check_loss",

@@ -37,7 +37,7 @@ PUBLIC = """
     PathSearchCV
     MinimumDistanceClassifier certified_radius worst_case_error
     Ball
-    GroupNorm WassersteinProblem
+    GroupNorm WassersteinProblem WassersteinClassifier
 """
 
 

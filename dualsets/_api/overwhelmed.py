@@ -1,14 +1,21 @@
-"""What to tell a user whose adversary is so strong that the best classifier is w = 0."""
+"""What to tell a user whose adversary or penalty is so strong that the best classifier is w = 0."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
+from dualsets._certificate.certify import MEETING
+from dualsets._certificate.solution import Solution
 from dualsets._model.flips import LabelFlips, largest_slope
 from dualsets._model.perturbations import Perturbation
+from dualsets._model.spaces import Space
 from dualsets._model.spec import Spec
 from dualsets._model.stated import Stated
 from dualsets._model.wasserstein import WassersteinProblem, with_epsilon
+from dualsets._rows.base import Block, Summary
 from dualsets._solvers.settings import Settings
 from dualsets._solvers.table import drive
+from dualsets._utils.types import Array
 
 # The limit on ε is found to this share of itself, and looked for down to this share of where it starts.
 _ACCURACY, _SMALLEST = 0.005, 1e-6
@@ -17,7 +24,7 @@ _ACCURACY, _SMALLEST = 0.005, 1e-6
 def overwhelmed(problem: Stated) -> str | None:
     """The warning for a problem whose optimum is w = 0. None without an adversary, where it is an answer."""
     if isinstance(problem, WassersteinProblem):
-        return epsilon_too_large(problem._spec)
+        return epsilon_too_large(problem.epsilon, problem.label_cost, epsilon_limit([problem._spec]))
     return PERTURBATION_TOO_LARGE if isinstance(problem._spec.adversary, Perturbation) else None
 
 
@@ -28,30 +35,68 @@ PERTURBATION_TOO_LARGE = (
 )
 
 
-def epsilon_too_large(spec: Spec) -> str:
-    """The warning for a Wasserstein spec whose optimum is w = 0."""
-    epsilon = spec.regularizer.norm_penalty / largest_slope(spec.loss)
+def norm_penalty_too_large(spec: Spec, solution: Solution) -> str:
+    """The warning for an optimum w = 0 with no adversary. It is empty unless `norm_penalty` is the cause.
+
+    The solution's dual point proves that w = 0 for any norm_penalty from ‖v‖* up. For a smooth loss there is
+    no other such point, and so that is the limit itself.
+    """
+    if not (given := spec.regularizer.norm_penalty):
+        return ""
+    space, rows = spec.space, spec.space.rows
+    _, (sums,) = rows.sweep(_class_sums, rows.scatter(solution.alpha), kind=type(space))
+    v, separation, _ = space.difference(solution.alpha, sums, None)
+    if separation <= MEETING:
+        return ""
+    start = f"At norm_penalty={given:g} the optimum is w = 0, which classifies nothing."
+    limit = f"On this data norm_penalty must be below {spec.regularizer.distance(v):.3g}"
+    if spec.loss._smooth:
+        return f"{start} {limit}."
+    return f"{start} {limit}, and perhaps far below. If no value serves, try a smooth loss or class weights."
+
+
+def _class_sums(block: Block, alpha: Array, kind: type[Space]) -> tuple[None, Summary]:
+    return None, (kind.class_sums(block, alpha),)
+
+
+def epsilon_too_large(epsilon: float, label_cost: float, limit: float) -> str:
+    """The warning for a Wasserstein ball whose optimum is w = 0, given its `epsilon_limit`."""
     start = f"At epsilon={epsilon:g} the optimum is w = 0, which classifies nothing."
-    flips = ""
-    if isinstance(spec.adversary, LabelFlips):
-        half = spec.adversary.cost / 2
-        flips = f" A larger label_cost raises the limit, which is never above label_cost/2 = {half:g}."
-        epsilon = min(epsilon, half)
-    if not (limit := _epsilon_limit(spec, epsilon)):
+    if not limit:
         return f"{start} So it is for any epsilon: change the loss, the features or the kernel."
-    return f"{start} On this data epsilon must be below about {limit:.3g}.{flips}"
+    start += f" On this data epsilon must be below about {limit:.3g}."
+    flips = f" A larger label_cost raises the limit, which is never above label_cost/2 = {label_cost / 2:g}."
+    return start if label_cost == np.inf else start + flips
 
 
-def _epsilon_limit(spec: Spec, high: float) -> float:
-    """The largest ε at which w is not 0, by bisection below `high`. 0 if there is none."""
+def epsilon_limit(specs: Iterable[Spec]) -> float:
+    """The largest ε at which w is not 0 in any of some Wasserstein specs, where it is 0 now. It may be 0."""
+    limit = np.inf
+    for spec in specs:
+        if limit == np.inf or not _informative(spec, limit):
+            limit = _bisect(spec, min(limit, spec.regularizer.norm_penalty / largest_slope(spec.loss)))
+        if not limit:
+            break
+    return limit
+
+
+def _bisect(spec: Spec, high: float) -> float:
+    if isinstance(spec.adversary, LabelFlips):
+        high = min(high, spec.adversary.cost / 2)
     # No dual point has a larger ‖v‖/L, with ‖v‖₁ ≤ √d·‖v‖₂.
     high, low = min(high, spec.space.spread * np.sqrt(spec.data.X.shape[1])), 0.0
-    smallest, start = _SMALLEST * high, None
+    smallest, stride, start = _SMALLEST * high, 2.0, None
     while high > max(smallest, (1 + _ACCURACY) * low):
-        epsilon = float(np.sqrt(low * high)) or high / 4
-        solution = drive(with_epsilon(spec, epsilon), "auto", Settings(1e-6, start=start))
-        if solution.overlap or solution.primal_value >= with_epsilon(spec, epsilon).trivial.value:
-            high = epsilon
-        else:
+        epsilon = float(np.sqrt(low * high)) or max(high / stride, smallest)
+        if solution := _informative(spec, epsilon, start):
             low, start = epsilon, solution
+        else:
+            high, stride = epsilon, min(stride**2, 1 / _SMALLEST)
     return low
+
+
+def _informative(spec: Spec, epsilon: float, start: Solution | None = None) -> Solution | None:
+    """The solution at another ε, if it does better than w = 0."""
+    spec = with_epsilon(spec, epsilon)
+    solution = drive(spec, "auto", Settings(1e-6, start=start))
+    return None if solution.overlap or solution.primal_value >= spec.trivial.value else solution

@@ -8,8 +8,9 @@ from scipy.special import expit
 
 from dualsets._certificate.solution import Solution
 from dualsets._estimators.calibration import sigmoid_slope
-from dualsets._estimators.probability import implied_probability
+from dualsets._estimators.probability import agree_with, couple, implied_probability
 from dualsets._estimators.radius import flat_point
+from dualsets._estimators.votes import winners
 from dualsets._losses.base import Loss, Scaled
 from dualsets._losses.piecewise import Quadratic, TruncatedQuadratic
 from dualsets._model.spec import Spec
@@ -55,3 +56,7 @@ class Link:
         else:
             probabilities = implied_probability(self.loss, scores, self.margins)
         return probabilities.clip(self.least, 1 - self.least)
+
+    def probabilities(self, scores: Array, n_classes: int) -> Array:
+        """Each class's, with the greatest for the class that the pairs vote for."""
+        return agree_with(couple(self(scores), n_classes), winners(scores, n_classes), scores.any(axis=1))

@@ -16,8 +16,10 @@ from dualsets._model.regularizers import NormPenalty
 from dualsets._model.spaces import Space, gram_of
 from dualsets._model.spec import Spec
 from dualsets._model.stated import Stated
+from dualsets._model.worst_case import worst_case
 from dualsets._norms import dual_of
 from dualsets._rows.source import Data
+from dualsets._utils.types import Array, Matrix
 from dualsets._utils.validation import check_flag, check_number
 
 
@@ -76,6 +78,18 @@ class WassersteinProblem(Stated):
         spec = wasserstein_spec(data, gram, **settings)
         numbers = {name: float(settings[name]) for name in ("epsilon", "label_cost")}
         return spec, settings | numbers | {"fit_intercept": spec.offsets.fit_intercept}
+
+    def worst_case(self, solution: object) -> tuple[Matrix, np.ndarray, Array]:
+        """(rows, labels, weights): a distribution in the ball that does a linear `Solution` the most harm.
+
+        Its risk is within 1e-4 of the classifier's worst-case risk, which a smooth loss only approaches. The
+        solution may be another problem's, on the same columns.
+
+        The rows are X's that have weight, in order, and sparse if X is. The labels are values of y, and some
+        may be flipped. At most one row gives some or all of its weight to a last one, which has the other
+        label or has been moved far. The weights are positive and sum to 1.
+        """
+        return worst_case(self._spec, self.epsilon, solution)
 
 
 def wasserstein_spec(
