@@ -17,6 +17,7 @@ from dualsets._estimators.search.search_cv import PathSearchCV
 from dualsets._estimators.streaming.classifier import KernelSGDClassifier
 from dualsets._estimators.svm.nu_svc import NuSVC
 from dualsets._estimators.svm.robust import RobustNuSVC
+from dualsets._estimators.svm.svc import SVC
 from dualsets._estimators.uncertainty_set import UncertaintySetClassifier
 from dualsets._estimators.wasserstein import WassersteinClassifier
 from dualsets._kernels.functions import RBF, Laplacian, Polynomial
@@ -38,6 +39,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "RBF",
+    "SVC",
     "Ball",
     "ConvexHull",
     "ConvexSet",

@@ -32,7 +32,7 @@ PUBLIC = """
     Loss NuHinge Hinge TruncatedQuadratic Quadratic Exponential Logistic EstimationError check_loss
     loss_from_sets ConvexSet ConvexHull ReducedConvexHull Ellipsoid UncertaintySet minimum_distance nu_range
     kappa_max RBF Laplacian Polynomial Problem Solution solve solve_path verify_duality primal_program
-    dual_program UncertaintySetClassifier NuSVC MPMClassifier KernelSGDClassifier RobustNuSVC
+    dual_program UncertaintySetClassifier SVC NuSVC MPMClassifier KernelSGDClassifier RobustNuSVC
     RandomFourierFeatures UnboundedProblemError OverlapWarning plot
     PathSearchCV
     MinimumDistanceClassifier certified_radius worst_case_error
@@ -63,7 +63,7 @@ def test_imports_go_down_the_layers(path):
 
 def test_importing_and_a_linear_fit_load_nothing_heavy():
     code = (
-        "import sys, dualsets; dualsets.NuSVC(kernel='linear').fit([[0], [1], [3], [4]], [0, 0, 1, 1]);"
+        "import sys, dualsets; dualsets.UncertaintySetClassifier().fit([[0], [1], [3], [4]], [0, 0, 1, 1]);"
         "print(sorted({'cvxpy', 'numba', 'matplotlib', 'dask'} & set(sys.modules)))"
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=PACKAGE.parent)

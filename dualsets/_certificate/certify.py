@@ -73,7 +73,7 @@ def certify(spec: Spec, candidate: Candidate, tol: float, *, changed: bool = Fal
         dual_value=dual,
         relative_gap=float(ratio),
         margin=float(margin),
-        _alpha=_compact(bounds.alpha),
+        _alpha=compact(bounds.alpha),
         closest_points=tuple(read_only(points)) if offsets.geometric and points is not None else None,
         levels=(float(levels[0]), float(levels[1])) if offsets.geometric else None,
         distance=spec.regularizer.distance(v) if offsets.geometric else None,
@@ -85,6 +85,6 @@ def certify(spec: Spec, candidate: Candidate, tol: float, *, changed: bool = Fal
     )
 
 
-def _compact(alpha: Any) -> Any:
+def compact(alpha: Any) -> Any:
     thin = isinstance(alpha, np.ndarray) and len(alpha) > 1000 and np.count_nonzero(alpha) < len(alpha) / 8
     return sparse.csr_array(alpha[None]) if thin else alpha

@@ -18,7 +18,7 @@ from dualsets._rows.dask.lazy import align, check_dask
 from dualsets._rows.source import map_rows
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array
-from dualsets._utils.validation import is_dask
+from dualsets._utils.validation import is_dask, read_only
 
 
 class KernelClassifier(Stored, ClassifierMixin, BaseEstimator):
@@ -32,20 +32,37 @@ class KernelClassifier(Stored, ClassifierMixin, BaseEstimator):
 
     @property
     def coef_(self) -> Array:
-        """The weights of the linear decision functions, on X's columns or on random features, a row each."""
-        check_is_fitted(self)
+        """The weights of the linear decision functions, on X's columns or on random features, a row each.
+
+        It is read-only, since a write to it could not reach the classifier.
+        """
+        self._require_fitted()
         if not isinstance(function := self._scores.parts[0][0], LinearFunction):
             raise AttributeError("coef_ is only available when using a linear kernel, or random features")
-        return function.coef.T.copy()
+        return read_only(function.coef.T)
+
+    @property
+    def gamma_(self) -> float:
+        """The width of the kernel that was fitted, such as gamma="scale" chose."""
+        self._require_fitted()
+        holder = self._scores.features or self._scores.parts[0][0]
+        if (gamma := getattr(getattr(holder, "kernel", None), "gamma", None)) is None:
+            raise AttributeError("gamma_ is only available when using a kernel that has a gamma")
+        return gamma
+
+    def _require_fitted(self) -> None:
+        # Asking takes as long as predicting a row.
+        if "_scores" not in vars(self):
+            check_is_fitted(self)
 
     def _apply(self, finish: Finish, X: ArrayLike) -> Any:
         """`finish` of the decision functions' values on the rows of X."""
-        check_is_fitted(self)
+        self._require_fitted()
         return map_rows(partial(self._scores, finish=finish), check_rows(self, X, reset=False))
 
     def _predict(self, choose: Finish, X: ArrayLike) -> np.ndarray:
         """The classes whose numbers `choose` gives."""
-        check_is_fitted(self)
+        self._require_fitted()
         return self._apply(partial(_labels, choose=choose, classes=self.classes_), X)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:

@@ -8,10 +8,13 @@ from dualsets._kernels.functions import RBF, Kernel, Laplacian, Polynomial, Sigm
 from dualsets._rows.columns import Columns
 from dualsets._rows.moments import column_moments
 from dualsets._rows.source import make_rows
+from dualsets._utils.numerics import EPS
 from dualsets._utils.reuse import reused
-from dualsets._utils.validation import check_choice, check_number
+from dualsets._utils.validation import LARGEST, check_choice, check_number, is_plain
 
 _NAMES = ("linear", "rbf", "laplacian", "poly", "polynomial", "sigmoid", "precomputed")
+# The variance of this many entries is taken in one piece.
+_SMALL = 2**18
 
 
 def named_kernel(estimator: Any, X: Any, weights: Any) -> Kernel | None:
@@ -46,7 +49,16 @@ def resolve_gamma(gamma: Any, X: Any, weights: Any, *, squared: bool) -> float:
         return check_number("gamma", gamma)
     if check_choice("gamma", gamma, ("scale", "auto")) == "auto":
         return 1 / X.shape[1]
+    if weights is None and is_plain(X) and X.size <= _SMALL:
+        deviations = X.ravel() - (mean := X.sum() / X.size)
+        # Unless the entries all but agree, no more care is needed.
+        if (total := float(deviations @ deviations) / len(X)) > EPS * mean**2 * X.shape[1] + 1 / LARGEST:
+            return _width(total, X.shape[1], squared)
     mean, variance = column_moments(make_rows(Columns.of(X).select(X), None, weights))
     grand_mean, empty = mean.sum() / X.shape[1], X.shape[1] - len(mean)
     total = variance.sum() + np.square(mean - grand_mean).sum() + empty * grand_mean**2
-    return 1 / (total if squared else np.sqrt(total * X.shape[1])) if total > 0 else 1.0
+    return _width(total, X.shape[1], squared) if total > 0 else 1.0
+
+
+def _width(total: float, n_columns: int, squared: bool) -> float:
+    return 1 / (total if squared else np.sqrt(total * n_columns))

@@ -2,23 +2,23 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from dualsets._certificate.solution import Solution
 from dualsets._estimators.base import KernelClassifier
 from dualsets._estimators.kernels import is_linear, named_kernel
 from dualsets._estimators.scores import Scores
 from dualsets._estimators.training import Training, fresh_fit
+from dualsets._estimators.votes import decisions, pairing, winners
 from dualsets._kernels.functions import Kernel
 from dualsets._model.functions import Function, LinearFunction, on_one_kernel
 from dualsets._rows.base import refuse_blocked
 from dualsets._rows.source import Data, is_blocked
-from dualsets._utils.types import Array, Index
+from dualsets._utils.types import Array
+from dualsets._utils.validation import read_only
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class PairFit:
     attributes: dict[str, Any] = field(default_factory=dict)
 
 
-def _pair_scores(functions: list[Any], training: Training) -> Scores:
+def pair_scores(functions: list[Any], training: Training) -> Scores:
     """All the pairs' decision functions."""
     linear = isinstance(functions[0], LinearFunction)
     if not linear:
@@ -39,10 +39,10 @@ def _pair_scores(functions: list[Any], training: Training) -> Scores:
     if linear:
         return Scores([(LinearFunction.stack(functions), everything)], intercepts, n_classes)
     # Each support vector meets the rows once, for all the pairs that its class is in.
-    pairs, parts = np.array(list(combinations(range(n_classes), 2))), []
+    parts: list = []
     numbers = np.unique(np.concatenate([f.numbers for f in functions]))
-    for code in range(n_classes):
-        own, columns = numbers[training.codes[numbers] == code], everything[(pairs == code).any(axis=1)]
+    for code, columns in enumerate(pairing(n_classes).meets):
+        own = numbers[training.codes[numbers] == code]
         weights = np.zeros((len(own), len(columns)))
         for place, column in enumerate(columns):
             f = functions[column]
@@ -55,35 +55,12 @@ def _pair_scores(functions: list[Any], training: Training) -> Scores:
     return Scores(parts, intercepts, n_classes)
 
 
-def votes(scores: Array, n_classes: int) -> tuple[Array, Array]:
-    """For each class, the pairs that it wins, and its summed scores squashed into (−⅓, ⅓)."""
-    first, second = (
-        np.eye(n_classes)[list(side)] for side in zip(*combinations(range(n_classes), 2), strict=True)
-    )
-    sums = scores @ (second - first)
-    return (scores > 0) @ second + (scores <= 0) @ first, sums / (3 * (np.abs(sums) + 1))
-
-
-def decisions(scores: Array, n_classes: int) -> Array:
-    """f itself for two classes. For more, each class's votes, with its summed scores to break ties."""
-    return scores[:, 0] if n_classes == 2 else np.add(*votes(scores, n_classes))
-
-
-def winners(scores: Array, n_classes: int) -> Index:
-    values = decisions(scores, n_classes)
-    return (values > 0).astype(np.intp) if n_classes == 2 else values.argmax(axis=1)
-
-
-class PairwiseClassifier(KernelClassifier, ABC):
-    """Fits the pairs (0, 1), (0, 2), ..., (1, 2), ... of `classes_`, and lets them vote.
-
-    A subclass writes `_fit_pair`. What that returns as attributes becomes the estimator's: as it is with
-    two classes, and with more as one value for each pair.
-    """
+class OneAgainstOne(KernelClassifier, ABC):
+    """Fits the pairs (0, 1), (0, 2), ..., (1, 2), ... of `classes_`, and lets them vote."""
 
     @abstractmethod
-    def _fit_pair(self, data: Data, kernel: Kernel | None) -> PairFit:
-        """Fit two classes."""
+    def _fit_pairs(self, training: Training, kernel: Kernel | None) -> None:
+        """Set `_scores`, and the subclass's fitted attributes."""
 
     def _prepare(self, training: Training) -> tuple[Training, Kernel | None]:
         """Check the parameters, and give the rows and the kernel that the pairs are fitted with."""
@@ -94,9 +71,6 @@ class PairwiseClassifier(KernelClassifier, ABC):
         if not is_linear(self.kernel):
             refuse_blocked(f"An exact kernel fit (kernel={self.kernel!r})")
 
-    def _finish(self, training: Training, fits: list[PairFit]) -> None:
-        """Set the attributes that depend on all the pairs."""
-
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to rows X and labels y. A weight of k counts as k copies of its row.
 
@@ -106,15 +80,8 @@ class PairwiseClassifier(KernelClassifier, ABC):
             self._require_blockwise()
         with fresh_fit(self):
             training, kernel = self._prepare(Training.of(self, X, y, sample_weight))
-            pairs = list(combinations(range(len(training.classes)), 2))
-            fits = [_lighten(self._fit_pair(training.pair(*pair), kernel), len(pairs)) for pair in pairs]
             self.classes_ = training.classes
-            self._scores = _pair_scores([fit.function for fit in fits], training)
-            for name in fits[0].attributes:
-                values = [fit.attributes[name] for fit in fits]
-                numeric = all(isinstance(value, float | int | tuple) for value in values)
-                setattr(self, name, values[0] if len(fits) == 1 else np.array(values) if numeric else values)
-            self._finish(training, fits)
+            self._fit_pairs(training, kernel)
         return self
 
     def decision_function(self, X: ArrayLike) -> Array:
@@ -128,16 +95,41 @@ class PairwiseClassifier(KernelClassifier, ABC):
     @property
     def intercept_(self) -> Array:
         """The constants of the decision functions, one for each pair."""
-        check_is_fitted(self)
-        return self._scores.intercepts.copy()
+        self._require_fitted()
+        return read_only(self._scores.intercepts)
 
 
-def _lighten(fit: PairFit, n_pairs: int) -> PairFit:
-    """With many pairs, drop each solution's copy of its rows, and with it the solution's sets."""
-    solution = fit.attributes.get("solution_")
-    if n_pairs > 1 and isinstance(solution, Solution):
-        fit.attributes["solution_"] = replace(solution, _spec=None, _trail=())
-    return fit
+class PairwiseClassifier(OneAgainstOne):
+    """Fits one pair after another.
+
+    A subclass writes `_fit_pair`. What that returns as attributes becomes the estimator's: as it is with
+    two classes, and with more as one value for each pair.
+    """
+
+    @abstractmethod
+    def _fit_pair(self, data: Data, kernel: Kernel | None) -> PairFit:
+        """Fit two classes."""
+
+    def _finish(self, training: Training, fits: list[PairFit]) -> None:
+        """Set the attributes that depend on all the pairs."""
+
+    def _fit_pairs(self, training: Training, kernel: Kernel | None) -> None:
+        pairs, fits = pairing(len(training.classes)).pairs.tolist(), []
+        for pair in pairs:
+            fits.append(fit := self._fit_pair(training.pair(*pair), kernel))
+            if len(pairs) > 1 and "solution_" in fit.attributes:
+                fit.attributes["solution_"] = lightened(fit.attributes["solution_"])
+        self._scores = pair_scores([fit.function for fit in fits], training)
+        for name in fits[0].attributes:
+            values = [fit.attributes[name] for fit in fits]
+            numeric = all(isinstance(value, float | int | tuple) for value in values)
+            setattr(self, name, values[0] if len(fits) == 1 else np.array(values) if numeric else values)
+        self._finish(training, fits)
+
+
+def lightened(solution: Solution | None) -> Solution | None:
+    """For one pair among many: without its copy of the rows, and so without its sets."""
+    return solution and replace(solution, _spec=None, _trail=())
 
 
 def heavier_class(function: Function, data: Data) -> Function:

@@ -14,6 +14,7 @@ from dualsets._rows.census import Census, lazy_targets
 from dualsets._rows.dask.lazy import check_dask_matrix, rowwise
 from dualsets._rows.source import Data, is_blocked, prepare
 from dualsets._utils.reuse import reused
+from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array
 from dualsets._utils.validation import check_number, check_weights, is_dask, is_plain
 
@@ -53,6 +54,12 @@ def check_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
 def _validate(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
     if is_dask(X):
         check_dask_matrix(X, sized=False)
+    if is_plain(X) and not hasattr(estimator, "feature_names_in_"):
+        # There is only the width to note or compare, and asking would take a tenth of a small fit's time.
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if getattr(estimator, "n_features_in_", None) == X.shape[1]:
+            return X
     if is_plain(X) or is_blocked(X):
         return validate_data(estimator, X, reset=reset, skip_check_array=True)
     return validate_data(
@@ -61,7 +68,7 @@ def _validate(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
 
 
 @dataclass(frozen=True)
-class Training:
+class Training(Stored):
     """`codes` numbers each row's class; a class with no weight is left out, and its rows have the code −1.
 
     `weights` is the sample weights times `class_weights`, or None if they are all equal. `totals` is their
@@ -76,6 +83,7 @@ class Training:
     totals: Array
     # What 1 in `weights` and `totals` stands for in the caller's units.
     unit: float = 1.0
+    _shared = ("X",)
 
     @classmethod
     def of(cls, estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any) -> "Training":
@@ -113,6 +121,11 @@ class Training:
             uneven = uneven if weights is None else weights / largest * uneven
         codes = rowwise(np.where(present, np.cumsum(present) - 1, -1).take, places, dtype=np.intp)
         return cls(X, labels[present], codes, uneven, factors[present], (totals * factors)[present], largest)
+
+    def stated_weights(self) -> Array:
+        """Sample weights times class weights in the caller's units, for rows in memory."""
+        even = np.full(len(self.codes), self.class_weights[0])
+        return self.unit * (even if self.weights is None else self.weights)
 
     def pair(self, negative: int, positive: int) -> Data:
         """Two classes' data. The other rows stay in place with weight 0, so that indices are the caller's."""

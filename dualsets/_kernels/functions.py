@@ -19,6 +19,8 @@ from dualsets._utils.validation import LARGEST, check_count, check_matrix, check
 
 # Up to this γ‖x‖², expanding γ‖x − x′‖² into inner products is accurate to about 1e-11.
 EXPANSION_LIMIT = 1e5
+# For this few rows, preparing the others for that expansion costs more than it saves.
+_FEW_ROWS = 8
 # Long before this degree, nearly every power overflows or vanishes.
 MAX_DEGREE = 10_000
 
@@ -55,6 +57,8 @@ class RBF(Kernel):
 
     def _matrix(self, A: Matrix, B: Matrix) -> Array:
         if not (sparse.issparse(A) or sparse.issparse(B)):
+            if len(A) <= _FEW_ROWS:
+                return np.exp(np.maximum(-self.gamma * cdist(A, B, "sqeuclidean"), -300.0))
             center = B.mean(axis=0)
             A, B = A - center, B - center
         left, right = self.gamma * squared_norms(A), self.gamma * squared_norms(B)

@@ -24,6 +24,9 @@ from dualsets._utils.types import Array
 
 # An exact kernel's cost grows with the square of the rows. This many take hours.
 MAX_KERNEL_ROWS = 2_000_000
+# A kernel gives squared distances, to about 1e-16, and a distance d to a relative 1e-16/d². Below this
+# share of the spread that is too coarse to certify, and the classifier is noise soon after.
+RESOLUTION = 1e-4
 
 
 class Difference(NamedTuple):
@@ -180,9 +183,7 @@ class KernelSpace(Space):
 
     @property
     def resolution(self) -> float:
-        # A kernel gives squared distances, to about 1e-16, and a distance d to a relative 1e-16/d². Below
-        # this share of the spread that is too coarse to certify, and the classifier is noise soon after.
-        return 0.0 if self.indefinite else 1e-4 * self.spread
+        return 0.0 if self.indefinite else RESOLUTION * self.spread
 
     @cached_property
     def spread(self) -> float:

@@ -6,7 +6,7 @@ from functools import partial
 
 from dualsets._certificate.solution import Solution
 from dualsets._model.spec import Spec
-from dualsets._solvers import conic, low_rank, newton, sgd, working_set
+from dualsets._solvers import conic, hinge, low_rank, newton, sgd, working_set
 from dualsets._solvers.driver import Driver
 from dualsets._solvers.settings import Settings
 
@@ -23,6 +23,7 @@ class Solver:
 
 # A name takes the first of its rows that can, and otherwise refuses as the last does.
 SOLVERS = (
+    Solver("auto", hinge.require, hinge.run),
     Solver("auto", working_set.require, working_set.run),
     Solver("auto", low_rank.require, low_rank.run),
     Solver("auto", newton.require, newton.run),

@@ -18,7 +18,9 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import is_jitted
 
 from dualsets._utils.threads import interruptibly
@@ -39,6 +41,38 @@ def compiled(function: Callable[..., Any] | None = None, /, **options: Any) -> A
         with suppress(RuntimeError):
             loop._cache = _Cache(function, options)
     return loop
+
+
+def subroutine(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """`compiled`, for a function that only compiled code calls. It becomes machine code only in its caller.
+
+    Numba would optimize it again at each level of calls, and compile it again for each constant argument.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        loop = compiled(function, no_cpython_wrapper=True, pipeline_class=_Deferring, **options)
+        if is_jitted(loop):
+            resolve, loop._cache = loop.get_call_template, NullCache()
+            loop.get_call_template = lambda types, named: resolve([*map(numba.types.unliteral, types)], named)
+        return loop
+
+    return decorate
+
+
+class _Deferring(Compiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _Unoptimized(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+class _Unoptimized(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        """Keep a copy for callers to link, and leave nothing to generate code for."""
+        self._finalized = True
+        self._get_module_for_linking()
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
 
 
 def _interpreted(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,15 +1,17 @@
 """The ν-SVM on two classes, and what is done when their reduced hulls meet."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from dualsets._api.nu_range import hulls_meet, nu_max, nu_min
 from dualsets._api.progress import warn_unless_optimal
-from dualsets._api.solve import solve_quietly
+from dualsets._api.solve import solve_next, solve_quietly
 from dualsets._certificate.solution import Solution
 from dualsets._estimators.pairwise import heavier_class, name_pair
-from dualsets._kernels.functions import Kernel
+from dualsets._estimators.svm.trainer import Fit, Trainer
 from dualsets._losses.piecewise import NuHinge
 from dualsets._model.functions import Function
 from dualsets._model.spaces import gram_of
@@ -20,34 +22,20 @@ from dualsets._utils.errors import OverlapWarning, warn
 from dualsets._utils.types import Array
 
 
-@dataclass(frozen=True, eq=False)
-class NuFit:
-    """A decision function, which has w = factor·Σ αᵢyᵢxᵢ. An extended fit has no solution."""
-
-    function: Function
-    nu: float
-    solution: Solution | None
-    # Of an extended fit. Any other has it in its solution.
-    alpha: Array | None
-    factor: float
-    n_iter: int
-    converged: bool
-
-
 @dataclass(frozen=True)
-class NuTrainer:
-    """`NuSVC`'s settings for one pair of classes."""
+class NuTrainer(Trainer):
+    """`NuSVC`'s settings."""
 
-    nu: float
-    kernel: Kernel | None
     on_overlap: str
-    tol: float
-    max_iter: int | None
-    verbose: bool
+    fit_margin = True
 
-    def fit(self, data: Data) -> NuFit:
-        spec = Spec.of(data, gram_of(data, self.kernel), NuHinge(self.nu))
-        nu, solution = float(self.nu), self._solve(spec)
+    def caps(self, totals: Array) -> Array:
+        """On a fold, ν may be above ν_max, which then stands in for it."""
+        return 1 / np.minimum(self.value / 2 * totals.sum(axis=1), totals.min(axis=1))
+
+    def fit(self, data: Data, total: float) -> Fit:
+        spec = Spec.of(data, gram_of(data, self.kernel), NuHinge(self.value))
+        nu, solution = self.value, self._solve(spec, solve_next)
         if self._extends(spec, solution):
             return self._fit_extended(spec)
         if hulls_meet(spec, solution):
@@ -57,30 +45,30 @@ class NuTrainer:
         # At radius 1, w is v/‖v‖ to the fit's accuracy.
         factor = 0.0 if meet else _unit(solution) / (solution.distance or 1.0)
         function, converged = over_margin(solution, data, meet), solution.status == "optimal"
-        return NuFit(function, nu, solution, None, factor, solution.n_iter, converged)
+        return Fit(function, nu, solution, None, factor, solution.n_iter, converged)
 
-    def fit_fold(self, data: Data, whole: NuFit) -> Function:
+    def fit_fold(self, data: Data, total: float, whole: Fit) -> Function:
         """Quietly, on part of the rows. Near ν_min its own ρ is almost 0, so it takes the whole fit's."""
-        nu, unit = min(whole.nu, nu_max(data)), 1.0 if whole.solution is None else _unit(whole.solution)
+        nu, unit = min(whole.value, nu_max(data)), 1.0 if whole.solution is None else _unit(whole.solution)
         spec = Spec.of(data, gram_of(data, self.kernel), NuHinge(nu))
         solution = self._solve(spec)
         if self._extends(spec, solution):
             return extend(spec, self.tol, self.max_iter).function.scaled(unit)
         if hulls_meet(spec, solution):
-            solution = replace(self, nu=nu)._raise_nu(spec, solution, nu_min(spec))[1]
-        elif whole.solution is not None and whole.nu == self.nu:
+            solution = replace(self, value=nu)._raise_nu(spec, solution, nu_min(spec))[1]
+        elif whole.solution is not None and whole.value == self.value:
             unit = _unit(solution)
         return solution._function.scaled(0.0 if hulls_meet(spec, solution) else unit)
 
-    def _solve(self, spec: Spec) -> Solution:
-        return solve_quietly(
+    def _solve(self, spec: Spec, solve: Callable[..., Solution] = solve_quietly) -> Solution:
+        return solve(
             spec, tol=self.tol, max_iter=self.max_iter, verbose=self.verbose, near=spec.space.resolution
         )
 
     def _extends(self, spec: Spec, solution: Solution) -> bool:
         return solution.overlap and self.on_overlap == "extend" and spec.space.spread > 0
 
-    def _fit_extended(self, spec: Spec) -> NuFit:
+    def _fit_extended(self, spec: Spec) -> Fit:
         end = extend(spec, self.tol, self.max_iter)
         if not end.settled:
             warn("The extended nu-SVM stopped short of a local optimum. Raise max_iter.", ConvergenceWarning)
@@ -92,7 +80,7 @@ class NuTrainer:
                 OverlapWarning,
             )
         factor = -1 / end.objective if end.objective > 0 else 0.0
-        return NuFit(end.function, float(self.nu), None, end.alpha, factor, end.n_iter, end.settled)
+        return Fit(end.function, self.value, None, end.alpha, factor, end.n_iter, end.settled)
 
     def _part_hulls(self, spec: Spec, solution: Solution) -> tuple[float, Solution]:
         """Warn and raise ν, or raise an error."""
@@ -100,7 +88,7 @@ class NuTrainer:
         effect = (
             "so the optimum is w = 0" if solution.overlap else "or are too close for float64 to part them"
         )
-        cause = f"The reduced hulls of {name_pair(spec.data)} overlap at nu={self.nu:g}, " + (
+        cause = f"The reduced hulls of {name_pair(spec.data)} overlap at nu={self.value:g}, " + (
             f"and at every nu: nu_min = nu_max = {high:.6g}. Try another kernel or balanced class weights."
             if _never_part(low, high)
             else f"{effect}. Choose nu above nu_min = {low:.6g} and up to nu_max = {high:.6g}."
@@ -115,7 +103,7 @@ class NuTrainer:
 
     def _raise_nu(self, spec: Spec, solution: Solution, low: float) -> tuple[float, Solution]:
         """The fit just above ν_min. Hulls that have barely parted can be too close to tell from meeting."""
-        nu, high = float(self.nu), nu_max(spec.data)
+        nu, high = self.value, nu_max(spec.data)
         for share in () if _never_part(low, high) else (0.01, 0.1, 1.0):
             nu = min(low + share * (high - low), high)
             solution = self._solve(replace(spec, loss=NuHinge(nu)))

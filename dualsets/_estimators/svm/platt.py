@@ -1,51 +1,84 @@
-"""Platt's sigmoid, fitted to cross-validated decision values."""
+"""Platt's sigmoid for each pair of classes, fitted to cross-validated decision values."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
-from dualsets._api.solve import solve_quietly
-from dualsets._losses.entropic import Logistic
-from dualsets._model.problem import Problem
-from dualsets._model.stated import spec_of
-from dualsets._rows.source import Data, signs_of
-from dualsets._utils.types import Array, Matrix
+from dualsets._estimators.scores import Scores
+from dualsets._estimators.training import Training
+from dualsets._estimators.votes import pairing
+from dualsets._utils.types import Array, Index
 
 _FOLDS = 5
+# Newton's method: its limit on steps and on halvings of one, the decrement that ends it, and its ridge.
+_STEPS, _HALVINGS, _DECREMENT, _RIDGE = 100, 40, 1e-12, 1e-10
+# This many held-out decision values are made at once.
+_HELD = 2**20
 
 
-def fit_sigmoid(
-    data: Data, train: Callable[[Data], Callable[[Matrix], Array]], random: np.random.RandomState
-) -> tuple[float, float]:
-    """(slope, offset) such that P(+1|x) = 1 / (1 + exp(−slope·f(x) − offset)), for f fitted by `train`."""
-    signs = signs_of(data.y, data.classes[1])
-    weights = np.ones(len(signs)) if data.sample_weight is None else data.sample_weight
+def fit_sigmoids(
+    training: Training, train: Callable[[Training], Scores], random: np.random.RandomState
+) -> Array:
+    """For each pair, (slope, offset) with P(its second class|x) = 1 / (1 + exp(−slope·f(x) − offset)).
+
+    `train` fits f. Class weights shape f, but say nothing of how common a class is, so the sigmoid has none.
+    """
+    codes, weights, n_classes = training.codes, training.stated_weights(), len(training.classes)
     rows = random.permutation(np.flatnonzero(weights))
-    rows = rows[np.argsort(signs[rows], kind="stable")]
-    scores = np.zeros(len(signs))
+    rows = rows[np.argsort(codes[rows], kind="stable")]
+    pairs, meets, _ = pairing(n_classes)
+    scores, length = np.zeros((len(codes), n_classes - 1)), max(_HELD // len(pairs), 1)
     for fold in range(min(_FOLDS, len(rows))):
-        held, rest = rows[fold::_FOLDS], weights.copy()
-        rest[held] = 0
-        for side in (signs > 0, signs < 0):
-            # A class of one row cannot be held out.
-            if not rest[side].any():
-                rest[side] = weights[side]
-        scores[held] = train(Data.checked(data.X, data.y, rest, data.classes, signs))(data.X[held])
-    return _logistic_fit(scores[rows], signs[rows] > 0, weights[rows] / weights[rows].mean())
+        held = rows[fold::_FOLDS]
+        functions = train(_without(training, weights, held))
+        for part in np.split(held, range(length, len(held), length)):
+            scores[part] = np.take_along_axis(functions(training.X[part]), meets[codes[part]], axis=1)
+    own = codes[rows].repeat(n_classes - 1)
+    groups, shares = meets[codes[rows]].ravel(), weights[rows] / training.class_weights[codes[rows]]
+    return _logistic_fits(scores[rows].ravel(), pairs[groups, 1] == own, shares.repeat(n_classes - 1), groups)
 
 
-def _logistic_fit(scores: Array, positive: np.ndarray, weights: Array) -> tuple[float, float]:
-    """Logistic regression on Platt's softened labels, which keep the slope finite."""
-    targets = np.where(positive, 1 - 1 / (weights @ positive + 2), 1 / (weights @ ~positive + 2))
-    spread = scores.std() or 1.0
-    problem = Problem(
-        np.tile(scores / spread, 2)[:, None],
-        np.repeat([1, 0], len(scores)),
-        Logistic(),
-        penalty=1e-10,
-        fit_margin=False,
-        sample_weight=np.r_[weights * targets, weights * (1 - targets)],
-    )
-    solution = solve_quietly(spec_of(problem), tol=1e-10)
-    assert solution.coef is not None
-    return float(solution.coef[0] / spread), solution.intercept
+def _without(training: Training, weights: Array, held: Index) -> Training:
+    """A class of one row cannot be held out, and stays."""
+    codes, rest = np.maximum(training.codes, 0), weights.copy()
+    rest[held] = 0
+    rest = np.where(np.bincount(codes, rest)[codes] > 0, rest, weights)
+    return replace(training, weights=rest, totals=np.bincount(codes, rest), unit=1.0)
+
+
+def _logistic_fits(scores: Array, positive: np.ndarray, weights: Array, groups: Index) -> Array:
+    """All the groups' logistic regressions, on Platt's softened labels, which keep the slope finite."""
+
+    def total(values: Array) -> Array:
+        return np.bincount(groups, weights * values)
+
+    def loss(slope: Array, offset: Array) -> Array:
+        z = slope[groups] * x + offset[groups]
+        return total(np.logaddexp(0, z) - targets * z) / counts
+
+    counts = np.bincount(groups)
+    weights = weights * (counts / total(np.ones(1)))[groups]
+    targets = np.where(positive, 1 - 1 / (total(positive) + 2)[groups], 1 / (total(~positive) + 2)[groups])
+    mean = total(scores) / counts
+    spread = np.sqrt(total((scores - mean[groups]) ** 2) / counts)
+    spread[spread <= _RIDGE * np.abs(mean)] = np.inf
+    x = (scores - mean[groups]) / spread[groups]
+    point = np.array([np.zeros(len(counts)), np.log(total(targets) / total(1 - targets))])
+    value = loss(*point)
+    for _ in range(_STEPS):
+        p = expit(point[0, groups] * x + point[1, groups])
+        gx, g = total((p - targets) * x), total(p - targets)
+        hxx, hx, h = (total(p * (1 - p) * power) for power in (x * x, x, 1.0))
+        hxx, h = hxx + _RIDGE, h + _RIDGE
+        step = np.array([h * gx - hx * g, hxx * g - hx * gx]) / (hxx * h - hx * hx)
+        if np.all(step[0] * gx + step[1] * g <= _DECREMENT * counts):
+            break
+        for _ in range(_HALVINGS):
+            trial = loss(*(point - step))
+            if not (worse := trial > value + _DECREMENT).any():
+                break
+            step[:, worse] /= 2
+        point, value = point - step, trial
+    return np.stack([point[0] / spread, point[1] - point[0] * mean / spread], axis=1)

@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
-from dualsets._estimators.svm.nu_pair import NuFit
+from dualsets._estimators.svm.trainer import Fit
 from dualsets._estimators.training import Training
+from dualsets._estimators.votes import pairing
+from dualsets._kernels.functions import Kernel, Precomputed
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Index, Matrix
 
 
 @dataclass(frozen=True, eq=False)
 class Support(Stored):
-    """`rows` go class by class. `weights` has a row for each other class, and is signed as `Scores` is.
+    """`rows` go class by class. `weights` has a line for each other class, and is signed as `Scores` is.
 
     The vectors are `source[picks]`. A linear fit points into X, which spares it a copy.
     """
@@ -27,36 +28,29 @@ class Support(Stored):
     _shared = ("source",)
 
     @classmethod
-    def of(cls, training: Training, fits: Sequence[NuFit], kernel: object) -> "Support":
+    def of(cls, training: Training, kernel: Kernel | None, rows: Index, weights: Array) -> "Support":
+        counts = np.bincount(training.codes[rows], minlength=len(training.classes)).astype(np.int32)
+        if kernel is None:
+            return cls(rows.astype(np.int32), counts, weights, training.X, rows)
+        vectors = np.empty((0, 0)) if isinstance(kernel, Precomputed) else training.X[rows]
+        return cls(rows.astype(np.int32), counts, weights, vectors, slice(None))
+
+    @classmethod
+    def of_fits(cls, training: Training, kernel: Kernel | None, fits: Sequence[Fit]) -> "Support":
         """From each pair's dual weights."""
         codes, n_classes = training.codes, len(training.classes)
-        expansions = [_expansion(fit, codes) for fit in fits]
-        used = np.zeros(len(codes), dtype=bool)
-        for numbers, _ in expansions:
-            used[numbers] = True
-        by_class = [np.flatnonzero(used & (codes == code)) for code in range(n_classes)]
-        rows = np.concatenate(by_class)
+        expansions = [fit.expansion() for fit in fits]
+        rows = np.unique(np.concatenate([numbers for numbers, _ in expansions]))
+        rows = rows[np.argsort(codes[rows], kind="stable")]
         places = np.empty(len(codes), dtype=np.intp)
         places[rows] = np.arange(len(rows))
         weights = np.zeros((n_classes - 1, len(rows)))
-        for (first, second), (numbers, values) in zip(
-            combinations(range(n_classes), 2), expansions, strict=True
-        ):
-            weights[np.where(codes[numbers] == first, second - 1, first), places[numbers]] = values
-        counts = np.array([len(part) for part in by_class], dtype=np.int32)
-        if kernel == "linear":
-            return cls(rows.astype(np.int32), counts, weights, training.X, rows)
-        vectors = np.empty((0, 0)) if kernel == "precomputed" else training.X[rows]
-        return cls(rows.astype(np.int32), counts, weights, vectors, slice(None))
+        for (first, second), (numbers, values) in zip(pairing(n_classes).pairs, expansions, strict=True):
+            negative = codes[numbers] == first
+            weights[np.where(negative, second - 1, first), places[numbers]] = np.where(
+                negative, -values, values
+            )
+        return cls.of(training, kernel, rows, weights)
 
     def vectors(self) -> Matrix:
         return self.source[self.picks]
-
-
-def _expansion(fit: NuFit, codes: Index) -> tuple[Index, Array]:
-    """A pair's support rows, and their weights in its decision function."""
-    alpha = fit.alpha if fit.solution is None else fit.solution.alpha
-    assert alpha is not None
-    numbers = np.flatnonzero(alpha)
-    signs = np.where(codes[numbers] == codes[numbers].max(), 1.0, -1.0)
-    return numbers, fit.factor * signs * alpha[numbers]

@@ -1,0 +1,62 @@
+"""What compiled code makes a kernel matrix's entries from: the rows themselves, or a table of them all."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from dualsets._kernels.functions import RBF, Kernel, Linear, Polynomial
+from dualsets._kernels.held import HELD_ROWS, held_matrix, whole_matrix
+from dualsets._rows.matrix import dense, squared_norms
+from dualsets._utils.types import Array, Matrix
+from dualsets._utils.validation import read_only
+
+TABLE, LINEAR, SQUARED_DISTANCES, POLYNOMIAL = range(4)
+# Up to this many columns, making only the entries that are needed beats making them all by BLAS.
+_NARROW = 64
+# Sparse rows are made dense if they are narrow, or at least this share of their entries is not 0.
+_FULL = 0.1
+# Wide rows make only the entries that are needed if the table would take this many multiplications.
+_COSTLY = 4e9
+
+
+class Source(NamedTuple):
+    """`values` holds the whole matrix if the `kind` is TABLE, and otherwise dense rows. It is read-only.
+
+    `largest` is the greatest size of an entry.
+    """
+
+    kind: int
+    values: Array
+    largest: float
+    gamma: float = 0.0
+    coef0: float = 0.0
+    degree: int = 0
+
+    @classmethod
+    def table(cls, matrix: Array) -> "Source":
+        """Of a positive semidefinite matrix."""
+        return cls(TABLE, read_only(np.ascontiguousarray(matrix)), float(matrix.diagonal().max()))
+
+    @classmethod
+    def of(cls, kernel: Kernel, X: Matrix) -> "Source | None":
+        """Of a definite kernel on these rows. None if it would take a table, and they are too many."""
+        n_rows, width = X.shape
+        full = not sparse.issparse(X) or X.nnz >= _FULL * n_rows * width
+        direct = width <= _NARROW or (full and (n_rows > HELD_ROWS or n_rows**2 * width > _COSTLY))
+        if isinstance(kernel, Linear):
+            direct |= full and width < n_rows
+        if not (direct and isinstance(kernel, Linear | RBF | Polynomial)):
+            if n_rows > HELD_ROWS:
+                return None
+            held = held_matrix(kernel, X)
+            return cls.table(whole_matrix(kernel, X) if held is None else held)
+        rows = read_only(np.ascontiguousarray(dense(X)))
+        if isinstance(kernel, RBF):
+            return cls(SQUARED_DISTANCES, rows, 1.0, kernel.gamma)
+        largest = squared_norms(rows).max()
+        if not isinstance(kernel, Polynomial):
+            return cls(LINEAR, rows, float(largest))
+        with np.errstate(over="ignore"):
+            largest = (kernel.gamma * largest + kernel.coef0) ** kernel.degree
+        return cls(POLYNOMIAL, rows, float(largest), kernel.gamma, kernel.coef0, kernel.degree)
