@@ -16,9 +16,11 @@ from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, module_from_spec
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from dualsets._certificate.solution import Solution
+from dualsets._estimators.mpm import MPMClassifier
 from dualsets._estimators.streaming.classifier import KernelSGDClassifier
-from dualsets._estimators.svm.nu_svc import NuSVC
 from dualsets._estimators.uncertainty_set import UncertaintySetClassifier
 from dualsets._kernels.gram import Gram
 from dualsets._model.functions import LinearFunction
@@ -30,6 +32,7 @@ from dualsets._model.spec import Spec
 from dualsets._rows.source import Data
 from dualsets._sets.ellipsoid import Ellipsoid
 from dualsets._sets.family import UncertaintySet
+from dualsets._solvers.mpm.boundary import worst_case_rates
 from dualsets._utils.storage import MIGRATIONS, State, Stored
 
 Migration: TypeAlias = Callable[[State], object]
@@ -119,17 +122,33 @@ def _keep_spec(state: State) -> None:
     state["_spec"] = None if problem is None else problem._spec
 
 
-@migration(NuSVC)
-def _list_solutions(state: State) -> None:
-    if "_scores" in state:
-        solution = state.pop("solution_", None)
-        state["_solutions"] = solution if isinstance(solution, list) else [solution]
-
-
 @migration(KernelSGDClassifier)
 def _score_afresh(state: State) -> None:
     if "_learner" in state:
         state["_scores"] = state["_learner"].scores()
+
+
+@migration(MPMClassifier)
+def _state_sets_and_rates(state: State) -> None:
+    """Only a linear fit of two classes kept its ellipsoids. Without them, a tangent's rates are known."""
+    state.pop("_drawn", None)
+    if "_scores" not in state:
+        return
+    geometry, scores = state.pop("_geometry"), state["_scores"]
+    two = scores.n_classes == 2
+    state["sets_"] = state["closest_points_"] = None if two else [None] * len(scores.intercepts)
+    if two and geometry is not None:
+        sets = state["sets_"] = tuple(Ellipsoid(*parts) for parts in geometry[0])
+        state["closest_points_"], coef = tuple(geometry[1]), scores.parts[0][0].coef[:, 0]
+        margins = np.array([U.center @ coef + scores.intercepts[0] for U in sets]) * [1, -1]
+        rates = worst_case_rates(margins, np.array([np.linalg.norm(coef @ U.factor) for U in sets]))
+        state["worst_case_rates_"] = tuple(rates.tolist())
+    elif not np.any(state["distance_"]):
+        # Equal means gave the constant ±1, which is always right on one class.
+        constants = np.c_[scores.intercepts > 0, scores.intercepts < 0]
+        equal, accuracy = np.c_[state["kappa_max_"]] == 0, np.c_[state["worst_case_accuracy_"]]
+        rates = np.asarray(np.where(equal, constants, accuracy), dtype=float)
+        state["worst_case_rates_"] = tuple(rates[0].tolist()) if two else rates
 
 
 def _find_moved(module: str, name: str) -> Any:

@@ -13,6 +13,8 @@ from dualsets._utils.errors import warn
 
 # A ridge below this only steadies the arithmetic.
 _TOKEN_RIDGE = 1e-4
+# The rounding that decision values may have, as a share of the distance between the classes' means.
+_ROUNDING = 1e-5
 # A claim is false if rows that are left out fall short of it by this much, and so many standard errors.
 _SHORTFALL, _STANDARD_ERRORS = 0.05, 3
 
@@ -44,13 +46,14 @@ def warn_if_overfitted(coordinates: Coordinates, boundary: Boundary, ridge: floa
     """Warn if a class is all but flat along w, and the little width that it has is mostly the ridge.
 
     With a kernel, warn too if it has many dimensions for the rows and no real ridge holds back the faint
-    ones, or if rows that are left out belie the worst-case rates.
+    ones, if w leans on directions that are mere rounding, or if rows that are left out belie the rates.
     """
     apart = boundary.margins.sum()
     floor = max(np.sqrt(2 * coordinates.ridge) * np.linalg.norm(boundary.coef), 1e-7 * apart)
     overfitted, evidence, remedy = boundary.spreads.min() <= min(floor, 0.05 * apart), "", "raise ridge"
     if isinstance(coordinates, KernelCoordinates):
         overfitted |= ridge < _TOKEN_RIDGE and coordinates.dimension > max(len(coordinates.gram) / 8, 10)
+        overfitted |= coordinates.rounding(boundary.coef) > _ROUNDING * apart
         remedy = f"raise ridge: try ridge={max(10 * ridge, 1):g}, or choose it by cross-validation"
         if not boundary.flat.any() and np.isfinite(boundary.radii).all():
             (seen, counts), claimed = left_out_rates(coordinates, boundary), boundary.rates

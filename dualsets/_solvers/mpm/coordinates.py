@@ -17,6 +17,7 @@ from dualsets._solvers.low_rank import max_rank
 from dualsets._solvers.mpm.frontier import Frontier
 from dualsets._solvers.mpm.moments import ClassMoments, pivoted_root
 from dualsets._solvers.mpm.span import MAX_ENTRIES, Span
+from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array
 
 MAX_RANK = 5000
@@ -148,6 +149,10 @@ class KernelCoordinates(Coordinates):
         return KernelFunction(
             gram.kernel, gram.points[used], gram.numbers[used], weights, intercept, self.data.X.shape[1]
         )
+
+    def rounding(self, coef: Array) -> float:
+        """The rounding error of that function's values. Faint directions need large weights that cancel."""
+        return float(EPS * np.abs(self.low_rank.expansion(coef)) @ np.abs(self.gram.diagonal))
 
     @cached_property
     def shares(self) -> Array:

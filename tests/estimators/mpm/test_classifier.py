@@ -260,3 +260,10 @@ def test_a_claim_that_rows_left_out_belie_warns_at_any_ridge():
     new = blobs(1000, d=8, shift=0.6, seed=1)
     assert model.score(*new) < 0.7
     assert model.set_params(ridge=1).fit(X, y).worst_case_accuracy_ < model.score(*new)
+
+
+def test_a_kernel_with_no_ridge_warns_of_directions_that_are_rounding():
+    X, y = blobs(200, d=1)
+    with pytest.warns(UserWarning, match="raise ridge"):
+        ds.MPMClassifier(kernel="rbf", gamma=0.02, ridge=0).fit(X, y)
+    assert ds.MPMClassifier(kernel="rbf", gamma=0.02).fit(X, y).score(X, y) > 0.8

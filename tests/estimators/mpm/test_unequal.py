@@ -10,6 +10,8 @@ from sklearn.datasets import load_iris
 
 import dualsets as ds
 from tests.cases import blobs, cancer
+from tests.storage.archives import load
+from tests.storage.catalog import fit
 
 KAPPAS = ["max", (0.2, 0.6), ("max", 0.5), (0.7, "max"), "min_error"]
 
@@ -126,3 +128,15 @@ def test_many_classes_have_one_value_a_pair():
     assert_allclose(model.worst_case_rates_[2], pair.worst_case_rates_)
     for U, V in zip(model.sets_[2], pair.sets_, strict=True):
         assert U.support(X[0]) == pytest.approx(V.support(X[0]))
+
+
+@pytest.mark.parametrize("name", ["linear", "sparse", "overlap", "rbf_many", "precomputed"])
+@pytest.mark.filterwarnings("ignore::dualsets.OverlapWarning", "ignore:The covariances")
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_released_models_gain_rates_and_sets(name):
+    stored, fresh = (load(f"format-1/fitted/mpm_{name}.pickle") for _ in range(2))
+    fit(fresh, f"mpm_{name}")
+    assert_allclose(stored.worst_case_rates_, fresh.worst_case_rates_, atol=1e-7)
+    if stored.kernel == "linear":
+        for U, V in zip(stored.sets_, fresh.sets_, strict=True):
+            assert U.support(np.ones(U.dimension)) == pytest.approx(V.support(np.ones(U.dimension)))
