@@ -15,6 +15,8 @@ from dualsets._utils.types import Array, Index
 
 # A weight below this share of its cap and of the largest weight is left over from rounding.
 _DUST = 1e-13
+# An error of this share in a sum is not worth moving rows off their bounds for.
+_SUM_ROUNDING = 1e-14
 
 
 @inner
@@ -24,6 +26,8 @@ def _repair(alpha: Array, caps: Array, total: float, target: float) -> None:
     for i in range(len(alpha)):
         room += min(alpha[i], caps[i] - alpha[i])
         capacity += caps[i]
+    if room < abs(missing) <= _SUM_ROUNDING * target:
+        return
     for i in range(len(alpha) if missing else 0):
         if abs(missing) <= room:
             alpha[i] += missing / room * min(alpha[i], caps[i] - alpha[i])

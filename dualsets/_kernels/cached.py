@@ -87,7 +87,9 @@ def _entries(source: Source, row: int, features: Array, stride: int, out: Array)
         _decay(out, source.gamma)
     elif source.kind == POLYNOMIAL:
         for k in range(n):
-            out[k] = (source.gamma * out[k] + source.coef0) ** source.degree
+            base, out[k] = source.gamma * out[k] + source.coef0, 1.0
+            for _ in range(source.degree):
+                out[k] *= base
 
 
 @subroutine(fastmath={"contract", "nnan", "nsz"}, **BARE)
@@ -105,7 +107,7 @@ def load(source: Source, cache: Cache, size: int) -> None:
         x = source.values[cache.members[i]]
         cache.starts[i] = -1
         if source.kind == TABLE:
-            cache.diagonal[i] = x[cache.members[i]]
+            cache.diagonal[i] = 1.0 if source.gamma else x[cache.members[i]]
             continue
         square = 0.0
         for j in range(len(x)):
@@ -139,6 +141,8 @@ def make_lines(source: Source, cache: Cache, rows: Index) -> None:
                 line = source.values[cache.members[i]]
                 for k in range(size):
                     out[k] = line[np.uintp(cache.members[k])]
+                if source.gamma:
+                    _decay(out, source.gamma)
             else:
                 _entries(source, cache.members[i], cache.features[tile:], size, out)
 

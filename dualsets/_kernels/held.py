@@ -62,17 +62,21 @@ def held(gram: Gram, X: Matrix) -> Gram:
 def whole_matrix(kernel: Kernel, X: Matrix) -> Array:
     """k(X, X)."""
     everyone = np.arange(X.shape[0])
-    if isinstance(kernel, RBF):
-        distances, largest = reused("squared distances", lambda: _squared_distances(X), X)
-        if kernel.gamma * largest <= EXPANSION_LIMIT:
-            exponent = np.multiply(distances, -kernel.gamma)
-            return np.exp(np.maximum(exponent, -300.0, out=exponent), out=exponent)
+    if isinstance(kernel, RBF) and (distances := squared_distances(kernel, X)) is not None:
+        exponent = np.multiply(distances, -kernel.gamma)
+        return np.exp(np.maximum(exponent, -300.0, out=exponent), out=exponent)
     rows, matrix = kernel_rows(kernel, X), np.empty((len(everyone), len(everyone)))
     for start in range(0, len(everyone), _TILE):
         matrix[start : start + _TILE] = rows.block(
             kernel._points(X, everyone[start : start + _TILE]), everyone
         )
     return matrix
+
+
+def squared_distances(kernel: RBF, X: Matrix) -> Array | None:
+    """‖xᵢ − xⱼ‖², shared among widths. None if their rounding would show at this one."""
+    distances, largest = reused("squared distances", lambda: _squared_distances(X), X)
+    return read_only(distances) if kernel.gamma * largest <= EXPANSION_LIMIT else None
 
 
 def _squared_distances(X: Matrix) -> tuple[Array, float]:

@@ -6,14 +6,17 @@ import numpy as np
 from scipy import sparse
 
 from dualsets._kernels.functions import RBF, Kernel, Linear, Polynomial
-from dualsets._kernels.held import HELD_ROWS, held_matrix, whole_matrix
+from dualsets._kernels.held import HELD_ROWS, held_matrix, squared_distances, whole_matrix
 from dualsets._rows.matrix import dense, squared_norms
+from dualsets._utils.reuse import remembering
 from dualsets._utils.types import Array, Matrix
 from dualsets._utils.validation import read_only
 
 TABLE, LINEAR, SQUARED_DISTANCES, POLYNOMIAL = range(4)
 # Up to this many columns, making only the entries that are needed beats making them all by BLAS.
 _NARROW = 64
+# The same, where a search shares the distances among widths.
+_SHARED = 16
 # Sparse rows are made dense if they are narrow, or at least this share of their entries is not 0.
 _FULL = 0.1
 # Wide rows make only the entries that are needed if the table would take this many multiplications.
@@ -23,7 +26,8 @@ _COSTLY = 4e9
 class Source(NamedTuple):
     """`values` holds the whole matrix if the `kind` is TABLE, and otherwise dense rows. It is read-only.
 
-    `largest` is the greatest size of an entry.
+    A table with a `gamma` holds the squared distances of an RBF kernel. No entry of the kernel matrix is
+    greater than `largest`.
     """
 
     kind: int
@@ -46,6 +50,11 @@ class Source(NamedTuple):
         direct = width <= _NARROW or (full and (n_rows > HELD_ROWS or n_rows**2 * width > _COSTLY))
         if isinstance(kernel, Linear):
             direct |= full and width < n_rows
+        shared = remembering() and width > _SHARED
+        if isinstance(kernel, RBF) and (shared or not direct) and n_rows <= HELD_ROWS:
+            distances = squared_distances(kernel, X)
+            if distances is not None:
+                return cls(TABLE, distances, 1.0, kernel.gamma)
         if not (direct and isinstance(kernel, Linear | RBF | Polynomial)):
             if n_rows > HELD_ROWS:
                 return None

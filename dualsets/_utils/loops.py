@@ -11,6 +11,8 @@ inner = subroutine(**BARE)
 vectorized = subroutine(fastmath={"reassoc", "contract", "nnan", "ninf", "nsz"}, **BARE)
 # Stands for infinity there.
 HUGE = 1e300
+# All the bits of a float but its sign. As an ordinal it is above every number, and its negative is below.
+HIGHEST = 2**63 - 1
 
 
 @vectorized
@@ -62,11 +64,24 @@ def cutoff(values: Array, weights: Array, total: float, spare: float) -> tuple[f
 
 
 @inner
-def tagged(value: float, place: int) -> float:
-    """The value with a place below 2¹⁶ in its last bits. A vectorized maximum then also says where it is."""
-    return float_of((bits_of(value) & -65536) | place)
+def ordinal(value: float) -> int:
+    """An integer that is in the same order as the floats. A maximum of floats would not be vectorized."""
+    bits = bits_of(value)
+    return bits ^ ((bits >> 63) & HIGHEST)
 
 
 @inner
-def tag_of(value: float) -> int:
-    return bits_of(value) & 65535
+def value_of(key: int) -> float:
+    """The inverse of `ordinal`. A tag costs it 16 bits."""
+    return float_of(key ^ ((key >> 63) & HIGHEST))
+
+
+@inner
+def tagged(key: int, place: int) -> int:
+    """An ordinal with a place below 2¹⁶ in its last bits. A maximum then also says where it is."""
+    return (key & -65536) | place
+
+
+@inner
+def tag_of(key: int) -> int:
+    return key & 65535

@@ -28,6 +28,7 @@ from dualsets._rows.source import is_blocked
 from dualsets._solvers.hinge.machines import Machines
 from dualsets._solvers.settings import Settings
 from dualsets._utils.numerics import EPS
+from dualsets._utils.reuse import reused
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Matrix
 from dualsets._utils.validation import read_only
@@ -142,7 +143,8 @@ class JointSolver:
         if np.sort(counts)[-2:].sum() > HELD_ROWS:
             return None
         columns = Columns.of(training.X)
-        X, origin, patience = columns.select(training.X), None, np.inf
+        X = reused("used columns", lambda: columns.select(training.X), training.X)
+        origin, patience = None, np.inf
         if kernel is None:
             patience = _NEWTON_ROW + _NEWTON_ENTRY * X.size / X.shape[0]
             if not sparse.issparse(X):

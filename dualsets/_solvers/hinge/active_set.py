@@ -10,7 +10,7 @@ from dualsets._kernels.source import Source
 from dualsets._solvers.hinge.factor import EMPTY, GRADIENT, SLOTS, append, backward, compact, forward, remove
 from dualsets._solvers.hinge.state import CRAWL, DEADLINE, Factor, Part, State
 from dualsets._solvers.hinge.updates import extremes, mark
-from dualsets._utils.loops import HUGE, add_lines, dot, inner, tag_of
+from dualsets._utils.loops import HUGE, add_lines, dot, inner
 from dualsets._utils.types import Array
 
 # A call ends after about this much work, so that it can be interrupted.
@@ -138,7 +138,7 @@ def exact_steps(source: Source, cache: Cache, state: State, split: int, goal: fl
         violation, quota = 0.0, int(_JOINING + _JOINING_SHARE * factor.counts[SLOTS])
         for first, stop in ((0, split), (split, n)):
             own, rising, falling = g[first:stop], up[first:], down[first:]
-            top, bottom = extremes(own, u, u, 0.0, rising, falling)
+            top, bottom, _, _ = extremes(own, u, u, 0.0, rising, falling)
             violation = max(violation, top - bottom)
             level, count = 0.0, 0
             for slot in range(factor.counts[SLOTS]):
@@ -153,10 +153,10 @@ def exact_steps(source: Source, cache: Cache, state: State, split: int, goal: fl
                 own[k] -= level
             least = _EAGER * max(top - level, level - bottom)
             for _ in range(quota if settled else 0):
-                top, bottom = extremes(own, u, u, 0.0, rising, falling)
-                for excess in (top, -bottom):
+                top, bottom, highest, lowest = extremes(own, u, u, 0.0, rising, falling)
+                for excess, place in ((top, highest), (-bottom, lowest)):
                     if excess > least:
-                        k = touched[joining] = first + tag_of(excess)
+                        k = touched[joining] = first + place
                         up[k], down[k], joining = -HUGE, HUGE, joining + 1
                 if max(top, -bottom) <= least:
                     break

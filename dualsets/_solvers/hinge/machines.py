@@ -1,15 +1,16 @@
 """The SVMs between all pairs of classes on one kernel, solved and certified with no Python for each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from dualsets._certificate.figures import N_FIGURES, N_ITER
-from dualsets._kernels.source import LINEAR, Source
+from dualsets._kernels.source import LINEAR, TABLE, Source
 from dualsets._solvers.hinge.state import RATIO, ROUNDS, Batch, State
 from dualsets._solvers.settings import Settings
+from dualsets._utils.reuse import reused
 from dualsets._utils.threads import thread_pool
 from dualsets._utils.types import Array, Index
 
@@ -34,6 +35,17 @@ class Answers(NamedTuple):
 
 
 @dataclass(eq=False)
+class _Memory:
+    """A cache and a state for each thread, and the answers that they were left at.
+
+    A search passes it from one kernel to the next, since fresh pages cost as much as the entries on them.
+    """
+
+    lanes: list[tuple["Cache", State]] = field(default_factory=list)
+    holds: Answers | None = None
+
+
+@dataclass(eq=False)
 class Machines:
     """C-SVMs, or with `fit_margin` ν-SVMs. Each solve starts from the `last`. See `Batch` for the fields."""
 
@@ -48,9 +60,9 @@ class Machines:
 
     def __post_init__(self) -> None:
         self._sizes = (self.bounds[1:] - self.bounds[:-1])[self.pairs].sum(axis=1)
-        self._lanes: list[tuple[Cache, State]] = []
+        shape = int(self._sizes.max()), 0 if self.source.kind == TABLE else self.source.values.shape[1]
+        self._memory = reused("solver memory", _Memory, *shape)
         self._weight_range = float(self.weights[self.order].min()), float(self.weights.max())
-        self._intact = False
         # For each pair, the total weights of its two classes.
         self.totals = np.add.reduceat(self.weights[self.order], self.bounds[:-1])[self.pairs]
 
@@ -65,11 +77,11 @@ class Machines:
     def start_from(self, signed: Array) -> None:
         """Start a single pair from signed weights, feasible or not. The largest counts as at its cap."""
         units = np.abs(signed / self.weights).max(keepdims=True)
-        self.last, self._intact = Answers(units, signed[None], np.empty(0), np.empty(0)), False
+        self.last = Answers(units, signed[None], np.empty(0), np.empty(0))
 
     def scores(self) -> Array:
         """K @ dual, as the certificate of a single pair computed it."""
-        (cache, state), result = self._lanes[0], np.zeros(len(self.weights))
+        (cache, state), result = self._memory.lanes[0], np.zeros(len(self.weights))
         result[cache.members[: len(self.order)]] = state.part.g[: len(self.order)]
         return result
 
@@ -85,7 +97,7 @@ class Machines:
             self.bounds,
             self.weights,
             both,
-            self._intact and n_pairs == 1,
+            n_pairs == 1 and last is not None and self._memory.holds is last,
             settings.tol,
             min(settings.max_iter or _MAX_ROUNDS, _MAX_ROUNDS),
             self.patience,
@@ -95,7 +107,7 @@ class Machines:
             np.zeros((n_pairs, width if self.source.kind == LINEAR else 0)),
             np.zeros((n_pairs, N_FIGURES)),
         )
-        self._intact = False
+        self._memory.holds = None
         if n_pairs == 1 or self._sizes @ self._sizes < _THREADED_ENTRIES:
             self._run(batch, settings, 1, map)
         else:
@@ -103,7 +115,7 @@ class Machines:
                 self._run(
                     batch, settings, min(pool._max_workers, n_pairs) if pool else 1, pool.map if pool else map
                 )
-        self.last, self._intact = Answers(both[0], batch.dual, batch.coef, batch.figures), True
+        self.last = self._memory.holds = Answers(both[0], batch.dual, batch.coef, batch.figures)
         return self.last
 
     def _run(self, batch: Batch, settings: Settings, n_lanes: int, apply: Callable) -> None:
@@ -111,7 +123,7 @@ class Machines:
         from dualsets._kernels.cached import Cache
         from dualsets._solvers.hinge.batch import advance
 
-        size, lanes = int(self._sizes.max()), self._lanes
+        size, lanes = int(self._sizes.max()), self._memory.lanes
         lanes += [(Cache.empty(self.source, size), State.empty(size)) for _ in range(len(lanes), n_lanes)]
         cursors = [np.array([lane, -1], dtype=np.intp) for lane in range(n_lanes)]
 

@@ -8,7 +8,7 @@ from dualsets._solvers.hinge.active_set import exact_steps
 from dualsets._solvers.hinge.factor import EMPTY, SLOTS, remove
 from dualsets._solvers.hinge.state import CRAWL, MAX_FREE, Box, State
 from dualsets._solvers.hinge.updates import STEP_OVERHEAD, STEP_WORK, mark, pair_updates
-from dualsets._utils.loops import HUGE, cutoff, inner, vectorized
+from dualsets._utils.loops import HUGE, cutoff, inner, ordinal, value_of, vectorized
 
 # A working set has the free rows, and from the bounds this many rows and this share of the free ones more.
 _QUOTA, _QUOTA_SHARE = 128, 0.3
@@ -21,7 +21,7 @@ _CROWDED_GOAL, _GOAL = 0.2, 0.03
 # A round's pair updates for each row, at most.
 _STEPS_A_ROW = 3
 # Exact steps begin once pair updates have done this much work for each multiplication that a factor takes.
-_FACTOR_WORK = 0.3
+_FACTOR_WORK = 0.5
 
 
 class Survey(NamedTuple):
@@ -37,14 +37,14 @@ class Survey(NamedTuple):
 @vectorized
 def survey(box: Box, first: int, end: int) -> Survey:
     u, g, low, high = box.u[first:end], box.g[first:end], box.low[first:end], box.high[first:end]
-    top, bottom, total, count = -HUGE, HUGE, 0.0, 0.0
+    highest, lowest, total, count = ordinal(-HUGE), ordinal(HUGE), 0.0, 0.0
     for k in range(len(u)):
         value, rises, falls = g[k], u[k] < high[k], u[k] > low[k]
-        rising, falling = value if rises else -HUGE, value if falls else HUGE
-        top = rising if rising > top else top
-        bottom = falling if falling < bottom else bottom
+        highest = max(highest, ordinal(value if rises else -HUGE))
+        lowest = min(lowest, ordinal(value if falls else HUGE))
         total += value if rises & falls else 0.0
         count += 1.0 if rises & falls else 0.0
+    top, bottom = value_of(highest), value_of(lowest)
     if count:
         level = total / count
     else:
@@ -62,32 +62,33 @@ def _choose(
 ) -> tuple[int, bool]:
     """Add a group's free rows to the `count` in focus, and up to `quota` from each bound that may soon move.
 
-    Returns the new count, and whether that left out any such row.
+    Returns the new count, and whether any such row was left out.
     """
     u, g, low, high = state.box
-    wishes, eligible, chosen = state.numbers[0, : end - first], state.numbers[1], state.indices[0]
+    wishes, eligible, chosen = state.numbers[0, first:end], state.numbers[1, first:], state.indices[0, first:]
+    u, g, low, high = u[first:], g[first:], low[first:], high[first:]
     reach, crowded = _REACH * max(seen.top - seen.bottom, 0.0), False
-    for k in range(first, end):
+    for k in range(len(wishes)):
         chosen[k] = (u[k] > low[k]) & (u[k] < high[k])
     for sign in (1.0, -1.0):
-        bound, total = low if sign > 0 else high, 0.0
-        for k in range(first, end):
-            wishes[k - first] = sign * (g[k] - seen.level)
-            eligible[k - first] = (u[k] == bound[k]) & (wishes[k - first] >= -reach)
-            total += eligible[k - first]
-        least, sure = -HUGE, -HUGE
-        left = quota
-        if total > quota:
-            (least, sure), crowded = cutoff(wishes, eligible, float(quota), quota / 4), True
-        for k in range(end - first):
+        bound, total = high if sign > 0 else low, 0.0
+        for k in range(len(wishes)):
+            wishes[k] = sign * (g[k] - seen.level)
+            eligible[k] = (u[k] != bound[k]) & (chosen[k] == 0) & (wishes[k] >= -reach)
+            total += eligible[k]
+        least, sure = cutoff(wishes, eligible, float(quota), quota / 4)
+        # Rows between the two are tied, or few. Some of them fill the quota.
+        crowded, left = crowded | (total > quota), quota
+        for k in range(len(wishes)):
             taken = (eligible[k] > 0) & (wishes[k] > sure)
-            chosen[first + k] |= taken
+            chosen[k] |= taken
             left -= taken
-        for k in range(end - first if total > quota else 0):
-            if left > 0 and eligible[k] > 0 and least < wishes[k] <= sure:
-                chosen[first + k], left = 1, left - 1
-    for k in range(first, end):
-        cache.focus[count] = k
+        for k in range(len(wishes)):
+            taken = (eligible[k] > 0) & (wishes[k] > least) & (wishes[k] <= sure) & (left > 0)
+            chosen[k] |= taken
+            left -= taken
+    for k in range(len(wishes)):
+        cache.focus[count] = first + k
         count += chosen[k]
     return count, crowded
 
@@ -98,12 +99,11 @@ def improve(
 ) -> None:
     """One round, from the groups' surveys. The gap has yet to fall to this `share` of what it is."""
     box, part, factor, size = state.box, state.part, state.factor, cache.counts[SIZE]
-    n_free = int(one.n_free + two.n_free)
-    quota = int(_QUOTA + _QUOTA_SHARE * n_free) // (2 if split == size else 4)
+    quota = int(_QUOTA + _QUOTA_SHARE * (one.n_free + two.n_free)) // (2 if split == size else 4)
     middle, crowded = _choose(cache, state, 0, split, 0, one, quota)
     n, also = _choose(cache, state, split, size, middle, two, quota)
     crowded |= also
-    if n > _MOST * size or size <= _FEW:
+    if (n > _MOST * size) | (size <= _FEW):
         n, middle, crowded = size, split, False
         for k in range(size):
             cache.focus[k] = k
@@ -116,9 +116,8 @@ def improve(
         part.u[k], part.low[k], part.high[k], places[i] = box.u[i], box.low[i], box.high[i], k
         part.g[k], part.diagonal[k] = box.g[i] - (one.level if k < middle else two.level), cache.diagonal[i]
         mark(part, k)
-    goal = max(one.top - one.bottom, two.top - two.bottom) * min(
-        max(share / 2, _CROWDED_GOAL if crowded else _GOAL), 0.5
-    )
+    violation = max(one.top - one.bottom, two.top - two.bottom)
+    goal = violation * min(max(share / 2, _CROWDED_GOAL if crowded else _GOAL), 0.5)
 
     exact = factor.counts[SLOTS] > 0
     if not exact:
@@ -127,11 +126,10 @@ def improve(
         n_free = 0
         for k in range(n):
             n_free += part.up[k] == part.down[k]
-        if steps == limit or not crowded:
-            crawl = state.notes[CRAWL] = max(state.notes[CRAWL], 0.0) + steps * (
-                STEP_WORK * n + STEP_OVERHEAD
-            )
+        if (steps == limit) | (not crowded):
+            crawl = max(state.notes[CRAWL], 0.0) + steps * (STEP_WORK * n + STEP_OVERHEAD)
             exact = (n_free < MAX_FREE) & (crawl > _FACTOR_WORK * n_free * n_free * (n_free + 100.0))
+            state.notes[CRAWL] = crawl
     if exact:
         for slot in range(factor.counts[SLOTS] - 1, -1, -1):
             if factor.rows[slot] >= 0 and places[factor.rows[slot]] < 0:

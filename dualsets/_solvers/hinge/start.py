@@ -11,7 +11,7 @@ from dualsets._utils.types import Array
 
 # A first guess at which rows lie nearest the other class comes from this many rows of each.
 _SAMPLE = 8
-# When the caps rise, all weights rise with them if rows at their caps carry this share of the weight.
+# When the caps rise, all weights rise with them if there are this many rows at their caps for each free one.
 _HELD_BACK = 0.3
 # A weight this close to its cap, as a share, is at it.
 _AT_CAP = 1 - 1e-12
@@ -107,12 +107,12 @@ def begin(source: Source, batch: Batch, cache: Cache, state: State, pair: int) -
     notes[STALLS], notes[CRAWL] = 0.0, -1.0
 
     # Along a path, each weight keeps its place in the box, unless few are held back by it.
-    held = mass = 0.0
+    held = used = 0
     for i in range(size):
-        mass += abs(u[i])
-        held += abs(u[i]) * (abs(u[i]) >= _AT_CAP * earlier * batch.weights[cache.members[i]])
+        used += u[i] != 0
+        held += abs(u[i]) >= _AT_CAP * earlier * batch.weights[cache.members[i]]
     ratio = unit / earlier if earlier > 0 else 0.0
-    if ratio > 1 and held <= _HELD_BACK * mass:
+    if ratio > 1 and held <= _HELD_BACK * (used - held):
         ratio = 1.0
     for i in range(size):
         sign, cap = 1.0 - 2 * (i >= n_positive), unit * batch.weights[cache.members[i]]

@@ -3,7 +3,8 @@
 from dualsets._kernels.cached import FOCUS_SIZE, WORK, Cache, focus_line
 from dualsets._kernels.source import Source
 from dualsets._solvers.hinge.state import Part
-from dualsets._utils.loops import HUGE, inner, tag_of, tagged, vectorized
+from dualsets._utils.compiled import bits_of
+from dualsets._utils.loops import HIGHEST, HUGE, inner, ordinal, tag_of, tagged, value_of, vectorized
 from dualsets._utils.types import Array
 
 # The curvature that is assumed between equal rows, as a share of the first one's squared norm.
@@ -13,27 +14,31 @@ STEP_WORK, STEP_OVERHEAD = 6, 600
 
 
 @vectorized
-def extremes(g: Array, a: Array, b: Array, step: float, up: Array, down: Array) -> tuple[float, float]:
-    """Take step·(a − b) from g. Return its greatest where u may rise and least where u may fall, tagged."""
-    top, bottom = -HUGE, HUGE
+def extremes(
+    g: Array, a: Array, b: Array, step: float, up: Array, down: Array
+) -> tuple[float, float, int, int]:
+    """Take step·(a − b) from g. Find its greatest where u may rise, and its least where u may fall.
+
+    Returns the two values, and their places.
+    """
+    top, bottom = tagged(ordinal(-HUGE), 0), tagged(ordinal(HUGE), 0)
     for k in range(len(g)):
         value = g[k] - step * (a[k] - b[k])
         g[k] = value
-        rising, falling = tagged(value + up[k], k), tagged(value + down[k], k)
-        top = rising if rising > top else top
-        bottom = falling if falling < bottom else bottom
-    return top, bottom
+        top = max(top, tagged(ordinal(value + up[k]), k))
+        bottom = min(bottom, tagged(ordinal(value + down[k]), k))
+    return value_of(top), value_of(bottom), tag_of(top), tag_of(bottom)
 
 
 @vectorized
 def _partner(g: Array, down: Array, line: Array, diagonal: Array, top: float, own: float) -> int:
     """The row whose fall gains most, with the rise of a row of gradient `top` and squared norm `own`."""
-    best, least = -1.0, _FLAT * own + 1e-200
+    best, least = tagged(-HIGHEST, 0), bits_of(_FLAT * own + 1e-200)
     for k in range(len(g)):
         slope, curvature = top - g[k] - down[k], own + diagonal[k] - 2 * line[k]
-        slope = slope if slope > 0 else 0.0
-        gain = tagged(slope * (slope / (curvature if curvature > least else least)), k)
-        best = gain if gain > best else best
+        # A float's bits go nearly as its logarithm, so this ranks slope/√curvature without a division.
+        gain = bits_of(slope) - (max(bits_of(curvature), least) >> 1)
+        best = max(best, tagged(gain if slope > 0 else -HIGHEST, k))
     return tag_of(best)
 
 
@@ -54,15 +59,15 @@ def pair_updates(source: Source, cache: Cache, part: Part, split: int, goal: flo
     u, g, low, high, diagonal, up, down = part
     a, b, step, steps = diagonal, diagonal, 0.0, 0
     for steps in range(limit + 1):
-        top, bottom = extremes(g[:split], a, b, step, up, down)
+        top, bottom, i, _ = extremes(g[:split], a, b, step, up, down)
         first, end = 0, split
         if split < n:
             other = extremes(g[split:n], a[split:], b[split:], step, up[split:], down[split:])
             if other[0] - other[1] > top - bottom:
-                (top, bottom), first, end = other, split, n
+                (top, bottom, i, _), first, end = other, split, n
         if top - bottom <= goal or steps == limit:
             break
-        i = min(first + tag_of(top), end - 1)
+        i += first
         start = cache.focus_starts[i]
         a = cache.store[start if start >= 0 else focus_line(source, cache, i) :]
         j = first + _partner(g[first:end], down[first:], a[first:], diagonal[first:], g[i], diagonal[i])
