@@ -21,6 +21,7 @@ import numpy as np
 from dualsets._certificate.solution import Solution
 from dualsets._estimators.mpm import MPMClassifier
 from dualsets._estimators.streaming.classifier import KernelSGDClassifier
+from dualsets._estimators.svm.nu_svc import NuSVC
 from dualsets._estimators.uncertainty_set import UncertaintySetClassifier
 from dualsets._kernels.gram import Gram
 from dualsets._model.functions import LinearFunction
@@ -120,6 +121,13 @@ def _gather_spec(state: State) -> None:
 def _keep_spec(state: State) -> None:
     problem = state.pop("_problem")
     state["_spec"] = None if problem is None else problem._spec
+
+
+@migration(NuSVC)
+def _list_solutions(state: State) -> None:
+    if "_scores" in state:
+        solution = state.pop("solution_", None)
+        state["_solutions"] = solution if isinstance(solution, list) else [solution]
 
 
 @migration(KernelSGDClassifier)
