@@ -103,6 +103,7 @@ def _rename_coef(state: State) -> None:
 
 # Its probabilities were those that the loss implies, 0 and 1 included.
 added(UncertaintySetClassifier, calibrate="auto", _links=(0.0, 0.0))
+added(UncertaintySetClassifier, norm=2, norm_penalty=None, perturbation=None, perturbation_norm=2)
 
 
 @migration(Problem)

@@ -4,13 +4,14 @@ import numpy as np
 
 from dualsets._losses.base import Loss
 from dualsets._model.spaces import ColumnSpace, Space
+from dualsets._norms import L2, Norm
 from dualsets._rows.distinct import count_distinct
 
 # The rule's constant where the fitted ρ sets the size of the scores, and where the loss itself does.
 _BY_MARGIN, _BY_LOSS = 8.0, 3.0
 
 
-def scale_radius(space: Space, loss: Loss, fit_margin: bool, *, linear: bool) -> float:
+def scale_radius(space: Space, loss: Loss, fit_margin: bool, norm: Norm, *, linear: bool) -> float:
     """8·m^¼ / (4P₊P₋·spread) for m distinct rows, or 3·m^¼ / (√(4P₊P₋)·spread).
 
     The first is for a fitted ρ and a loss like the truncated quadratic, whose f is then a classifier with
@@ -18,6 +19,9 @@ def scale_radius(space: Space, loss: Loss, fit_margin: bool, *, linear: bool) ->
 
     With the `linear` kernel and d > m columns that vary, each row brings a direction of its own, and w must
     be longer to reach them all. The radius is then multiplied by √(d/m).
+
+    The spread is the Euclidean norm of the columns' standard deviations. In another `norm` it is their dual
+    norm, so that the largest w·x that the ball allows on a typical row stays the same.
     """
     count = count_distinct(space.rows)
     # Weights that make a class far lighter than one row are meant to lose it.
@@ -26,7 +30,10 @@ def scale_radius(space: Space, loss: Loss, fit_margin: bool, *, linear: bool) ->
     size = _BY_MARGIN / balance if by_margin else _BY_LOSS / np.sqrt(balance)
     if linear and isinstance(space, ColumnSpace):
         size *= np.sqrt(max(np.count_nonzero(space.scales) / count, 1))
-    return float(size * count**0.25 * loss._score_unit / (space.spread or 1.0))
+    spread = space.spread
+    if norm != L2() and isinstance(space, ColumnSpace):
+        spread = norm._dual(space._near_scales)
+    return float(size * count**0.25 * loss._score_unit / (spread or 1.0))
 
 
 def flat_point(loss: Loss) -> float:

@@ -1,30 +1,34 @@
 """The classifier of any loss, or equally of its uncertainty sets."""
 
 from dataclasses import replace
-from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from dualsets._api.overwhelmed import PERTURBATION_TOO_LARGE, norm_penalty_too_large
 from dualsets._api.progress import warn_unless_optimal
 from dualsets._api.solve import solve_next
+from dualsets._certificate.solution import Solution
+from dualsets._estimators.error_bars import stated_radii
 from dualsets._estimators.kernels import is_linear
 from dualsets._estimators.link import Link, choose_link
 from dualsets._estimators.losses import implies_probabilities, named_loss
-from dualsets._estimators.pairwise import PairFit, PairwiseClassifier, heavier_class, name_pair, winners
-from dualsets._estimators.probability import agree_with, couple
+from dualsets._estimators.pairwise import PairFit, PairwiseClassifier, heavier_class, name_pair
 from dualsets._estimators.radius import scale_radius
 from dualsets._estimators.random_features import features_for
 from dualsets._estimators.training import Training
 from dualsets._kernels.functions import Kernel
+from dualsets._kernels.gram import Gram
 from dualsets._losses.base import Loss
 from dualsets._losses.entropic import Logistic
 from dualsets._losses.piecewise import Hinge
+from dualsets._model.regularizers import NormPenalty, as_regularizer
 from dualsets._model.spaces import Space, gram_of
 from dualsets._model.spec import Spec
+from dualsets._norms import L2, GroupNorm, as_norm
 from dualsets._rows.base import Mapped, refuse_blocked
 from dualsets._rows.source import Data, is_blocked
 from dualsets._solvers.table import OPTIONS
@@ -50,11 +54,21 @@ class UncertaintySetClassifier(PairwiseClassifier):
         "scale" is 8·m^¼ / (4P₊P₋·spread), for m distinct rows, the classes' shares P± of the weight, and
         the RMS norm of the centred rows in the kernel's space. For hinge, logistic and exponential losses,
         and with ρ held, it is 3·m^¼ / (√(4P₊P₋)·spread). A linear fit with d > m columns takes √(d/m)
-        times as much.
+        times as much. In another `norm`, the spread is the dual norm of the columns' standard deviations.
     penalty : float, optional
-        Adds penalty/2·‖w‖² to the objective in place of the ball.
+        Adds penalty/2·‖w‖₂² to the objective in place of the ball.
+    norm : 1, 2, np.inf or GroupNorm
+        The norm of `radius` and `norm_penalty`. Coefficients that it removes are exactly 0.
+    norm_penalty : float, optional
+        Adds norm_penalty·‖w‖ in place of the ball. With `penalty` too, that is an elastic net.
+    perturbation : float, optional
+        How far every row may be from where it was seen, in X's units; or a factor of `fit`'s `error_bars`.
+        It needs a monotone loss. Like another `norm`, it needs the linear kernel.
+    perturbation_norm : 1, 2 or np.inf
+        The norm of those moves. With error bars by entry, 2 gives ellipsoids and np.inf boxes.
     fit_margin : bool or "auto"
-        Whether ρ is fitted. "auto" holds it at 0 only for plain Hinge and Logistic, which would be unbounded.
+        Whether ρ is fitted. "auto" holds it at 0 where the problem would be unbounded: for plain Hinge and
+        Logistic, and under `norm_penalty` alone.
     fit_intercept : bool
     kernel, gamma, degree, coef0
         As in scikit-learn's SVC, and also "laplacian" or one of this library's kernels.
@@ -74,12 +88,19 @@ class UncertaintySetClassifier(PairwiseClassifier):
     Attributes
     ----------
     solution_ : Solution
-    radius_ : float, or None with a penalty
+    radius_ : float, or None with either penalty
     n_iter_ : int
     features_ : RandomFourierFeatures, if there are any
     """
 
-    _path: ClassVar[dict[str, int]] = {"radius": RISING, "penalty": FALLING}
+    _path: ClassVar[dict[str, int]] = {
+        "perturbation": FALLING,
+        "radius": RISING,
+        "penalty": FALLING,
+        "norm_penalty": FALLING,
+    }
+    # With metadata routing on, error bars can be meant for no other step, so nobody need ask for them.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"error_bars": True}
     # What `choose_link` gave for each pair.
     _links: Any
 
@@ -89,6 +110,10 @@ class UncertaintySetClassifier(PairwiseClassifier):
         *,
         radius: float | str | None = "scale",
         penalty: float | None = None,
+        norm: float | GroupNorm = 2,
+        norm_penalty: float | None = None,
+        perturbation: float | None = None,
+        perturbation_norm: float = 2,
         fit_margin: bool | str = "auto",
         fit_intercept: bool = True,
         kernel: Any = "linear",
@@ -107,6 +132,10 @@ class UncertaintySetClassifier(PairwiseClassifier):
         self.loss = loss
         self.radius = radius
         self.penalty = penalty
+        self.norm = norm
+        self.norm_penalty = norm_penalty
+        self.perturbation = perturbation
+        self.perturbation_norm = perturbation_norm
         self.fit_margin = fit_margin
         self.fit_intercept = fit_intercept
         self.kernel = kernel
@@ -122,13 +151,43 @@ class UncertaintySetClassifier(PairwiseClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        error_bars: ArrayLike | None = None,
+    ) -> Self:
+        """Fit to rows X and labels y. A weight of k counts as k copies of its row.
+
+        `error_bars` say how far each row may be from where it was seen: one a row, one an entry (X's shape,
+        dense or sparse) or one a column (1 × d). They are multiplied by `perturbation`, if it is given. They
+        are in the units of the X that arrives here: a Pipeline's scaler does not rescale them.
+
+        If it fails, the estimator stays as it was.
+        """
+        # Held only while the pairs are fitted. `_prepare` validates them.
+        self._radii: Any = error_bars
+        try:
+            return super().fit(X, y, sample_weight)
+        finally:
+            del self._radii
+
     def _prepare(self, training: Training) -> tuple[Training, Kernel | None]:
         self._loss = named_loss(self.loss)
         if isinstance(self.calibrate, str):
             check_choice("calibrate", self.calibrate, ["auto"])
         else:
             check_flag("calibrate", self.calibrate)
+        self._radii = stated_radii(self, self._radii, training.X.shape)
         training, kernel = super()._prepare(training)
+        norm = as_norm(self.norm, training.X.shape[1])
+        if kernel is not None and (self._radii is not None or norm != L2()):
+            raise ValueError(
+                f"{'A norm other than 2' if self._radii is None else 'A perturbation or error_bars'} needs "
+                'kernel="linear": it is stated in X\'s columns, which neither a kernel nor its random '
+                "features (n_components) keep. For robustness with a kernel, use WassersteinClassifier."
+            )
         if self.n_components is None or kernel is None:
             return training, kernel
         self.features_ = features_for(self, kernel)
@@ -142,25 +201,38 @@ class UncertaintySetClassifier(PairwiseClassifier):
         if self.solver in OPTIONS.keys() - {"auto"}:
             refuse_blocked(f"solver={self.solver!r}")
 
-    def _fit_pair(self, data: Data, kernel: Kernel | None) -> PairFit:
-        gram, fit_margin = gram_of(data, kernel), self.fit_margin
+    def _specify(self, data: Data, gram: Gram | None) -> Spec:
+        fit_margin = self.fit_margin
+        radius: float | str | None = "scale" if self.radius is None else self.radius
         if isinstance(fit_margin, str):
             check_choice("fit_margin", fit_margin, ["auto"])
-            fit_margin = self._loss not in (Hinge(), Logistic())
-        radius = None if self.penalty is not None else "scale" if self.radius is None else self.radius
-        if isinstance(radius, str):
+            alone = isinstance(as_regularizer(None, self.penalty, self.norm_penalty), NormPenalty)
+            fit_margin = not alone and self._loss not in (Hinge(), Logistic())
+        if self.penalty is not None:
+            radius = None
+        elif isinstance(radius, str):
             check_choice("radius", radius, ["scale"])
-            space = Space.of(data, gram, centred=True)
-            radius = scale_radius(space, self._loss, fit_margin, linear=is_linear(self.kernel))
-        spec = Spec.of(
+            radius = self._scale_radius(data, gram, fit_margin) if self.norm_penalty is None else None
+        return Spec.of(
             data,
             gram,
             self._loss,
             radius=radius,
             penalty=self.penalty,
+            norm_penalty=self.norm_penalty,
             fit_margin=fit_margin,
             fit_intercept=self.fit_intercept,
+            norm=self.norm,
+            perturbation=self._radii,
+            perturbation_norm=self.perturbation_norm,
         )
+
+    def _scale_radius(self, data: Data, gram: Gram | None, fit_margin: bool) -> float:
+        space, norm = Space.of(data, gram, centred=True), as_norm(self.norm, data.X.shape[1])
+        return scale_radius(space, self._loss, fit_margin, norm, linear=is_linear(self.kernel))
+
+    def _fit_pair(self, data: Data, kernel: Kernel | None) -> PairFit:
+        spec = self._specify(data, gram_of(data, kernel))
         options: dict[str, Any] = {"random_state": self.random_state} if self.solver == "sgd" else {}
         solution = solve_next(
             spec,
@@ -179,13 +251,9 @@ class UncertaintySetClassifier(PairwiseClassifier):
             # With ρ fitted, a hinge's optimum has b = 0 as well, and so does not choose a class.
             if not (function.intercept or self._loss._smooth) or not spec.trivial.size:
                 function = heavier_class(function, data)
-            warn(
-                f"The uncertainty sets of {name_pair(data)} overlap: the optimum is w = 0, and class "
-                f"{data.classes.tolist()[int(function.intercept > 0)]!r} is always predicted. Try a "
-                "nonlinear kernel, a smooth loss, or balanced class weights.",
-                OverlapWarning,
-            )
-        attributes = {"solution_": solution, "radius_": radius and float(radius), "n_iter_": solution.n_iter}
+            warn(_no_classifier(spec, solution, function.intercept), OverlapWarning)
+        radius = vars(spec.regularizer).get("radius")
+        attributes = {"solution_": solution, "radius_": radius, "n_iter_": solution.n_iter}
         return PairFit(function, attributes | {"_links": choose_link(spec, solution, self.calibrate)})
 
     def _finish(self, training: Training, fits: list[PairFit]) -> None:
@@ -201,8 +269,22 @@ class UncertaintySetClassifier(PairwiseClassifier):
         whose slope `fit` chose by approximate leave-one-out.
         """
         check_is_fitted(self)
-        return self._apply(partial(_probabilities, link=Link.of(self._loss, self._margins, self._links)), X)
+        return self._apply(Link.of(self._loss, self._margins, self._links).probabilities, X)
 
 
-def _probabilities(scores: Array, n_classes: int, link: Link) -> Array:
-    return agree_with(couple(link(scores), n_classes), winners(scores, n_classes), scores.any(axis=1))
+def _no_classifier(spec: Spec, solution: Solution, intercept: float) -> str:
+    """Why the optimum is w = 0, and what to change."""
+    pair, chosen = name_pair(spec.data), spec.data.classes.tolist()[int(intercept > 0)]
+    if isinstance(spec.regularizer, NormPenalty) and not spec.trivial.size:
+        cause = (
+            f"The optimum is w = 0, since the margin is held at 0, where {spec.loss!r} "
+            'costs nothing. Use loss="hinge", or give a radius in place of norm_penalty.'
+        )
+    elif spec.adversary is not None:
+        cause = PERTURBATION_TOO_LARGE
+    elif not (cause := norm_penalty_too_large(spec, solution)):
+        return (
+            f"The uncertainty sets of {pair} overlap: the optimum is w = 0, and class {chosen!r} is always "
+            "predicted. Try a nonlinear kernel, a smooth loss, or balanced class weights."
+        )
+    return f"{cause} Of {pair}, {chosen!r} is always predicted."
