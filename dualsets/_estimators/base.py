@@ -5,11 +5,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from dualsets._estimators.conventions import Estimator
 from dualsets._estimators.scores import Finish, Scores
 from dualsets._estimators.training import check_rows
 from dualsets._model.functions import LinearFunction
@@ -21,7 +22,7 @@ from dualsets._utils.types import Array
 from dualsets._utils.validation import is_dask, read_only
 
 
-class KernelClassifier(Stored, ClassifierMixin, BaseEstimator):
+class KernelClassifier(Stored, ClassifierMixin, Estimator):
     """A classifier with a `kernel`, which takes sparse rows and predicts lazily on Dask ones."""
 
     kernel: Any

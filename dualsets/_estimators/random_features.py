@@ -1,15 +1,18 @@
 """The random-feature transformer."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from dualsets._estimators.conventions import Estimator
 from dualsets._estimators.kernels import named_kernel
 from dualsets._estimators.training import check_rows, fresh_fit
+from dualsets._estimators.width import check_width
 from dualsets._kernels.features import FourierMap, require_spectrum
 from dualsets._kernels.functions import RBF, Kernel
 from dualsets._rows.source import map_rows, prepare
@@ -18,7 +21,7 @@ from dualsets._utils.types import Array
 from dualsets._utils.validation import check_weights, is_dask
 
 
-class RandomFourierFeatures(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class RandomFourierFeatures(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """M features whose inner product estimates a kernel without bias: E[φ(x)·φ(x′)] = k(x, x′).
 
     φ(x) = √(2/M)·(cos θ, sin θ), with θⱼ = ωⱼ·x + uⱼ for M/2 frequencies ωⱼ and uniform phases uⱼ. An odd M
@@ -67,6 +70,7 @@ class RandomFourierFeatures(Stored, ClassNamePrefixFeaturesOutMixin, Transformer
             if not (weights is None or is_dask(weights)):
                 weights = check_weights(weights, rows.shape[0])
             self._draw(named_kernel(self, rows, weights))
+            check_width(self, rows, weights)
         return self
 
     def _draw(self, kernel: Kernel | None) -> None:
@@ -75,9 +79,12 @@ class RandomFourierFeatures(Stored, ClassNamePrefixFeaturesOutMixin, Transformer
         self.gamma_, self._n_features_out = self._map.kernel.gamma, self._map.n_components
 
     def transform(self, X: ArrayLike) -> Array:
-        """φ(x) for each row, in float64. On a Dask array it is lazy."""
+        """φ(x) for each row, in float32 if X is, and otherwise in float64. On a Dask array it is lazy."""
         check_is_fitted(self)
-        return map_rows(self._map, check_rows(self, X, reset=False))
+        rows = check_rows(self, X, reset=False)
+        # A DataFrame has a type for each column.
+        single = all(dtype == np.float32 for dtype in getattr(X, "dtypes", [getattr(X, "dtype", None)]))
+        return map_rows(partial(self._map, dtype=np.float32 if single else np.float64), rows)
 
     @property
     def frequencies_(self) -> Array:
@@ -94,6 +101,8 @@ class RandomFourierFeatures(Stored, ClassNamePrefixFeaturesOutMixin, Transformer
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        assert tags.transformer_tags is not None
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
 

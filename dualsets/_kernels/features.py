@@ -55,10 +55,10 @@ class FourierMap:
             frequencies *= np.sqrt(2 * kernel.gamma) / (2 * np.pi)
         return cls(kernel, aligned(frequencies), random.uniform(size=count), n_components)
 
-    def __call__(self, X: Matrix) -> Array:
+    def __call__(self, X: Matrix, dtype: type = np.float64) -> Array:
         """The features of validated rows."""
-        features, end = np.empty((X.shape[0], self.n_components)), 0
-        for tile in self.tiles(X):
+        features, end = np.empty((X.shape[0], self.n_components), dtype), 0
+        for tile in self.tiles(X, dtype):
             features[end : end + len(tile)] = tile
             end += len(tile)
         return features

@@ -115,3 +115,12 @@ def test_features_made_by_blocks_give_the_same_fit(monkeypatch):
     monkeypatch.setattr(uncertainty_set, "HELD_FEATURES", 0)
     np.testing.assert_allclose(model.fit(sparse.csr_array(X), y).predict_proba(X), held, atol=1e-6)
     assert not hasattr(model.set_params(n_components=None).fit(X, y), "features_")
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, pd.DataFrame])
+def test_float32_rows_give_float32_features(form):
+    rows = (np.random.default_rng(0).standard_normal((20, 3)) + 1000).astype(np.float32)
+    model = ds.RandomFourierFeatures(n_components=15, random_state=0).fit(form(rows))
+    single, double = model.transform(form(rows)), model.transform(form(rows.astype(float)))
+    assert (single.dtype, double.dtype) == (np.float32, np.float64)
+    np.testing.assert_allclose(single, double, atol=1e-6)

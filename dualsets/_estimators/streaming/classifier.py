@@ -18,6 +18,7 @@ from dualsets._estimators.streaming.checks import check_problem, check_result
 from dualsets._estimators.streaming.chunk import chunk_of
 from dualsets._estimators.streaming.learner import Learner
 from dualsets._estimators.training import Training, fresh_fit
+from dualsets._estimators.width import check_width
 from dualsets._losses.base import Loss
 from dualsets._model.offsets import Offsets
 from dualsets._model.regularizers import Penalty
@@ -128,6 +129,7 @@ class KernelSGDClassifier(KernelClassifier):
             learner = self._start(training, rule)
             self._learn(learner, training, rule, epochs)
             check_result(learner, training, rule)
+            check_width(self, training.X, training.weights)
             # `Training` rescales the weights, and a later `partial_fit` brings them in the user's units.
             learner.descent.weight = epochs * training.unit * float(training.totals.sum())
         return self
@@ -147,6 +149,8 @@ class KernelSGDClassifier(KernelClassifier):
             # The classes' shares are not known in advance, and equal ones ask least of the loss.
             check_problem(rule, np.ones(len(training.classes)))
             self._learn(self._learner.copy() if fitted else self._start(training, rule), training, rule, 1)
+            if not fitted:
+                check_width(self, training.X, training.weights)
         return self
 
     def _rule(self) -> Rule:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.special import expit
+from sklearn import get_config
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
@@ -205,7 +206,8 @@ class SupportVectorClassifier(OneAgainstOne):
         """Read-only, since a write to it could not reach the classifier."""
         if not self._sparse:
             return read_only(matrix)
-        matrix = sparse.csr_matrix(matrix)
+        arrays = get_config().get("sparse_interface") == "sparray"
+        matrix = sparse.csr_array(matrix) if arrays else sparse.csr_matrix(matrix)
         matrix.data = read_only(matrix.data)
         return matrix
 
