@@ -1,18 +1,23 @@
 """`solve` and `solve_path`."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
+
+import numpy as np
+from scipy import sparse
 
 from dualsets._api.overwhelmed import overwhelmed
 from dualsets._api.progress import gap_bar, warn_unless_optimal
 from dualsets._certificate.solution import Solution
+from dualsets._kernels.held import held
+from dualsets._model.spaces import KernelSpace, Space
 from dualsets._model.spec import Spec
 from dualsets._model.stated import Stated, spec_of
 from dualsets._solvers.settings import Settings
 from dualsets._solvers.table import OPTIONS, drive
 from dualsets._utils.errors import OverlapWarning, warn
-from dualsets._utils.reuse import starts
+from dualsets._utils.reuse import Memory, starts
 from dualsets._utils.validation import check_choice, check_count, check_number
 
 
@@ -50,10 +55,15 @@ def solve(
         For "sgd". `step_size` and `averaging` are functions of the step t, and `checkpoints` lists the
         steps whose classifiers fill `Solution.history`.
     """
+    options |= {"max_iter": max_iter, "start": start, "verbose": verbose}
+    return _solve(problem, spec_of(problem), solver=solver, tol=tol, **options)
+
+
+def _solve(
+    problem: Stated, spec: Spec, *, solver: str = "auto", tol: float = 1e-6, **options: Any
+) -> Solution:
     _check_options(solver, options)
-    solution = solve_quietly(
-        spec_of(problem), solver=solver, tol=tol, max_iter=max_iter, start=start, verbose=verbose, **options
-    )
+    solution = solve_quietly(spec, solver=solver, tol=tol, **options)
     warn_unless_optimal(solution, tol)
     if solution.overlap and (message := overwhelmed(problem)):
         warn(message, OverlapWarning)
@@ -96,25 +106,59 @@ def solve_next(spec: Spec, *, solver: str = "auto", max_iter: int | None = None,
 def solve_path(problems: Iterable[Stated], **options: Any) -> list[Solution]:
     """Solve problems in order, each started from the last one's solution. It takes `solve`'s options.
 
-    Make the problems with `Problem.replace`, so that they share their validated data. A problem of another
-    shape than the last starts afresh.
+    Problems on the same rows share a kernel matrix, if it fits in 256 MB. Make them with `Problem.replace`,
+    so that the rows are validated once. A problem of another shape than the last starts afresh.
     """
     solutions: list[Solution] = []
-    start = options.pop("start", None)
+    start, memory, space = options.pop("start", None), Memory(), None
     for problem in problems:
-        shape = spec_of(problem).data.X.shape
-        start = solve(problem, start=None if solutions and _shape(start) != shape else start, **options)
+        spec = spec_of(problem)
+        if solutions and _shape(start) != spec.data.X.shape:
+            start = None
+        with memory.opened():
+            if space is None or not _alike(space, spec.space):
+                memory.starts.clear()
+                space = _held(spec.space)
+            if isinstance(space, KernelSpace) or space.data is not spec.data:
+                spec = replace(spec, space=space)
+            start = _solve(problem, spec, start=start, **options)
         solutions.append(start)
     return solutions
 
 
-def _check_options(solver: str, options: dict[str, Any]) -> None:
-    allowed = OPTIONS[check_choice("solver", solver, OPTIONS)]
-    if unknown := options.keys() - set(allowed):
-        raise TypeError(
-            f"solver={solver!r} has no option {min(unknown)!r}. "
-            f"It takes {', '.join(('tol', 'max_iter', 'start', 'verbose', *allowed))}."
+def _held(space: Space) -> Space:
+    if isinstance(space, KernelSpace) and space.gram.stated is space.gram:
+        return replace(space, gram=held(space.gram, space.data.X))
+    return space
+
+
+def _alike(one: Space, other: Space) -> bool:
+    """Whether they are the same space, though perhaps made apart."""
+    kernels = [space.gram.stated.kernel if isinstance(space, KernelSpace) else None for space in (one, other)]
+    if one.centred != other.centred or kernels[0] != kernels[1]:
+        return False
+    first, second = one.data, other.data
+    return first is second or (
+        first.rows.in_memory
+        and second.rows.in_memory
+        and all(
+            _equal(getattr(first, name), getattr(second, name))
+            for name in (field.name for field in fields(first))
+            if name != "rows"
         )
+    )
+
+
+def _equal(a: Any, b: Any) -> bool:
+    if sparse.issparse(a) and sparse.issparse(b):
+        return a.shape == b.shape and not (a != b).nnz
+    return type(a) is type(b) and np.asarray(a).dtype == np.asarray(b).dtype and np.array_equal(a, b)
+
+
+def _check_options(solver: str, options: dict[str, Any]) -> None:
+    allowed = ("tol", "max_iter", "start", "verbose", *OPTIONS[check_choice("solver", solver, OPTIONS)])
+    if unknown := options.keys() - set(allowed):
+        raise TypeError(f"solver={solver!r} has no option {min(unknown)!r}. It takes {', '.join(allowed)}.")
 
 
 def _shape(solution: Solution) -> tuple[int, int]:

@@ -82,6 +82,7 @@ class OneAgainstOne(KernelClassifier, ABC):
             training, kernel = self._prepare(Training.of(self, X, y, sample_weight))
             self.classes_ = training.classes
             self._fit_pairs(training, kernel)
+        self._scores.fitted_on(training.X)
         return self
 
     def decision_function(self, X: ArrayLike) -> Array:

@@ -9,7 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from dualsets._kernels.features import FourierMap
+from dualsets._kernels.products import kernel_rows, lines_dot
 from dualsets._model.functions import Function, KernelFunction
+from dualsets._utils.reuse import reused, starts
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Index, Matrix
 
@@ -22,6 +24,8 @@ _HELD_SCORES = 2**20
 _SMALL_PART = 2**17
 # Joined parts make this many kernel values at once.
 _TILE = 2**17
+# The most kernel values that a search keeps for scoring, which take 128 MB.
+_HELD_ENTRIES = 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +43,36 @@ class Scores(Stored):
     def __call__(self, X: Matrix, finish: Finish | None = None) -> np.ndarray:
         """One column for each function, or what `finish` makes of them, a block of rows at a time."""
         length, results = max(_HELD_SCORES // len(self.intercepts), 1), []
+        if X.shape[0] <= length and (scores := self._held_values(X)) is not None:
+            return np.ascontiguousarray(scores if finish is None else finish(scores, self.n_classes))
         for tile in [X] if self.features is None else self.features.tiles(X):
             for start in range(0, tile.shape[0], length):
                 scores = self._values(tile if tile.shape[0] <= length else tile[start : start + length])
                 results.append(scores if finish is None else finish(scores, self.n_classes))
         return np.ascontiguousarray(results[0] if len(results) == 1 else np.concatenate(results))
+
+    def fitted_on(self, X: Matrix) -> None:
+        """In a search, note the rows that the kernel functions' `numbers` refer to."""
+        if isinstance(self.parts[0][0], KernelFunction):
+            starts()["fitted on"] = self, X
+
+    def _held_values(self, X: Matrix) -> Array | None:
+        """In a search, from the kernel between X and all the training rows, which serves a whole path."""
+        (owner, rows), first = starts().get("fitted on", (None, None)), self.parts[0][0]
+        if owner is not self or sparse.issparse(X) or rows.shape[0] * len(X) > _HELD_ENTRIES:
+            return None
+        assert isinstance(first, KernelFunction)
+        kernel, scores = first.kernel, np.repeat(self.intercepts[None], len(X), axis=0)
+
+        def make() -> Array:
+            points = kernel._points(rows, np.arange(rows.shape[0]))
+            return kernel_rows(kernel, X, points).block(points, np.arange(len(X)))
+
+        entries = reused("scored entries", make, rows, X, type(kernel), *vars(kernel).values())
+        for function, columns in self.parts:
+            assert isinstance(function, KernelFunction)
+            scores[:, columns] += lines_dot(entries, function.numbers, function.weights)
+        return scores
 
     def _values(self, X: Matrix) -> Array:
         first = self.parts[0][0]

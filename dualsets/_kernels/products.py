@@ -117,3 +117,12 @@ def kernel_rows(kernel: Kernel, A: Matrix, B: Matrix = None) -> KernelRows:
     if B.shape[1] <= _FUSED_COLUMNS:
         return _FusedRows(kernel, A, B.mean(axis=0))
     return KernelRows(kernel, A)
+
+
+def lines_dot(matrix: Array, lines: Index, weights: Array) -> Array:
+    """matrix[lines].T @ weights, for distinct lines. Copying them out pays only if they are few."""
+    if len(lines) < len(matrix) / 4:
+        return matrix[lines].T @ weights
+    spread = np.zeros((len(matrix), *weights.shape[1:]))
+    spread[lines] = weights
+    return matrix.T @ spread

@@ -21,6 +21,7 @@ from dualsets._rows.source import Data
 from dualsets._sets.family import UncertaintySet
 from dualsets._utils.errors import UnboundedProblemError
 from dualsets._utils.numerics import MASS_ROUNDING
+from dualsets._utils.reuse import reused
 from dualsets._utils.storage import Stored
 from dualsets._utils.validation import LARGEST, check_flag
 
@@ -84,7 +85,8 @@ class Spec(Stored, Generic[SpaceT]):
     @cached_property
     def trivial(self) -> Trivial:
         masses = self.data.masses if self.adversary is None else self.adversary.masses(self.data.masses)
-        return self.offsets.trivial(self.loss, masses)
+        given = self.loss, *masses, *vars(self.offsets).values()
+        return reused("trivial", lambda: self.offsets.trivial(self.loss, masses), *given)
 
     @property
     def plain(self) -> bool:

@@ -1,11 +1,13 @@
 """What a solution leaves for the next one on a path, and the prediction made from it."""
 
 from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 
 from dualsets._certificate.bounds import Candidate
 from dualsets._certificate.solution import Solution
+from dualsets._model.functions import LinearFunction
 from dualsets._model.spaces import KernelSpace
 from dualsets._model.spec import Spec
 from dualsets._utils.types import Array
@@ -29,14 +31,13 @@ class Waypoint:
     def of(cls, spec: Spec, point: Array) -> "Waypoint":
         fingerprint = spec.space.gram.fingerprint if isinstance(spec.space, KernelSpace) else None
         family = repr((spec.loss, spec.offsets, type(spec.regularizer)))
-        position = -float(np.log(spec.regularizer.length(1.0)))
-        return cls(fingerprint, family, position, spec.loss.conjugate_domain[1], point)
+        return cls(fingerprint, family, position(spec), spec.loss.conjugate_domain[1], point)
 
 
 def with_trail(spec: Spec, solution: Solution, candidate: Candidate, start: Solution | None) -> Solution:
     """The solution, with its own waypoint after the last two of `start`."""
-    if solution.coef is not None:
-        point = np.concatenate([solution.coef, [solution.intercept, solution.margin]])
+    if isinstance(function := solution._function, LinearFunction):
+        point = np.concatenate([function.weights, [solution.intercept, solution.margin]])
     elif candidate.product is not None:
         point = np.array(candidate.product[1:])
     else:
@@ -59,9 +60,23 @@ def predict(spec: Spec, start: Solution, shape: tuple[int, ...]) -> tuple[Array,
         return last.point * (here.cap / last.cap if np.isfinite(here.cap + last.cap) else 1.0), same
     alike = (here.family, last.fingerprint, shape)
     known = [each for each in start._trail if (each.family, each.fingerprint, each.point.shape) == alike]
-    offsets = np.array([each.position - here.position for each in known])
-    steps = np.diff([*offsets, 0.0])
-    if len(known) < 2 or not np.all((steps * steps[-1] > 0) & (abs(steps) > abs(steps[-1]) / 3)):
-        return last.point, same
-    weights = np.linalg.inv(np.vander(offsets / steps[-1], increasing=True))[0]
-    return np.tensordot(weights, [each.point for each in known], 1), same
+    return extrapolate({each.position: each.point for each in known or [last]}, here.position), same
+
+
+def position(spec: Spec) -> float:
+    """The logarithm of the regularizer's strength."""
+    return -float(np.log(spec.regularizer.length(1.0)))
+
+
+def extrapolate(known: dict[float, Array], here: float) -> Array:
+    """The polynomial through the latest points that lead up to `here`, in steps that are not too short."""
+    places = [*known][-1:]
+    for earlier in [*known][-2::-1]:
+        step = here - places[0]
+        if not (places[-1] - earlier) * step > step * step / 3 > 0:
+            break
+        places.append(earlier)
+    weights = [
+        prod((here - other) / (place - other) for other in places if other != place) for place in places
+    ]
+    return np.dot(weights, [known[place].ravel() for place in places]).reshape(known[places[0]].shape)

@@ -3,21 +3,23 @@
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from numbers import Number
 from typing import Any, TypeVar
+
+import numpy as np
 
 T = TypeVar("T")
 
 # The way to go along a parameter, so that the most regularized fit, which is the easiest, comes first.
 RISING, FALLING = 1, -1
+_BY_VALUE = (str, int, float, np.number)
 
 
 class Memory:
     """`results` are exact, and `starts` are hints to solvers, which last for one path."""
 
-    def __init__(self) -> None:
+    def __init__(self, starts: dict[Hashable, Any] | None = None) -> None:
         self.results: dict[str, tuple[list[Hashable], object, Any]] = {}
-        self.starts: dict[Hashable, Any] = {}
+        self.starts: dict[Hashable, Any] = {} if starts is None else starts
 
     @contextmanager
     def opened(self) -> Iterator[None]:
@@ -38,14 +40,14 @@ def remembering() -> bool:
 
 def sameness(value: object) -> Hashable:
     """Equal for equal numbers or strings of one type, and otherwise only for one object while it lives."""
-    return (type(value), value) if isinstance(value, str | Number) else id(value)
+    return (type(value).__name__, value) if isinstance(value, _BY_VALUE) else id(value)
 
 
 def reused(name: str, make: Callable[[], T], *inputs: object) -> T:
     """`make()`, which depends on the `inputs` alone. An open memory keeps the last result of each name."""
     if (memory := _open.get()) is None:
         return make()
-    key = [sameness(value) for value in inputs]
+    key = [*map(sameness, inputs)]
     if name not in memory.results or memory.results[name][0] != key:
         # The old result goes first, since it may be large.
         memory.results.pop(name, None)

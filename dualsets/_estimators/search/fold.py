@@ -1,7 +1,8 @@
 """One split of the rows: the earlier steps are fitted once, and then the last step along each path."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -54,7 +55,11 @@ class Fold:
         if self._pairwise and not (len(shape) == 2 and shape[0] == shape[1]):
             raise ValueError("A precomputed X should be a square kernel matrix, as an array or a sparse one.")
         self._memory = Memory()
+        starts = self._memory.starts
         self._transformed: dict[tuple[str, str | None], Arguments] = {}
+        self._predicted: dict[str, Any] = {}
+        # One memory keeps only the last rows that were scored, so each set of rows has its own.
+        self._scoring: dict[tuple[str, str], Memory] = defaultdict(lambda: Memory(starts))
 
     def outcomes(self) -> Iterator[Outcome]:
         for path in self.paths:
@@ -67,7 +72,7 @@ class Fold:
         try:
             model, caught = path.model(values), last_step(self._earlier, {})[1].caught_
             X, y, params = caught if path.ours else deepcopy(caught)
-            with self._remembering(path.ours):
+            with _opened(self._memory, path.ours):
                 model.fit(X, y, **params)
         except Exception:
             if self.error_score == "raise":
@@ -81,10 +86,6 @@ class Fold:
             if part == "test":
                 outcome.score_time = perf_counter() - began - outcome.fit_time
         return outcome
-
-    def _remembering(self, safe: bool) -> Any:
-        """The memory knows arrays by identity, so it is shut to code that might write to them."""
-        return self._memory.opened() if safe else nullcontext()
 
     @cached_property
     def _earlier(self) -> BaseEstimator:
@@ -102,7 +103,7 @@ class Fold:
                 )
             else:
                 X, y, params = self._transform(metric, part)
-            with self._remembering(ours and metric.kind != "custom"):
+            with _opened(self._scoring[part, metric.kind], ours and metric.kind != "custom"):
                 score = (
                     metric.scorer(model, X, **params) if y is None else metric.scorer(model, X, y, **params)
                 )
@@ -121,11 +122,12 @@ class Fold:
         """What reaches the last step when this metric scores this part."""
         if (key := (part, metric.name)) not in self._transformed:
             X, y, params = self._take(self.parts[part], metric.params)
-            self._transformed[key] = (
-                self._earlier.score(X, y, **params)
-                if metric.kind == "own"
-                else Arguments(self._earlier.predict(X), y, params)
-            )
+            if metric.kind == "own":
+                self._transformed[key] = self._earlier.score(X, y, **params)
+            else:
+                if part not in self._predicted:
+                    self._predicted[part] = self._earlier.predict(X)
+                self._transformed[key] = Arguments(self._predicted[part], y, params)
         return self._transformed[key]
 
     def _take(self, rows: Index, params: Params) -> Arguments:
@@ -144,6 +146,11 @@ def run_fold(tick: Callable[[], object] | None, *fields: Any) -> list[Outcome]:
         if tick:
             tick()
     return outcomes
+
+
+def _opened(memory: Memory, safe: bool) -> AbstractContextManager[None]:
+    """A memory knows arrays by identity, so it is shut to code that might write to them."""
+    return memory.opened() if safe else nullcontext()
 
 
 def _length(value: object) -> int | None:

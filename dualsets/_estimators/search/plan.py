@@ -1,7 +1,7 @@
 """The order in which a fold takes the candidates, so that each fit can use what the last one left."""
 
 from collections.abc import Callable, Hashable, Iterable
-from copy import copy, deepcopy
+from copy import deepcopy
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, TypeAlias, TypeVar
@@ -39,8 +39,10 @@ class Path:
 
     def model(self, values: Params) -> BaseEstimator:
         """A new last step. Cloning one would take longer than a small fit."""
-        model = copy(self.last) if self.ours else clone(self.last)
-        vars(model).update(values)
+        if not self.ours:
+            return clone(self.last)
+        model = object.__new__(type(self.last))
+        vars(model).update(vars(self.last) | values)
         if hasattr(model, "random_state"):
             model.random_state = deepcopy(model.random_state)
         return model

@@ -7,6 +7,7 @@ value of it, the group's level.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from dualsets._certificate.bounds import Candidate
 from dualsets._certificate.certify import MEETING
 from dualsets._certificate.solution import Solution
 from dualsets._kernels.gram import LARGEST_BLOCK, Gram, Product
-from dualsets._kernels.held import HELD_ROWS
+from dualsets._kernels.held import HELD_ROWS, HeldGram
 from dualsets._kernels.source import Source
 from dualsets._losses.piecewise import Hinge, NuHinge
 from dualsets._model.regularizers import Penalty
@@ -26,14 +27,20 @@ from dualsets._solvers.driver import Driver
 from dualsets._solvers.hinge.machines import Machines
 from dualsets._solvers.settings import Settings
 from dualsets._utils.reuse import starts
+from dualsets._utils.types import Array, Matrix
 from dualsets._utils.validation import LARGEST
+
+
+def is_svm(spec: Spec) -> bool:
+    """Whether it is a C-SVM or a ν-SVM."""
+    soft_margin = type(spec.loss) is Hinge and isinstance(spec.regularizer, Penalty)
+    svm = type(spec.loss) is NuHinge if spec.offsets.fit_margin else soft_margin
+    return svm and spec.plain and spec.offsets.fit_intercept
 
 
 def require(spec: Spec) -> None:
     """A single linear problem is left to Newton's method, which needs nothing compiled."""
-    soft_margin = type(spec.loss) is Hinge and isinstance(spec.regularizer, Penalty)
-    svm = type(spec.loss) is NuHinge if spec.offsets.fit_margin else soft_margin
-    if not (svm and spec.plain and spec.offsets.fit_intercept and isinstance(spec.space, KernelSpace)):
+    if not (is_svm(spec) and isinstance(spec.space, KernelSpace)):
         raise ValueError("This is not a C-SVM or a nu-SVM with a kernel.")
     # A user's kernel is never asked for more than a block at a time.
     limit = HELD_ROWS if spec.space.gram.kernel._definite else LARGEST_BLOCK
@@ -50,20 +57,56 @@ def run(driver: Driver) -> None:
 
 def _candidates(spec: Spec[KernelSpace], settings: Settings) -> list[Candidate]:
     space, machines = spec.space, _machines(spec, settings.start)
-    unit = spec.loss.conjugate_domain[1] if machines.fit_margin else 1 / spec.regularizer.penalty
-    if not machines.takes(units := np.array([unit])):
+    if (point := solve_point(spec, machines, settings)) is None:
         return []
-    near = max(settings.near, MEETING * space.spread)
+    slopes, product = space.rows.split(point.slopes), Product(space.gram, point.signed, machines.scores())
+    return [
+        Candidate(point.factor * point.signed, point.intercept, point.margin, slopes, point.n_iter, product)
+    ]
+
+
+class Point(NamedTuple):
+    """A spec's w = factor·Σ signedᵢ·xᵢ, b, ρ and αᵢ/pᵢ. Unless it is `settled`, the solver gave up."""
+
+    signed: Array
+    factor: float
+    intercept: float
+    margin: float
+    slopes: Array
+    n_iter: int
+    settled: bool
+
+
+def unit_of(spec: Spec) -> float:
+    """The cap on a signed weight, as a multiple of pᵢ."""
+    return spec.loss.conjugate_domain[1] if spec.offsets.fit_margin else 1 / spec.regularizer.penalty
+
+
+def solve_point(spec: Spec, machines: Machines, settings: Settings) -> Point | None:
+    """The spec's SVM on the machines' rows. None if its numbers are out of their range."""
+    if not machines.takes(units := np.array([unit_of(spec)])):
+        return None
+    near = max(settings.near, MEETING * spec.space.spread)
     _, (signed,), _, (figures,) = machines.solve(units, replace(settings, near=near))
-    length, factor, slopes = 1.0, 1.0, np.abs(signed) / space.block.p
+    length, factor, slopes = 1.0, 1.0, np.abs(signed) / machines.weights
     if machines.fit_margin:
         length = spec.regularizer.length(figures[places.DISTANCE])
         factor = length / max(figures[places.DISTANCE], 1 / LARGEST)
     else:
-        slopes /= unit
+        slopes /= units
     intercept, margin = length * figures[[places.INTERCEPT, places.MARGIN]]
-    product, n_iter = Product(space.gram, signed, machines.scores()), max(int(figures[places.N_ITER]), 1)
-    return [Candidate(factor * signed, intercept, margin, space.rows.split(slopes), n_iter, product)]
+    n_iter = max(int(figures[places.N_ITER]), 1)
+    return Point(signed, factor, intercept, margin, slopes, n_iter, figures[places.SETTLED] > 0)
+
+
+def newton_work(X: Matrix) -> float:
+    """About what Newton's method works for each row. A linear problem that has cost as much is left to it."""
+    return 2e4 + 400.0 * X.size / X.shape[0]
+
+
+def two_classes(source: Source, fit_margin: bool, y: Array, p: Array) -> Machines:
+    order, bounds = np.argsort(y, kind="stable"), np.array([0, np.sum(y < 0), len(y)])
+    return Machines(source, fit_margin, np.array([[0, 1]]), order, bounds, np.array(p))
 
 
 def _machines(spec: Spec[KernelSpace], start: Solution | None) -> Machines:
@@ -71,8 +114,7 @@ def _machines(spec: Spec[KernelSpace], start: Solution | None) -> Machines:
     gram, block, fit_margin, known = spec.space.gram, spec.space.block, spec.offsets.fit_margin, starts()
     last_gram, last_data, machines = known.pop("machines", (None, None, None))
     if not (start and last_gram is gram and last_data is spec.data and machines.fit_margin == fit_margin):
-        order, bounds = np.argsort(block.y, kind="stable"), np.array([0, np.sum(block.y < 0), len(gram)])
-        machines = Machines(_source(gram), fit_margin, np.array([[0, 1]]), order, bounds, np.array(block.p))
+        machines = two_classes(_source(gram), fit_margin, block.y, block.p)
         if start is not None:
             scale = 1.0 if fit_margin else spec.regularizer.penalty
             machines.start_from(block.y * start.alpha[gram.numbers].clip(0) / scale)
@@ -81,5 +123,7 @@ def _machines(spec: Spec[KernelSpace], start: Solution | None) -> Machines:
 
 
 def _source(gram: Gram) -> Source:
+    if isinstance(gram, HeldGram):
+        return Source.table(gram.matrix)
     own = Source.of(gram.kernel, gram.X) if type(gram) is Gram and gram.kernel._definite else None
     return own or Source.table(gram.block(slice(None), slice(None)))

@@ -1,16 +1,21 @@
 """Where the Newton solver starts."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dualsets._certificate.solution import Solution
+from dualsets._model.flips import LabelFlips
 from dualsets._model.regularizers import Vector
 from dualsets._model.spaces import ColumnSpace
 from dualsets._model.spec import Spec
 from dualsets._rows.base import PerBlock
 from dualsets._solvers.newton.envelope import begin
 from dualsets._solvers.newton.objective import Objective
+from dualsets._solvers.newton.perturbed import BoxEnvelope
 from dualsets._solvers.newton.schedule import Schedule
 from dualsets._solvers.trail import predict
+from dualsets._utils.reuse import starts
 from dualsets._utils.types import Array
 
 
@@ -21,26 +26,63 @@ def start_at(
     space, rows, trivial = spec.space, spec.space.rows, spec.trivial
     theta = np.r_[np.zeros(rows.n_columns), trivial.intercept, trivial.margin]
     reach, sharpness, alpha = _reach(spec), 1.0, None
-    if start is not None and start.coef is not None and start.coef.any():
-        guess = predict(spec, start, theta.shape) if spec.loss._smooth else None
-        w, intercept, margin = (
-            np.split(guess[0], [-2, -1]) if guess else (start.coef, start.intercept, start.margin)
-        )
-        room = spec.regularizer.radius / (spec.regularizer.size(Vector.of(w)) or 1.0)
-        # With ρ fitted, a hinge's whole solution grows with the ball, about its kink.
-        grows = spec.offsets.fit_margin and not spec.loss._smooth and room < np.inf
-        stretch = room if grows else min(room, 1.0)
-        intercept = stretch * (intercept + w @ space.origin)
-        margin = trivial.margin + stretch * (margin - trivial.margin)
-        theta = np.r_[stretch * w, np.hstack([intercept, margin]) * spec.offsets.free]
+    guess = None if start is None else _guess(spec, start)
+    resumed = _resume(spec, objective, guess is not None)
+    if start is not None and guess is not None:
+        theta, alpha = guess, rows.scatter(start.alpha)
         reach = max(float(np.linalg.norm(theta[:-2] * space.scales)), 1e-3 * reach)
-        sharpness, alpha = 1e4 if spec.loss._smooth and spec.plain else 16.0, rows.scatter(start.alpha)
+        sharpness = _sharpness(spec, resumed)
     theta, schedule = objective.complete(theta), Schedule(sharpness / reach, reach)
     envelope = objective.envelope.at(theta, schedule.sigma)
     state, _ = rows.sweep(
         begin, alpha, objective.radii, envelope=envelope, theta=theta, slopes=trivial.slopes
     )
     return theta, state, schedule
+
+
+def _guess(spec: Spec[ColumnSpace], start: Solution) -> Array | None:
+    """(w, b, ρ), from a solution that has a w in this kind of space."""
+    if (found := spec.space.locate(start._function)) is None or not found[0].any():
+        return None
+    (w, intercept), margin, trivial = found, start.margin, spec.trivial
+    if spec.loss._smooth and (guess := predict(spec, start, (len(w) + 2,))):
+        w, (intercept, margin) = guess[0][:-2], guess[0][-2:]
+        intercept += w @ spec.space.origin
+    room = spec.regularizer.radius / (spec.regularizer.size(Vector.of(w)) or 1.0)
+    # With ρ fitted, a hinge's whole solution grows with the ball, about its kink.
+    grows = spec.offsets.fit_margin and not spec.loss._smooth and room < np.inf
+    stretch = room if grows or room < 1 else 1.0
+    offsets = stretch * intercept, trivial.margin + stretch * (margin - trivial.margin)
+    return np.append(stretch * w, spec.offsets.held(*offsets))
+
+
+def _sharpness(spec: Spec, resumed: bool) -> float:
+    """σ at a warm start, as a multiple of a cold one's. Kinks make a start worth less."""
+    if isinstance(spec.adversary, LabelFlips):
+        return 1.0
+    if not spec.loss._smooth:
+        return 16.0
+    return 1e4 if spec.plain else 300.0 if resumed else 16.0
+
+
+def _resume(spec: Spec, objective: Objective, warm: bool) -> bool:
+    """On a path, give the objective the multipliers that the last one ended with, if it is of their kind."""
+    known = starts()
+    (before, last), known["objective"] = known.get("objective", (None, None)), (spec, objective)
+    if not (warm and last and before.data is spec.data and _kind(last) == _kind(objective)):
+        return False
+    ratio = (spec.regularizer.norm_penalty or 1.0) / (before.regularizer.norm_penalty or 1.0)
+    for number, (term, old) in enumerate(zip(objective.terms, last.terms, strict=True)):
+        # A norm that is paid for has multipliers in proportion to the price.
+        paid = term.price or objective.linear[-1] > 0
+        objective.terms[number] = replace(term, multipliers=old.multipliers * (ratio if paid else 1.0))
+    if isinstance(objective.envelope, BoxEnvelope):
+        objective.envelope = replace(objective.envelope, signs=last.envelope.signs)
+    return True
+
+
+def _kind(objective: Objective) -> object:
+    return type(objective.envelope), [(term.norm, term.price is None) for term in objective.terms]
 
 
 def _reach(spec: Spec[ColumnSpace]) -> float:

@@ -19,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 
 import dualsets as ds
 from dualsets._estimators.search.plan import plan
+from dualsets._kernels import held
 
 X, y = make_classification(90, 5, n_informative=4, n_redundant=0, class_sep=1.5, random_state=0)
 WEIGHTS = np.random.default_rng(0).integers(0, 4, len(y)).astype(float)
@@ -61,7 +62,7 @@ def scaled(last):
     [
         (ds.NuSVC(), NU | {"gamma": [0.1, "scale"]}),
         (ds.NuSVC(), [{"nu": [0.7, 0.8], "kernel": ["linear", "poly"]}, {"class_weight": [{0: 1.2}, None]}]),
-        (ds.UncertaintySetClassifier(), [{"radius": [3, 0.3, 1, "scale"]}, {"penalty": [0.1, 1]}]),
+        (ds.UncertaintySetClassifier(tol=1e-9), [{"radius": [3, 0.3, 1, "scale"]}, {"penalty": [0.1, 1]}]),
         (
             ds.UncertaintySetClassifier(kernel="rbf"),
             {"radius": [1, 2, 4], "loss": ["logistic", ds.Quadratic()]},
@@ -193,6 +194,37 @@ def test_a_refusal_leaves_the_search_as_it_was(changes, error, text):
     with pytest.raises(error, match=text):
         search.set_params(**changes).fit(X, y)
     assert search.cv_results_ is results
+
+
+def test_earlier_steps_and_the_kernel_see_each_folds_training_rows_once():
+    scalings, entries = [], []
+
+    class Scaler(StandardScaler):
+        def fit(self, X, y=None):
+            scalings.append(X.copy())
+            return super().fit(X)
+
+    def kernel(A, B):
+        entries.append(len(A) * len(B))
+        return rbf_kernel(A, B)
+
+    model = Pipeline([("scale", Scaler(copy=False)), ("last", ds.UncertaintySetClassifier(kernel=kernel))])
+    grid, given = {"last__radius": [1, 2, 3], "last__loss": ["logistic", "quadratic"]}, X.copy()
+    ds.PathSearchCV(model, grid, cv=KFold(2), scoring=lambda *_: 0, refit=False).fit(given, y)
+    np.testing.assert_array_equal(scalings, [X[45:], X[:45]])
+    np.testing.assert_array_equal(given, X)
+    assert sum(entries) == 2 * 45**2
+
+
+@pytest.mark.parametrize("rows", [held.HELD_ROWS, 0])
+def test_fits_start_from_their_neighbours_with_or_without_a_held_matrix(rows, monkeypatch):
+    monkeypatch.setattr(held, "HELD_ROWS", rows)
+    model, grid = ds.UncertaintySetClassifier(kernel="rbf"), {"radius": np.geomspace(2, 2.5, 8)}
+    ours, theirs = (
+        search(model, grid, cv=2, scoring=lambda model, X, y: model.n_iter_).fit(X, y).cv_results_
+        for search in (ds.PathSearchCV, GridSearchCV)
+    )
+    assert ours["mean_test_score"].sum() < 0.6 * theirs["mean_test_score"].sum()
 
 
 def test_a_path_begins_at_the_strongest_regularization_and_takes_short_steps():

@@ -1,0 +1,113 @@
+"""The solvers that take over along a path, against cold fits by the others."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import dualsets as ds
+from dualsets._solvers import band, continuation, newton, working_set
+from dualsets._solvers.continuation import basis
+from dualsets._solvers.trail import extrapolate
+from tests.cases import assert_certified
+
+generator = np.random.default_rng(0)
+y = generator.choice([-1, 1], 160, p=[0.6, 0.4])
+X = generator.standard_normal((160, 4)) + 0.6 * y[:, None] + [0, 0, 0, 50]
+WEIGHTS = generator.integers(0, 4, len(y))
+
+
+def assert_solved_alone(problems, monkeypatch, *general):
+    """The path matches cold fits, with no help from the `general` solvers' loops."""
+    cold = [ds.solve(problem) for problem in problems[::3]]
+    for module, name in general:
+        monkeypatch.setattr(module, name, None)
+    solutions = ds.solve_path(problems)
+    for problem, solution in zip(problems, solutions, strict=True):
+        assert_certified(problem, solution)
+    for warm, alone in zip(solutions[::3], cold, strict=True):
+        assert warm.primal_value == pytest.approx(alone.primal_value, rel=3e-6)
+    return solutions
+
+
+@pytest.mark.parametrize("kernel", [None, ds.RBF(0.3)], ids=["linear", "rbf"])
+@pytest.mark.parametrize(
+    ("loss", "name", "settings"),
+    [
+        (ds.TruncatedQuadratic(), "radius", {"sample_weight": WEIGHTS}),
+        (ds.Exponential(), "penalty", {"fit_intercept": False}),
+        (ds.Logistic(), "penalty", {"fit_margin": False}),
+        (ds.Quadratic(), "radius", {"fit_margin": False, "fit_intercept": False}),
+    ],
+)
+def test_a_smooth_path_is_continued(loss, name, settings, kernel, monkeypatch):
+    # So few directions make the basis start again several times.
+    monkeypatch.setattr(basis, "_MAX_DIRECTIONS", 24)
+    values = np.geomspace(0.3, 10, 10) if name == "radius" else np.geomspace(1, 1e-3, 10)
+    problems = [ds.Problem(X - X.mean(0), y, loss, kernel=kernel, **settings, **{name: v}) for v in values]
+    assert_solved_alone(problems, monkeypatch, (newton, "newton_points"), (working_set, "working_set"))
+
+
+@pytest.mark.parametrize("rows", [X, sparse.csr_array(X)], ids=["dense", "sparse"])
+@pytest.mark.parametrize("banded", [False, True])
+@pytest.mark.parametrize("fit_margin", [False, True])
+def test_a_linear_svm_path_is_solved_on_bands(rows, banded, fit_margin, monkeypatch):
+    problem = ds.Problem(rows, y, ds.Hinge(), penalty=1, fit_margin=False, sample_weight=WEIGHTS)
+    problems = [problem.replace(penalty=penalty) for penalty in np.geomspace(3, 0.01, 7)]
+    if fit_margin:
+        problems = [problem.replace(loss=ds.NuHinge(nu), fit_margin=True) for nu in np.linspace(0.7, 0.4, 7)]
+    if banded:
+        for name, value in {"HELD_ROWS": 100, "_BY_ROOT": 2, "_BY_COLUMN": 1}.items():
+            monkeypatch.setattr(band, name, value)
+    runs, points = [], newton.newton_points
+    monkeypatch.setattr(newton, "newton_points", lambda *given: runs.append(1) or points(*given))
+    assert_solved_alone(problems, monkeypatch)
+    # The three cold fits, and the first of the path if its band must be guessed.
+    assert len(runs) == 3 + banded
+
+
+def test_a_path_may_wander_and_change_its_problem():
+    base = ds.Problem(X, y, ds.TruncatedQuadratic())
+    changes = [
+        {"radius": 1e4},
+        {"radius": 1e-3},
+        {"radius": 1e-3},
+        {"penalty": 1e-6},
+        {"y": -y},
+        {"sample_weight": WEIGHTS},
+        {"loss": ds.NuHinge(0.05)},
+        {"loss": ds.NuHinge(0.6)},
+        {"loss": ds.NuHinge(0.6), "X": X[::-1] * 2, "y": y[::-1]},
+        {"kernel": ds.RBF(1e-3), "radius": 300},
+        {"kernel": ds.RBF(1.0)},
+        {"kernel": ds.RBF(1.0), "X": X[:, ::-1] / 2},
+    ]
+    problems = [base.replace(**change) for change in changes]
+    for problem, solution in zip(problems, ds.solve_path(problems), strict=True):
+        assert_certified(problem, solution)
+
+
+def test_continuation_leaves_what_it_cannot_finish_to_the_general_solver(monkeypatch):
+    monkeypatch.setattr(continuation.corrector, "_MAX_STEPS", 1)
+    problems = [ds.Problem(X, y, ds.Exponential(), radius=radius) for radius in (1, 3)]
+    assert [solution.status for solution in ds.solve_path(problems)] == ["optimal"] * 2
+
+
+@pytest.mark.parametrize(
+    ("problem", "name"),
+    [
+        (ds.Problem(X, y, ds.Logistic(), norm=1, norm_penalty=1, fit_margin=False), "norm_penalty"),
+        (ds.Problem(X, y, ds.Exponential(), perturbation=WEIGHTS / 20, penalty=1), "penalty"),
+        (ds.WassersteinProblem(X, y, ds.Logistic()), "epsilon"),
+    ],
+)
+def test_paths_with_norms_and_adversaries_save_half_the_steps(problem, name):
+    problems = [problem.replace(**{name: value}) for value in np.geomspace(0.05, 0.005, 10)]
+    warm = sum(solution.n_iter for solution in ds.solve_path(problems))
+    assert warm < 0.5 * sum(ds.solve(each).n_iter for each in problems)
+
+
+def test_extrapolation_is_exact_for_a_cubic_and_ignores_points_off_the_way():
+    known = {t: np.array([t**3, 1.0]) for t in (9.0, 0.0, 1.0, 2.5, 3.0)}
+    np.testing.assert_allclose(extrapolate(known, 4.0), [64, 1])
+    for here in (3.0, 2.0, 40.0):
+        np.testing.assert_array_equal(extrapolate(known, here), known[3.0])
