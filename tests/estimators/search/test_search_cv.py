@@ -62,7 +62,10 @@ def scaled(last):
     [
         (ds.NuSVC(), NU | {"gamma": [0.1, "scale"]}),
         (ds.NuSVC(), [{"nu": [0.7, 0.8], "kernel": ["linear", "poly"]}, {"class_weight": [{0: 1.2}, None]}]),
-        (ds.UncertaintySetClassifier(tol=1e-9), [{"radius": [3, 0.3, 1, "scale"]}, {"penalty": [0.1, 1]}]),
+        (
+            ds.UncertaintySetClassifier(tol=1e-9),
+            [{"radius": [0.3, 0.1, 0.2, "scale"]}, {"penalty": [0.1, 1]}],
+        ),
         (
             ds.UncertaintySetClassifier(kernel="rbf"),
             {"radius": [1, 2, 4], "loss": ["logistic", ds.Quadratic()]},
