@@ -43,7 +43,11 @@ class LabelFlips(Adversary):
 
         It is min over λ ≥ rate of ε·λ + Σ pᵢ·max(gainsᵢ − κ·λ, 0), where gainsᵢ is what flipping row i adds.
         """
+        price = self.price(gains, p, rate)
+        return float(self.epsilon * price + p @ np.maximum(gains - self.cost * price, 0.0))
+
+    def price(self, gains: Array, p: Array, rate: float) -> float:
+        """The λ of `harm`, which is what the last unit of the budget adds."""
         order = np.argsort(-gains)
         last = np.searchsorted(p[order].cumsum(), self.share)
-        price = max(rate, gains[order[last]] / self.cost) if last < len(gains) else rate
-        return float(self.epsilon * price + p @ np.maximum(gains - self.cost * price, 0.0))
+        return max(rate, gains[order[last]] / self.cost) if last < len(gains) else rate

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from dualsets._certificate.solution import Solution
-from dualsets._model.flips import LabelFlips
+from dualsets._losses.base import Loss
+from dualsets._model.flips import LabelFlips, largest_slope
 from dualsets._model.regularizers import Vector
 from dualsets._model.spaces import ColumnSpace
 from dualsets._model.spec import Spec
-from dualsets._rows.base import PerBlock
+from dualsets._rows.base import Block, PerBlock, Summary
 from dualsets._solvers.newton.envelope import begin
 from dualsets._solvers.newton.objective import Objective
 from dualsets._solvers.newton.perturbed import BoxEnvelope
@@ -33,6 +34,12 @@ def start_at(
         reach = max(float(np.linalg.norm(theta[:-2] * space.scales)), 1e-3 * reach)
         sharpness = _sharpness(spec, resumed)
     theta, schedule = objective.complete(theta), Schedule(sharpness / reach, reach)
+    if guess is not None and isinstance(flips := spec.adversary, LabelFlips):
+        # At t = ‖w‖ far more rows would be flipped than the budget allows.
+        slope = largest_slope(spec.loss)
+        _, (parts,) = rows.sweep(_gains, loss=spec.loss, w=guess[:-2], intercept=guess[-2])
+        gains, p = np.hstack(parts)
+        theta[-1] = flips.price(gains, p, slope * theta[-1]) / slope
     envelope = objective.envelope.at(theta, schedule.sigma)
     state, _ = rows.sweep(
         begin, alpha, objective.radii, envelope=envelope, theta=theta, slopes=trivial.slopes
@@ -54,6 +61,12 @@ def _guess(spec: Spec[ColumnSpace], start: Solution) -> Array | None:
     stretch = room if grows or room < 1 else 1.0
     offsets = stretch * intercept, trivial.margin + stretch * (margin - trivial.margin)
     return np.append(stretch * w, spec.offsets.held(*offsets))
+
+
+def _gains(block: Block, loss: Loss, w: Array, intercept: float) -> tuple[None, Summary]:
+    """What flipping each row would add to its loss, and the rows' weights."""
+    z = -block.y * (block.load() @ w + intercept)
+    return None, ([np.array([loss(-z) - loss(z), block.p])],)
 
 
 def _sharpness(spec: Spec, resumed: bool) -> float:
