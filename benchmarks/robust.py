@@ -23,7 +23,8 @@ KINDS = {
     "group ball": {"loss": ds.NuHinge(0.5), "norm": GROUPS, "radius": 3},
     "ℓ₁ penalty": HINGE | {"norm": 1, "norm_penalty": 0.02},
     "elastic net": HINGE | {"norm": 1, "norm_penalty": 0.02, "penalty": 0.01},
-    "shared ℓ∞ perturbation": HINGE | {"penalty": 0.01, "perturbation": "shared", "perturbation_norm": np.inf},
+    "shared ℓ∞ perturbation": HINGE
+    | {"penalty": 0.01, "perturbation": "shared", "perturbation_norm": np.inf},
     "ℓ₂ balls by row": HINGE | {"penalty": 0.01, "perturbation": "rows"},
     "boxes by entry": HINGE | {"penalty": 0.01, "perturbation": "entries", "perturbation_norm": np.inf},
     "ellipsoids by entry": HINGE | {"penalty": 0.01, "perturbation": "entries"},
@@ -69,7 +70,10 @@ def clarabel(X, y, options, seconds):
     if "epsilon" in options:
         price, scores = cp.Variable(), cp.Variable(len(y))
         worst = cp.maximum(loss(scores), loss(-scores) - options["label_cost"] * price)
-        objective, constraints = options["epsilon"] * price + cp.mean(worst), [cp.norm(w) <= price, scores == z]
+        objective, constraints = (
+            options["epsilon"] * price + cp.mean(worst),
+            [cp.norm(w) <= price, scores == z],
+        )
     else:
         rho = cp.Variable() if options.get("fit_margin", True) else 0
         if "perturbation" in options:
@@ -113,7 +117,9 @@ def growth(kinds):
         second = best_time(lambda many=many: ours(*large, many))[0]
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        print_row(name, first, second, peak / (large[0].nbytes + np.asarray(many.get("perturbation", 0)).nbytes))
+        print_row(
+            name, first, second, peak / (large[0].nbytes + np.asarray(many.get("perturbation", 0)).nbytes)
+        )
 
 
 def against_nu_svm(folder):

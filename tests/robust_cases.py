@@ -21,7 +21,7 @@ def random_problem(seed):
     X = unit * (X * rng.uniform(0.3, 3, d) + pick(0, 3)) * (rng.random(X.shape) < pick(1, 0.6))
     strengths = pick(
         {"radius": pick(0.3, 3) / unit},
-        {"penalty": pick(0.01, 1) * unit**2, "norm_penalty": pick(None, 0.1 * unit)},
+        {"penalty": pick(0.01, 1) * unit**2, "norm_penalty": pick(0, 0.1 * unit)},
         {"norm_penalty": pick(0.01, 0.1) * unit, "fit_margin": False},
     )
     shape = pick(None, (), (len(y),), (1, d), X.shape, X.shape)
@@ -82,7 +82,8 @@ def assert_robustly_certified(problem, solution):
     assert abs(alpha.sum() - 2) < 1e-10 if problem.fit_margin else solution.margin == 0
     assert abs(alpha @ y) < 1e-10 if problem.fit_intercept else solution.intercept == 0
 
-    size, distance, outside = _sizes(problem.norm, w, (alpha * y) @ moved)
+    norm = problem.norm if problem.radius or problem.norm_penalty else 2
+    size, distance, outside = _sizes(norm, w, (alpha * y) @ moved)
     z = solution.margin - y * solution.decision_function(X) + support
     primal = p[used] @ problem.loss(z[used]) - 2 * solution.margin + (problem.norm_penalty or 0) * size
     dual = -p[used] @ problem.loss.conjugate(alpha[used] / p[used])

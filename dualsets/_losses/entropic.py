@@ -91,7 +91,8 @@ class Logistic(_Entropic):
     """
 
     def value(self, z: Array) -> Array:
-        return np.logaddexp(0.0, z)
+        # np.logaddexp is the same, and three times slower.
+        return np.maximum(z, 0.0) + np.log1p(np.exp(-np.abs(z)))
 
     def derivative(self, z: Array) -> Array:
         return expit(z)

@@ -108,7 +108,9 @@ class Problem(Stated):
     @staticmethod
     def _specify(data: Data, gram: Gram | None, **settings: Any) -> tuple[Spec, dict[str, Any]]:
         spec = Spec.of(data, gram, **settings)
-        strengths = {name: vars(spec.regularizer).get(name) or None for name in _STRENGTHS}
+        stated = {name: settings[name] for name in _STRENGTHS}
+        strengths = {name: None if value is None else float(value) for name, value in stated.items()}
+        strengths["radius"] = vars(spec.regularizer).get("radius")
         norms = {name: settings[name] for name in ("norm", "perturbation_norm")}
         return spec, strengths | norms | vars(spec.offsets)
 

@@ -10,7 +10,7 @@ import numpy as np
 from dualsets._model.offsets import Offsets
 from dualsets._norms import L2, Norm
 from dualsets._norms.prox import Price
-from dualsets._utils.errors import UnboundedProblemError
+from dualsets._utils.errors import UnboundedProblemError, warn
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Expression
 from dualsets._utils.validation import check_number
@@ -133,6 +133,9 @@ class Penalty(Regularizer):
             self.norm_penalty and self.norm_penalty * self.size(w)
         )
 
+    def distance(self, v: Vector) -> float:
+        return super().distance(v) if self.norm_penalty else v.length
+
     def conjugate(self, v: Vector) -> float:
         excess = self.excess(v)
         return excess * (excess / self.penalty) / 2
@@ -209,6 +212,12 @@ def as_regularizer(
         raise ValueError(f"Give either radius or {'norm_' * (penalty is None)}penalty, not both.")
     if penalty is None or (norm_penalty is not None and _is_zero(penalty)):
         return NormPenalty(check_number("norm_penalty", norm_penalty), norm)
+    if norm_penalty is None and norm != L2():
+        warn(
+            "norm has no effect here, since penalty is always Euclidean. To use it, give norm_penalty or a "
+            "radius.",
+            UserWarning,
+        )
     weight = (
         0.0 if norm_penalty is None or _is_zero(norm_penalty) else check_number("norm_penalty", norm_penalty)
     )

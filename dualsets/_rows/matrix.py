@@ -6,6 +6,9 @@ from scipy import sparse
 from dualsets._rows.columns import narrowed
 from dualsets._utils.types import Array, Index, Matrix
 
+# From this many non-zeros on, a compiled loop repays the time that loading Numba takes.
+_COMPILED_FROM = 200_000
+
 
 def dense(X: Matrix) -> Array:
     return X.toarray() if sparse.issparse(X) else X
@@ -67,12 +70,17 @@ def gram_with_border(X: Matrix, index: Index, weights: Array, border: Array) -> 
         np.multiply(X if len(index) == len(X) else X[index], roots[:, None], out=rows[:, :d])
         rows[:, d:] = border
         return rows.T @ rows
-    rows = X[index]
-    rows.data *= np.repeat(roots, np.diff(rows.indptr))
-    gram = np.empty((d + border.shape[1],) * 2)
-    gram[:d, :d], gram[:d, d:], gram[d:, d:] = dense(rows.T @ rows), rows.T @ border, border.T @ border
-    gram[d:, :d] = gram[:d, d:].T
-    return gram
+    gram, spread = np.zeros((d + border.shape[1],) * 2), np.zeros((X.shape[0], border.shape[1]))
+    spread[index] = roots[:, None] * border
+    gram[:d, d:], gram[d:, d:] = X.T @ spread, border.T @ border / 2
+    if X.nnz < _COMPILED_FROM:
+        rows = scale_rows(X[index], roots)
+        gram[:d, :d] = dense(rows.T @ rows) / 2
+    else:
+        from dualsets._rows.sparse_gram import add_half_gram
+
+        add_half_gram(X.indptr, X.indices, X.data, index, weights, gram)
+    return gram + gram.T
 
 
 def squared(X: Matrix) -> Matrix:

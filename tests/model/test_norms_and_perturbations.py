@@ -185,3 +185,8 @@ def test_refusals_name_the_remedy(options, message):
 def test_sgd_refuses_another_norm():
     with pytest.raises(ValueError, match='solver="auto"'):
         ds.solve(ds.Problem(*blobs(10), ds.Exponential(), norm=1), solver="sgd")
+
+
+def test_a_norm_that_nothing_uses_is_not_ignored_silently():
+    with pytest.warns(UserWarning, match="give norm_penalty"):
+        ds.Problem(*blobs(10), ds.Exponential(), penalty=1.0, norm=1)

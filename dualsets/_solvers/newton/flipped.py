@@ -48,9 +48,12 @@ class FlipEnvelope(Envelope):
         return self.loss(z - change) + change * (slope + a) / 2, slope
 
     def respond(self, state: State) -> Array:
+        return np.array(self._multipliers(state))
+
+    def _multipliers(self, state: State) -> tuple[Array, Array, Array]:
         (kept, a), (flipped, b) = self._side(state.z, state.a[0]), self._side(-state.z, state.a[1])
         gain = flipped - kept - self._price * self.t
-        return np.array([a, b, (state.a[2] + self.sigma / self.largest_slope**2 * gain).clip(0, 1)])
+        return a, b, (state.a[2] + self.sigma / self.largest_slope**2 * gain).clip(0, 1)
 
     def measure(self, block: Block, state: State) -> Array:
         z, (a, b, q), loss, charge = state.z, state.a, self.loss, self._price * self.t
@@ -81,5 +84,5 @@ class FlipEnvelope(Envelope):
         return gradient, [hessian, Diagonal(corner)], p @ dual_step
 
     def slope(self, block: Block, state: State, step: Array) -> float:
-        a, b, q = self.respond(state)
+        a, b, q = self._multipliers(state)
         return block.p @ ((a - q * (a + b)) * state.dz - self._price * step[-1] * q)

@@ -14,7 +14,9 @@ class Schedule:
     # The size of the scores that a step may be expected to change.
     reach: float
     levenberg: float = _LEVENBERG
+    # The steps of this inner problem, and those of them that were cut to less than half.
     inner_steps: int = 0
+    short_steps: int = 0
     # How roughly inner problems are being solved, from 0 to 1, and the last update's squared size.
     roughness: float = 1.0
     dual_step: float = float("inf")
@@ -25,6 +27,7 @@ class Schedule:
 
     def stepped(self, length: float) -> None:
         self.inner_steps += 1
+        self.short_steps += length < 0.5
         self.levenberg = min(max(self.levenberg / (10 if length == 1 else length + 1e-9), 1e-16), _LEVENBERG)
 
     def solved(self, descent: float, dual_step: float, exact: bool) -> bool:
@@ -46,9 +49,13 @@ class Schedule:
         self.sigma /= 8
 
     def sharpen(self, spread: float) -> None:
-        """Grow σ, faster after an easy inner problem, and at once if the scores' RMS is far below 1/σ."""
+        """Grow σ, faster after an easy inner problem, and at once if the scores' RMS is far below 1/σ.
+
+        Short steps show that fewer rows are at a kink than θ has entries, which a larger σ makes worse.
+        """
+        growth = 10 if self.inner_steps == 1 else 4 if self.short_steps < 2 else 1.5
         spread = spread or self.reach
-        wanted = max((10 if self.inner_steps == 1 else 4) * self.sigma, min(0.1 / spread, 1e4 * self.sigma))
+        wanted = max(growth * self.sigma, min(0.1 / spread, 1e4 * self.sigma))
         self.reach = min(self.reach, max(spread, 1 / self.sigma))
         self.sigma = max(min(wanted, 1e12 / spread), self.sigma)
-        self.inner_steps = 0
+        self.inner_steps = self.short_steps = 0

@@ -12,6 +12,8 @@ from dualsets._utils.types import Array, Index
 
 # A norm's τ, as a share of σ times a column's variance, which is what all the rows at a kink would give.
 STIFFNESS = 0.1
+# The same for a norm that the rows pull on, through t.
+_CONE_STIFFNESS = 0.5
 
 
 class Smoothed(NamedTuple):
@@ -48,7 +50,7 @@ class NormTerm:
         factors = np.append(np.broadcast_to(stretch, d), price is None)
         squares = norm._pooled(factors[:d] ** 2)
         tau = norm._pooled(scales[:d] ** 2) / np.where(squares > 0, squares, squares.max())
-        stiffness = STIFFNESS * np.append(tau, scales[-1] ** 2)
+        stiffness = (STIFFNESS if price else _CONE_STIFFNESS) * np.append(tau, scales[-1] ** 2)
         return cls(norm, price, places, factors, stiffness, np.zeros(d + 1))
 
     def at(self, theta: Array, sigma: float) -> Smoothed:
