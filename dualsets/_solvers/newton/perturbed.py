@@ -33,13 +33,14 @@ class BallEnvelope(Envelope):
 class EntryEnvelope(Envelope):
     """z gains link(Σⱼ radiiᵢⱼ·h(wⱼ)) for a smooth convex h, whose `values` and derivatives are at hand.
 
-    h is smoothed over about widthⱼ/σ.
+    h is smoothed over about widthⱼ/σ. That adds about `misfit` to the gap, for each unit of pull on h.
     """
 
     width: Array
     values: Array = field(default_factory=lambda: np.empty(0))
     slopes: Array = field(default_factory=lambda: np.empty(0))
     bends: Array = field(default_factory=lambda: np.empty(0))
+    misfit: Array = field(default_factory=lambda: np.empty(0))
 
     @abstractmethod
     def _link(self, sums: Array) -> tuple[Array, Array]:
@@ -54,7 +55,9 @@ class EntryEnvelope(Envelope):
         return super().respond(self._moved(state)[0])
 
     def measure(self, block: Block, state: State) -> Array:
-        return super().measure(block, self._moved(state)[0])
+        state, rates = self._moved(state)
+        gap = (block.p * state.a * rates) @ state.radii @ self.misfit
+        return super().measure(block, state) + np.array([0.0, gap])
 
     def derivatives(self, block: Block, state: State) -> tuple[Array, list[Curvature], float]:
         X, (state, rates) = block.load(), self._moved(state)
@@ -92,7 +95,9 @@ class BoxEnvelope(EntryEnvelope):
         w, tau = theta[:-2], sigma / self.width
         slopes = (self.signs + tau * w).clip(-1, 1)
         values = slopes * w - np.square(slopes - self.signs) / (2 * tau)
-        return replace(self, sigma=sigma, values=values, slopes=slopes, bends=tau * (np.abs(slopes) < 1))
+        inside = np.abs(slopes) < 1
+        misfit = np.abs(w) * (1 + inside) - slopes * w
+        return replace(self, sigma=sigma, values=values, slopes=slopes, bends=tau * inside, misfit=misfit)
 
     def updated(self) -> Self:
         return replace(self, signs=self.slopes)
@@ -117,10 +122,9 @@ class EllipsoidEnvelope(EntryEnvelope):
     """
 
     def at(self, theta: Array, sigma: float) -> Self:
-        w, blur = theta[:-2], self.width / sigma
-        return replace(
-            self, sigma=sigma, values=w * w + blur * blur, slopes=2 * w, bends=np.full(len(w), 2.0)
-        )
+        w, blur = theta[:-2], np.square(self.width / sigma)
+        bends = np.full(len(w), 2.0)
+        return replace(self, sigma=sigma, values=w * w + blur, slopes=2 * w, bends=bends, misfit=2 * blur)
 
     def finish(self, w: Array) -> tuple[Array, Aim]:
         return w, Aim(self.slopes / 2, self.width / self.sigma)

@@ -94,7 +94,7 @@ def newton_points(spec: Spec[ColumnSpace], settings: Settings) -> Iterator[Candi
         theta = theta + length * step
         schedule.stepped(length)
         rounding = 1e-15 * (abs(theta[d + 1]) + abs(spec.trivial.value) + (size if gap < 1 else 0.0))
-        stuck = descent <= rounding or length == 0 or n_iter == limit - 1
+        stuck = length * descent <= rounding or n_iter == limit - 1
         if stuck or schedule.solved(descent, dual_step, exact=length == 1 and not wide):
             before = objective.update(theta, sigma)
             schedule.updated(dual_step)

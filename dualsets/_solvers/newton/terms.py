@@ -8,6 +8,7 @@ import numpy as np
 from dualsets._norms import Norm
 from dualsets._norms.prox import Price, Prox
 from dualsets._solvers.newton.curvature import ProxCurvature
+from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array, Index
 
 # A norm's τ, as a share of σ times a column's variance, which is what all the rows at a kink would give.
@@ -40,6 +41,8 @@ class NormTerm:
     factors: Array
     stiffness: Array
     multipliers: Array
+    # What `stiffness` would be if each column could have its own.
+    unpooled: Array
 
     @classmethod
     def of(
@@ -48,10 +51,10 @@ class NormTerm:
         """`scales` holds the effect on the scores of each entry of θ, of which the first d are w."""
         places = np.append(np.arange(d), len(scales) - 1)
         factors = np.append(np.broadcast_to(stretch, d), price is None)
-        squares = norm._pooled(factors[:d] ** 2)
-        tau = norm._pooled(scales[:d] ** 2) / np.where(squares > 0, squares, squares.max())
-        stiffness = (STIFFNESS if price else _CONE_STIFFNESS) * np.append(tau, scales[-1] ** 2)
-        return cls(norm, price, places, factors, stiffness, np.zeros(d + 1))
+        squares, share = factors[:d] ** 2, STIFFNESS if price else _CONE_STIFFNESS
+        unpooled = share * scales[places] ** 2 / np.append(np.where(squares > 0, squares, squares.max()), 1.0)
+        stiffness = np.append(norm._pooled(unpooled[:-1]), unpooled[-1])
+        return cls(norm, price, places, factors, stiffness, np.zeros(d + 1), unpooled)
 
     def at(self, theta: Array, sigma: float) -> Smoothed:
         tau = sigma * self.stiffness
@@ -68,7 +71,19 @@ class NormTerm:
         """With the multipliers moved to the gradient at θ; the entries of w that it removes; and its gap."""
         smoothed = self.at(theta, sigma)
         removed = (smoothed.prox.point == 0) & (self.factors[:-1] != 0)
-        return replace(self, multipliers=smoothed.multipliers), removed, smoothed.gap
+        stiffness = self._stiffness_along(smoothed.prox.point)
+        return replace(self, multipliers=smoothed.multipliers, stiffness=stiffness), removed, smoothed.gap
+
+    def _stiffness_along(self, point: Array) -> Array:
+        """Columns that share a τ count by their part in w. Else a huge column makes the norm a curved wall."""
+        if not point.any():
+            return self.stiffness
+        squares = np.square(point / np.abs(point).max())
+        totals, weighted = self.norm._pooled(squares), squares * self.unpooled[:-1]
+        tau = np.divide(
+            self.norm._pooled(weighted), totals, out=self.stiffness[:-1].copy(), where=totals > EPS
+        )
+        return np.append(tau, min(self.unpooled[-1], weighted.sum() / squares.sum()))
 
     def curvature(self, smoothed: Smoothed) -> ProxCurvature:
         return ProxCurvature(smoothed.prox, self.places, self.factors, len(smoothed.gradient))
