@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
 
 from dualsets._norms.prox import Prox
-from dualsets._rows.matrix import gram_with_border
+from dualsets._rows.matrix import gram_with_border, scale_rows
 from dualsets._utils.types import Array, Index, Matrix
 
 
@@ -26,6 +26,14 @@ class Curvature(ABC):
     @abstractmethod
     def add_product(self, s: Array, out: Array) -> None:
         """Add its product with s to `out`."""
+
+    def factor(self) -> Matrix | None:
+        """F such that it is FᵀF, if it is a sum over rows."""
+        return None
+
+    def n_lines(self) -> int:
+        """The number of lines of `factor`."""
+        return 0
 
     def restricted(self, basis: Array) -> Array:
         """basis @ the matrix @ basisᵀ."""
@@ -95,6 +103,15 @@ class OuterProducts(Curvature):
             change = self._signed * (X @ s[:d] + change)
             out[:d] += change @ X
         out[d:] += self.border @ change
+
+    def factor(self) -> Matrix | None:
+        if self.sign < 0:
+            return None
+        stack = partial(sparse.hstack, format="csr") if sparse.issparse(self.X) else np.hstack
+        return scale_rows(stack([self._rows, self.border.T]), np.sqrt(self.weights))
+
+    def n_lines(self) -> int:
+        return len(self.index) if self.sign > 0 else 0
 
     def restricted(self, basis: Array) -> Array:
         d, images = self.X.shape[1], basis[:, self.X.shape[1] :] @ self.border

@@ -134,6 +134,6 @@ def _(ellipsoids: Ellipsoids, spec: Spec[ColumnSpace], objective: Objective) -> 
 def _(flips: LabelFlips, spec: Spec[ColumnSpace], objective: Objective) -> bool:
     d, regularizer = spec.space.rows.n_columns, spec.regularizer
     objective.envelope = FlipEnvelope(spec.loss, largest_slope=largest_slope(spec.loss), cost=flips.cost)
-    objective.add_bound(regularizer.norm_penalty, float(np.sqrt(np.square(objective.scales[:d]).mean())))
+    objective.add_bound(regularizer.norm_penalty, min(flips.cost, float(np.median(objective.scales[:d]))))
     objective.terms.append(NormTerm.of(regularizer.norm, None, objective.scales, d))
     return False

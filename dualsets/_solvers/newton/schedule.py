@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 # The most damping, as a share of the gradient over the size of the scores.
 _LEVENBERG = 0.1
+# An inner problem that takes this many steps is too badly conditioned for rough ones.
+_ROUGH_STEPS = 10
 
 
 @dataclass
@@ -20,6 +22,8 @@ class Schedule:
     # How roughly inner problems are being solved, from 0 to 1, and the last update's squared size.
     roughness: float = 1.0
     dual_step: float = float("inf")
+    # Whether a wide problem's steps are to be found exactly, since rough ones have proved slow.
+    exact: bool = False
 
     def damping(self, gradient_norm: float) -> float:
         """Bounds the step where few rows give curvature, and fades with the gradient."""
@@ -28,6 +32,7 @@ class Schedule:
     def stepped(self, length: float) -> None:
         self.inner_steps += 1
         self.short_steps += length < 0.5
+        self.exact = self.exact or self.inner_steps >= _ROUGH_STEPS
         self.levenberg = min(max(self.levenberg / (10 if length == 1 else length + 1e-9), 1e-16), _LEVENBERG)
 
     def solved(self, descent: float, dual_step: float, exact: bool) -> bool:

@@ -1,23 +1,43 @@
 """Newton steps from products with the Hessian, for problems too wide to form it."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.linalg.blas import daxpy
 
 from dualsets._solvers.newton.curvature import Curvature
 from dualsets._solvers.newton.steps import ball_step
+from dualsets._solvers.newton.woodbury import woodbury
 from dualsets._utils.types import Array
 
-# Conjugate gradients stop once the residual has shrunk by this factor.
-_ACCURACY = 0.1
+# Conjugate gradients stop once the residual has shrunk by this factor: on the diagonal, and by Woodbury.
+_ROUGH, _FINE = 0.1, 1e-4
+# The most rows with curvature for which Woodbury's matrix is formed.
+_MAX_LINES = 3000
 
 
 class WideHessian:
-    """The sum of the pieces, over the entries of θ that are `free`, and diag(extra)."""
+    """The sum of the pieces, over the entries of θ that are `free`, and diag(extra).
 
-    def __init__(self, pieces: list[Curvature], free: Array, extra: Array) -> None:
+    If `exact`, it is worth factoring the rows' part where they are few.
+    """
+
+    def __init__(self, pieces: list[Curvature], free: Array, extra: Array, exact: bool) -> None:
         self._pieces, self._free, self._held, self.extra = pieces, free, np.flatnonzero(free == 0), extra
-        self.diagonal = free * np.maximum(sum(piece.diagonal() for piece in pieces), 0.0)
+        self._exact = exact
+
+    def preconditioner(self, shift: Array) -> tuple[Callable[[Array], Array], float]:
+        """Roughly the inverse of the pieces + diag(shift), and the accuracy that is worth asking of it."""
+        rows = [piece for piece in self._pieces if piece.n_lines()] if self._exact else []
+        if sum(piece.n_lines() for piece in rows) > _MAX_LINES:
+            rows = []
+        others = sum(piece.diagonal() for piece in self._pieces if piece not in rows)
+        diagonal = self._free * np.maximum(others, 0.0) + shift
+        if not rows:
+            return partial(np.multiply, 1 / diagonal), _ROUGH
+        return woodbury([piece.factor() for piece in rows], diagonal, self._free), _FINE
 
     def add_product(self, s: Array, out: Array) -> Array:
         """Add the pieces' product with s to `out`. Both are 0 where θ is held."""
@@ -66,17 +86,18 @@ def _orthonormal(*vectors: Array) -> Array:
 
 def _conjugate_gradients(hessian: WideHessian, shift: Array, residual: Array, normal: Array | None) -> Array:
     """Solve (the pieces + diag(shift))·s = residual, within the plane s·normal = 0 if one is given."""
-    inverse = 1 / (hessian.diagonal + shift)
+    inverse, accuracy = hessian.preconditioner(shift)
     solution, direction = np.zeros_like(residual), np.zeros_like(residual)
     goal, previous = None, np.inf
     if normal is not None:
-        lifted = normal * inverse / (normal @ (normal * inverse))
+        lifted = inverse(normal)
+        lifted /= normal @ lifted
     for _ in range(500):
         if normal is not None:
             residual = daxpy(normal, residual, a=-(lifted @ residual))
-        scaled = residual * inverse
+        scaled = inverse(residual)
         size = float(residual @ scaled)
-        goal = _ACCURACY**2 * size if goal is None else goal
+        goal = accuracy**2 * size if goal is None else goal
         if size <= goal:
             break
         direction, previous = daxpy(direction, scaled, a=size / previous), size
