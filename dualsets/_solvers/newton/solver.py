@@ -129,7 +129,11 @@ def _step(
     diagonal[:d] += objective.penalty
     if isinstance(hessian, list):
         return wide_step(
-            WideHessian(hessian + pieces, free, diagonal, schedule.exact), gradient, w, objective.radius, multiplier
+            WideHessian(hessian + pieces, free, diagonal, schedule.exact),
+            gradient,
+            w,
+            objective.radius,
+            multiplier,
         )
     for piece in pieces:
         hessian += piece.matrix()

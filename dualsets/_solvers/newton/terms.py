@@ -52,6 +52,9 @@ class NormTerm:
         places = np.append(np.arange(d), len(scales) - 1)
         factors = np.append(np.broadcast_to(stretch, d), price is None)
         squares, share = factors[:d] ** 2, STIFFNESS if price else _CONE_STIFFNESS
+        if price and price.weight:
+            # A light penalty is spread thinly over the columns. Here it is, at scores of size 1.
+            share = min(share, price.weight * norm(1 / scales[:d]) / np.sqrt(d))
         unpooled = share * scales[places] ** 2 / np.append(np.where(squares > 0, squares, squares.max()), 1.0)
         stiffness = np.append(norm._pooled(unpooled[:-1]), unpooled[-1])
         return cls(norm, price, places, factors, stiffness, np.zeros(d + 1), unpooled)
@@ -75,7 +78,7 @@ class NormTerm:
         return replace(self, multipliers=smoothed.multipliers, stiffness=stiffness), removed, smoothed.gap
 
     def _stiffness_along(self, point: Array) -> Array:
-        """Columns that share a τ count by their part in w. Else a huge column makes the norm a curved wall."""
+        """Columns that share a τ count by their part in w, or a huge one would make the norm a wall."""
         if not point.any():
             return self.stiffness
         squares = np.square(point / np.abs(point).max())
