@@ -28,7 +28,7 @@ from dualsets._model.functions import LinearFunction
 from dualsets._model.offsets import Offsets
 from dualsets._model.problem import Problem
 from dualsets._model.regularizers import as_regularizer
-from dualsets._model.spaces import Space
+from dualsets._model.spaces import ColumnSpace, KernelSpace
 from dualsets._model.spec import Spec
 from dualsets._rows.source import Data
 from dualsets._sets.ellipsoid import Ellipsoid
@@ -110,8 +110,9 @@ added(UncertaintySetClassifier, norm=2, norm_penalty=None, perturbation=None, pe
 def _gather_spec(state: State) -> None:
     # It is not checked again, which would read the rows and might refuse what was once allowed.
     spec = state["_spec"] = object.__new__(Spec)
+    data, gram, centred = state.pop("_data"), state.pop("_gram"), state["fit_intercept"]
     vars(spec).update(
-        space=Space.of(state.pop("_data"), state.pop("_gram"), state["fit_intercept"]),
+        space=ColumnSpace(data, centred) if gram is None else KernelSpace(data, centred, gram),
         loss=state["loss"],
         offsets=Offsets(state["fit_margin"], state["fit_intercept"]),
         regularizer=as_regularizer(state["radius"], state["penalty"]),

@@ -58,7 +58,7 @@ def _parameters(owner: Any) -> dict[str, Any]:
 
 def _nested(params: dict[str, Any]) -> dict[str, Any]:
     """The parameters of these parameters, by their paths."""
-    found = {}
+    found: dict[str, Any] = {}
     for name, owner in params.items():
         if inner := _parameters(owner):
             found |= {f"{name}__{key}": value for key, value in (inner | _nested(inner)).items()}

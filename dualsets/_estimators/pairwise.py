@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from dualsets._estimators.kernels import is_linear, named_kernel
 from dualsets._estimators.scores import Scores
 from dualsets._estimators.training import Training, fresh_fit
 from dualsets._estimators.votes import decisions, pairing, winners
+from dualsets._estimators.width import check_width
 from dualsets._kernels.functions import Kernel
 from dualsets._model.functions import Function, LinearFunction, on_one_kernel
 from dualsets._rows.base import refuse_blocked
@@ -79,9 +81,10 @@ class OneAgainstOne(KernelClassifier, ABC):
         if is_blocked(X):
             self._require_blockwise()
         with fresh_fit(self):
-            training, kernel = self._prepare(Training.of(self, X, y, sample_weight))
+            training, kernel = self._prepare(given := Training.of(self, X, y, sample_weight))
             self.classes_ = training.classes
             self._fit_pairs(training, kernel)
+            check_width(self, given.X, given.weights, given.codes, partial(self._scores, finish=winners))
         self._scores.fitted_on(training.X)
         return self
 

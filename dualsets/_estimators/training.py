@@ -14,7 +14,7 @@ from dualsets._rows.census import Census, lazy_targets
 from dualsets._rows.dask.lazy import check_dask_matrix, rowwise
 from dualsets._rows.source import Data, is_blocked, prepare
 from dualsets._utils.reuse import reused
-from dualsets._utils.storage import Stored
+from dualsets._utils.storage import State, Stored
 from dualsets._utils.types import Array
 from dualsets._utils.validation import check_number, check_weights, is_dask, is_plain
 
@@ -84,6 +84,12 @@ class Training(Stored):
     # What 1 in `weights` and `totals` stands for in the caller's units.
     unit: float = 1.0
     _shared = ("X",)
+
+    def __setstate__(self, state: State) -> None:
+        super().__setstate__(state)
+        # joblib may have mapped X from its file, which must not turn it into blocked data.
+        if isinstance(self.X, np.memmap):
+            vars(self)["X"] = np.asarray(self.X)
 
     @classmethod
     def of(cls, estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any) -> "Training":

@@ -1,0 +1,57 @@
+"""One far row sets gamma="scale". Each estimator either copes, or says that the width fits no row."""
+
+import re
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.datasets import make_circles
+
+import dualsets as ds
+from tests.cases import blobs
+
+X, Y = blobs(100, d=5)
+FAR = X * np.r_[1e4, np.ones(199)][:, None]
+SGD = ds.KernelSGDClassifier(n_components=128, random_state=0)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [SGD, clone(SGD).set_params(kernel="laplacian"), clone(SGD).set_params(n_components=None), ds.SVC()],
+    ids=repr,
+)
+def test_the_warning_gives_a_width_that_works(model):
+    with pytest.warns(UserWarning, match="a width that fits no row") as caught:
+        clone(model).fit(FAR, Y)
+    gamma = float(re.search(r"pass gamma=(\S+)\.$", str(caught[0].message))[1])
+    assert clone(model).set_params(gamma=gamma).fit(FAR, Y).score(*blobs(500, d=5, seed=1)) > 0.75
+
+
+@pytest.mark.parametrize("rows", [FAR, sparse.csr_array(FAR), X + np.r_[1e4, np.zeros(4)]])
+def test_streams_and_transformers_warn_too(rows):
+    with pytest.warns(UserWarning, match="fits no row"):
+        ds.RandomFourierFeatures().fit(rows)
+    with pytest.warns(UserWarning, match="fits no row"):
+        stream = clone(SGD).partial_fit(rows, Y, classes=[-1, 1])
+    stream.partial_fit(rows, Y)
+
+
+def test_a_far_row_without_weight_does_not_count():
+    assert clone(SGD).fit(FAR, Y, np.arange(200) > 0).score(X, Y) > 0.8
+
+
+def test_an_exact_fit_warns_only_if_it_cannot_make_up_for_the_width():
+    model = ds.UncertaintySetClassifier(kernel="rbf").fit(FAR, Y)
+    assert model.solution_.status == "optimal"
+    assert model.score(X, Y) > 0.8
+    assert abs(model.predict_proba(X).max(axis=1).mean() - model.score(X, Y)) < 0.05
+    rings, y = make_circles(200, noise=0.1, factor=0.4, random_state=0)
+    rings[0] *= 1e5
+    with pytest.warns(UserWarning, match="fits no row"):
+        model.fit(rings, y)
+
+
+@pytest.mark.parametrize("model", [SGD, ds.UncertaintySetClassifier(kernel="rbf")], ids=repr)
+def test_the_width_can_be_read(model):
+    assert clone(model).fit(X, Y).gamma_ == pytest.approx(1 / (5 * X.var()))
