@@ -122,7 +122,8 @@ def _gather_spec(state: State) -> None:
 @migration(Solution)
 def _keep_spec(state: State) -> None:
     problem = state.pop("_problem")
-    state["_spec"] = None if problem is None else problem._spec
+    state["_spec"], state["_points"] = None if problem is None else problem._spec, state.pop("closest_points")
+    state["_classes"] = None if problem is None else problem.classes
 
 
 @migration(NuSVC)

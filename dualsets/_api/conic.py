@@ -1,6 +1,7 @@
 """The CVXPY routes, and their programs for users to extend."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from dualsets._api.progress import warn_unless_optimal
+from dualsets._certificate.bounds import Candidate
 from dualsets._certificate.certify import certify
 from dualsets._certificate.solution import Solution
 from dualsets._model.stated import Stated, spec_of
@@ -49,9 +51,9 @@ class _Program:
     ) -> Solution:
         """Minimize the objective plus the convex `extra_objective`, under the further `constraints`.
 
-        With either, the status is "uncertified": the solution's values are those of the original problem at
-        the point found, and bound that problem's optimum only. The options are those of `solve`. Neither
-        argument stays in the program.
+        With either, the status is "uncertified", and `primal_value` and `dual_value` are both the changed
+        program's optimal value as the conic solver found it; on the dual side, minus that minimum. The
+        options are those of `solve`. Neither argument stays in the program.
         """
         import cvxpy as cp
 
@@ -68,8 +70,8 @@ class _Program:
         driver = Driver(self._spec, settings, native=False)
         with np.errstate(over="ignore", invalid="ignore"):
             driver.follow(points(self._frame, self._model, conic_solver, settings))
-        warn_unless_optimal(driver.result, tol)
-        return driver.result
+        warn_unless_optimal(solution := driver.finish(), tol)
+        return solution
 
     def _solve_changed(
         self, settings: Settings, conic_solver: str, constraints: list[Any], extra: Expression
@@ -77,7 +79,7 @@ class _Program:
         """The first attempt that the solver itself calls optimal, since nothing else can judge it."""
         from dualsets._solvers.conic.attempts import attempts, failure
 
-        found, status = None, ""
+        found, status, value = None, "", np.nan
         for candidate, status in attempts(
             self._frame, self._model, conic_solver, settings, constraints, extra
         ):
@@ -89,7 +91,8 @@ class _Program:
                 raise ValueError(
                     "extra_objective makes the program unbounded. Scale it down, or add constraints."
                 )
-            found = candidate or found
+            if candidate is not None:
+                found, value = candidate, self._frame.unit * self._model.objective.value + extra.value
             if candidate is not None and status == "optimal":
                 break
         if found is None:
@@ -101,7 +104,7 @@ class _Program:
                 "conic_solver.",
                 ConvergenceWarning,
             )
-        solution = certify(self._spec, found, settings.tol, changed=True)
+        solution = self._describe(found, float(value), settings.tol)
         scores = solution.decision_function(self._spec.data.X)
         if np.ptp(scores) <= 1e-7 * min(self._spec.reach, self._frame.unit):
             warn(
@@ -110,6 +113,17 @@ class _Program:
                 OverlapWarning,
             )
         return solution
+
+    def _describe(self, found: Candidate, value: float, tol: float) -> Solution:
+        """The point's geometry, with the classifier as it is: a multiplier need not lie in the ball."""
+        value = value if self._side == "primal" else -value
+        return replace(
+            certify(self._spec, found, tol, changed=True),
+            primal_value=value,
+            dual_value=value,
+            relative_gap=0.0,
+            _function=self._spec.space.function(found.coef, found.intercept),
+        )
 
 
 class PrimalProgram(_Program):
@@ -182,7 +196,8 @@ def dual_program(problem: Stated) -> DualProgram:
     A penalty makes the last term ‖z₊ − z₋‖²/(2·penalty). With ρ or b held, the objective is minus the dual
     of `Problem`. Its `alpha`, `points` and `levels` are expressions in X's own coordinates, from which to
     build the arguments of `program.solve(constraints, extra_objective)`. The classifier is read from the
-    multipliers. The loss needs a `conjugate_expression`.
+    multipliers: w is that of the constraint which ties z₊ − z₋ to α, so a change to z₊ − z₋ can take it
+    outside the ball. The loss needs a `conjugate_expression`.
     """
     return DualProgram(problem, "dual")
 

@@ -57,6 +57,10 @@ class DualityReport(Stored):
             numbers = f"{s.dual_value:.9g}", f"{s.primal_value:.9g}", f"{s.relative_gap:.1e}"
             lines.append(row(_ROUTES[name], s.status, *numbers, f"{self.seconds[name]:.3f}"))
         lines += [f"{_ROUTES[name]:<15} {'skipped':<12} {reason}" for name, reason in self.skipped.items()]
+        if len(self.failures) == 1 and [s.status for s in self.solutions.values()] == ["optimal"]:
+            low, high = _bracket(self.solutions)
+            proof = f"The gap proves the optimum: by weak duality it is in [{low:.9g}, {high:.9g}]."
+            return "\n".join([*lines, proof, f"Not cross-checked: {self.failures[0]}"])
         if not self.ok:
             return "\n".join(lines + [f"NOT verified: {failure}" for failure in self.failures])
         low, high = sorted(_bracket(self.solutions))
@@ -109,7 +113,7 @@ def verify_duality(
     solutions, seconds, skipped, failures = {}, {}, {}, []
     for name in names:
         try:
-            choose(spec, name)
+            choose(spec.narrow, name)
         except REFUSALS as reason:
             skipped[name] = str(reason)
             continue
@@ -119,7 +123,7 @@ def verify_duality(
         except ArithmeticError as error:
             failures.append(f"{name} failed: {error}")
         seconds[name] = perf_counter() - start
-    failures += _disagreements(spec, solutions, {name: options[name]["tol"] for name in names})
+    failures += _disagreements(spec, solutions, skipped, {name: options[name]["tol"] for name in names})
     return DualityReport(solutions=solutions, seconds=seconds, skipped=skipped, failures=tuple(failures))
 
 
@@ -128,7 +132,19 @@ def _bracket(solutions: Mapping[str, Solution]) -> tuple[float, float]:
     return max(s.dual_value for s in solutions.values()), min(s.primal_value for s in solutions.values())
 
 
-def _disagreements(spec: Spec, solutions: Mapping[str, Solution], tols: dict[str, float]) -> list[str]:
+def _too_few(solutions: Mapping[str, Solution], skipped: list[str]) -> str:
+    cause = (
+        f", since {' and '.join(skipped)} {'were' if len(skipped) > 1 else 'was'} skipped" if skipped else ""
+    )
+    return (
+        f"fewer than two routes ran{cause}, so there is nothing to compare. For a second opinion, do what "
+        'the reason for skipping says, or add a route to solvers, such as "sgd".'
+    )
+
+
+def _disagreements(
+    spec: Spec, solutions: Mapping[str, Solution], skipped: Mapping[str, str], tols: dict[str, float]
+) -> list[str]:
     if any(s.status == "uncertified" for s in solutions.values()):
         return ["the kernel is indefinite, so the problem is not convex and the bounds do not hold."]
     failures = [
@@ -137,7 +153,7 @@ def _disagreements(spec: Spec, solutions: Mapping[str, Solution], tols: dict[str
         if s.status != "optimal"
     ]
     if len(solutions) < 2:
-        return [*failures, 'fewer than two routes ran. Add another to solvers, such as "sgd".']
+        return [*failures, _too_few(solutions, [name for name in tols if name in skipped])]
     low, high = _bracket(solutions)
     if not low <= high + 1e-10 * max(abs(high), spec.trivial.size):
         failures.append(f"one route's lower bound, {low:.12g}, is above another's upper bound, {high:.12g}.")

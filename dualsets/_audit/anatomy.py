@@ -96,7 +96,7 @@ def _after_features(features: FourierMap, slope: Slope) -> Slope:
         _refuse(f"its features are of the {type(features.kernel).__name__} kernel", 'Use kernel="rbf".')
     if not isinstance(slope, Flat):
         _refuse("a kernel follows its random features", "Follow them with a linear classifier.")
-    angles = 2 * np.pi * np.sqrt(2 / features.n_components) * features.frequencies
+    angles = 2 * np.pi * np.sqrt(2 / features.n_components) * features.all_frequencies()
     return Curved(float(np.linalg.norm(slope.coef)), angles.shape[1], (angles,))
 
 

@@ -12,7 +12,6 @@ from dualsets._certificate.flips import bound_flips
 from dualsets._certificate.solution import Solution
 from dualsets._model.flips import LabelFlips
 from dualsets._model.spec import Spec
-from dualsets._utils.validation import read_only
 
 # By the kind of adversary.
 _bound = singledispatch(cast(Callable[..., Bounds], bound_rows))
@@ -74,7 +73,7 @@ def certify(spec: Spec, candidate: Candidate, tol: float, *, changed: bool = Fal
         relative_gap=float(ratio),
         margin=float(margin),
         _alpha=compact(bounds.alpha),
-        closest_points=tuple(read_only(points)) if offsets.geometric and points is not None else None,
+        _points=tuple(points) if offsets.geometric and points is not None else None,
         levels=(float(levels[0]), float(levels[1])) if offsets.geometric else None,
         distance=spec.regularizer.distance(v) if offsets.geometric else None,
         overlap=overlap,
@@ -82,6 +81,8 @@ def certify(spec: Spec, candidate: Candidate, tol: float, *, changed: bool = Fal
         _function=space.function(coef, intercept),
         _spec=spec if spec.has_sets or bounds.aim is not None else None,
         _aim=bounds.aim,
+        _classes=spec.data.classes,
+        _schema=spec.data.schema,
     )
 
 

@@ -6,20 +6,35 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.utils.metaestimators import available_if
 
 from dualsets._model.functions import Function, LinearFunction, evaluate
 from dualsets._model.perturbations import Aim, Perturbation
 from dualsets._model.spec import Spec
+from dualsets._rows.dask.lazy import rowwise
+from dualsets._rows.schema import FLOATS, Schema
 from dualsets._sets.convex import ConvexSet
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array
 from dualsets._utils.validation import read_only
 
 
+def _knows_labels(classifier: "Classifier") -> bool:
+    if classifier._classes is None:
+        raise AttributeError(
+            "This solution was stored by a version that did not keep its labels. Solve again, or take the "
+            "greater label where decision_function(X) > 0."
+        )
+    return True
+
+
 class Classifier(Stored):
     """The public face of a decision function f(x) = w·x + b."""
 
     _function: Function
+    # The negative label and the positive one. The first release did not store them.
+    _classes: np.ndarray | None = None
+    _schema: Schema = FLOATS
 
     @property
     def coef(self) -> Array | None:
@@ -33,7 +48,15 @@ class Classifier(Stored):
 
     def decision_function(self, X: ArrayLike) -> Array:
         """f(x) for each row. With a precomputed kernel, X holds k(x, xⱼ) for every training row xⱼ."""
+        self._schema.check(X)
         return evaluate(self._function, X)
+
+    @available_if(_knows_labels)
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Each row's label: the greater one where f(x) > 0."""
+        classes = self._classes
+        assert classes is not None
+        return rowwise(classes.take, (self.decision_function(X) > 0).astype(np.intp), dtype=classes.dtype)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -45,7 +68,7 @@ class Solution(Classifier):
     status : str
         "optimal" if `relative_gap` is within the tolerance, and "inaccurate" if not: the bounds hold
         either way. "uncertified" for an indefinite kernel, where they do not, and for a changed program,
-        which they do not describe.
+        where both values are its optimum as the conic solver found it.
     primal_value, dual_value : float
         The two objectives at feasible points. `dual_value` is minus the minimum-distance objective.
     relative_gap : float
@@ -61,8 +84,8 @@ class Solution(Classifier):
     n_iter : int
         Newton steps, working sets, the conic solver's iterations, or SGD steps.
     history : tuple
-        SGD's classifiers at the `checkpoints`, each with `t`, `coef`, `intercept`, `margin` and
-        `decision_function`.
+        SGD's classifiers at the `checkpoints`, each with `t`, `coef`, `intercept`, `margin`,
+        `decision_function` and `predict`.
     """
 
     status: Literal["optimal", "inaccurate", "uncertified"]
@@ -70,7 +93,6 @@ class Solution(Classifier):
     dual_value: float
     relative_gap: float
     margin: float
-    closest_points: tuple[Array, ...] | None
     levels: tuple[float, float] | None
     distance: float | None
     overlap: bool
@@ -79,6 +101,10 @@ class Solution(Classifier):
     # An array, or a sparse row if most of it is 0, as with one pair among many classes.
     _alpha: Any
     _function: Function
+    # (z₊, z₋), on the function's columns.
+    _points: tuple[Array, ...] | None
+    _classes: np.ndarray | None = None
+    _schema: Schema = FLOATS
     # Kept only where it has sets or moved rows, so that other solutions do not drag the data along.
     _spec: Spec | None
     _aim: Aim | None = None
@@ -90,6 +116,13 @@ class Solution(Classifier):
     def alpha(self) -> Array:
         """The dual weights αᵢ, by the caller's rows."""
         return read_only(self._alpha.toarray()[0] if sparse.issparse(self._alpha) else self._alpha)
+
+    @property
+    def closest_points(self) -> tuple[Array, ...] | None:
+        """(z₊, z₋)."""
+        if self._points is None or not isinstance(self._function, LinearFunction):
+            return None
+        return tuple(read_only(self._function.columns.widen(z)) for z in self._points)
 
     @property
     def gap(self) -> float:
@@ -112,10 +145,14 @@ class Solution(Classifier):
 
         With `alpha`, these rows are the dual point: the certificate is the ordinary problem's on them.
         """
-        if self._spec is None or self._aim is None or self.coef is None:
+        if self._spec is None or self._aim is None or not isinstance(f := self._function, LinearFunction):
             return None
-        assert isinstance(self._spec.adversary, Perturbation)
-        return self._spec.adversary.worst_rows(self._spec.data, self.coef, np.asarray(self.alpha), self._aim)
+        spec = self._spec if f.columns.used is None else self._spec.narrow
+        assert isinstance(spec.adversary, Perturbation)
+        moved = spec.adversary.worst_rows(spec.data, f.weights, np.asarray(self.alpha), self._aim)
+        if spec is self._spec:
+            return moved
+        return self._spec.data.X + f.columns.widen_rows(moved - spec.data.X)
 
     def __repr__(self) -> str:
         return (

@@ -41,6 +41,7 @@ _MOST_LEVERAGE = 0.999
 
 def sigmoid_slope(spec: Spec, solution: Solution) -> float:
     """The a > 0 of P(+1|x) = 1 / (1 + exp(−a·f(x)))."""
+    spec = spec.narrow
     space, loss, margin = spec.space, spec.loss, solution.margin
     unit = margin - flat if np.isfinite(flat := flat_point(loss)) else _PLAIN_UNIT
     located = space.locate(solution._function)

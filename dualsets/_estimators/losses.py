@@ -1,37 +1,16 @@
-"""Losses by name."""
+"""An estimator's loss."""
 
 from typing import Any
 
 from dualsets._losses.base import Loss
-from dualsets._losses.check import require_valid
-from dualsets._losses.entropic import Exponential, Logistic
-from dualsets._losses.piecewise import Hinge, Quadratic, TruncatedQuadratic
+from dualsets._losses.names import NAMED, named_loss
 
-_NAMED = {
-    "hinge": Hinge(),
-    "truncated_quadratic": TruncatedQuadratic(),
-    "quadratic": Quadratic(),
-    "exponential": Exponential(),
-    "logistic": Logistic(),
-}
-
-
-def named_loss(loss: Any) -> Loss:
-    """A valid loss, from itself or from the name of one that has no parameter."""
-    if not isinstance(loss, str):
-        require_valid(loss)
-        return loss
-    if loss not in _NAMED:
-        raise ValueError(
-            f"loss must be one of {', '.join(map(repr, _NAMED))}, or a Loss such as dualsets.NuHinge(0.5), "
-            f"got {loss!r}."
-        )
-    return _NAMED[loss]
+__all__ = ["implies_probabilities", "named_loss"]
 
 
 def implies_probabilities(estimator: Any) -> bool:
     """The condition of `predict_proba`, for `available_if`."""
-    loss = _NAMED.get(estimator.loss) if isinstance(estimator.loss, str) else estimator.loss
+    loss = NAMED.get(estimator.loss) if isinstance(estimator.loss, str) else estimator.loss
     if not (isinstance(loss, Loss) and loss._smooth):
         raise AttributeError(
             f"The loss {estimator.loss!r} has a kink, and implies no probabilities. Use a differentiable "

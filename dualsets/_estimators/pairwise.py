@@ -66,7 +66,7 @@ class OneAgainstOne(KernelClassifier, ABC):
 
     def _prepare(self, training: Training) -> tuple[Training, Kernel | None]:
         """Check the parameters, and give the rows and the kernel that the pairs are fitted with."""
-        return training, named_kernel(self, training.X, training.weights)
+        return training, named_kernel(self, training.X, training.weights, training.schema.integers)
 
     def _require_blockwise(self) -> None:
         """Refuse the settings that need X in memory, before any of it is read."""

@@ -15,9 +15,10 @@ from dualsets._estimators.training import check_rows, fresh_fit
 from dualsets._estimators.width import check_width
 from dualsets._kernels.features import FourierMap, require_spectrum
 from dualsets._kernels.functions import RBF, Kernel
+from dualsets._rows.columns import Columns
 from dualsets._rows.source import map_rows, prepare
 from dualsets._utils.storage import Stored
-from dualsets._utils.types import Array
+from dualsets._utils.types import Array, Matrix
 from dualsets._utils.validation import check_weights, is_dask
 
 
@@ -34,7 +35,7 @@ class RandomFourierFeatures(Stored, ClassNamePrefixFeaturesOutMixin, Transformer
     gamma : float, "scale" or "auto"
         As in scikit-learn's SVC. For "laplacian", "scale" is 1 / (columns · standard deviation).
     n_components : int
-        M. The frequencies, M/2 for each column of X, may take up to 2 GB.
+        M, at most 2²⁰. The frequencies, M/2 for each column that X uses, may take up to 2 GB.
     orthogonal : bool
         For "rbf": make the frequencies orthogonal, in groups as large as X has columns. Each keeps its
         distribution, and the estimate's variance falls.
@@ -69,13 +70,13 @@ class RandomFourierFeatures(Stored, ClassNamePrefixFeaturesOutMixin, Transformer
             rows, weights = prepare(check_rows(self, X, reset=True)), sample_weight
             if not (weights is None or is_dask(weights)):
                 weights = check_weights(weights, rows.shape[0])
-            self._draw(named_kernel(self, rows, weights))
+            self._draw(named_kernel(self, rows, weights), rows)
             check_width(self, rows, weights)
         return self
 
-    def _draw(self, kernel: Kernel | None) -> None:
+    def _draw(self, kernel: Kernel | None, X: Matrix) -> None:
         random = check_random_state(self.random_state)
-        self._map = FourierMap.draw(kernel, self.n_features_in_, self.n_components, self.orthogonal, random)
+        self._map = FourierMap.draw(kernel, Columns.of(X), self.n_components, self.orthogonal, random)
         self.gamma_, self._n_features_out = self._map.kernel.gamma, self._map.n_components
 
     def transform(self, X: ArrayLike) -> Array:
@@ -90,7 +91,7 @@ class RandomFourierFeatures(Stored, ClassNamePrefixFeaturesOutMixin, Transformer
     def frequencies_(self) -> Array:
         """The ωⱼ, as columns."""
         check_is_fitted(self)
-        return 2 * np.pi * self._map.frequencies
+        return 2 * np.pi * self._map.all_frequencies()
 
     @property
     def phases_(self) -> Array:
@@ -106,7 +107,7 @@ class RandomFourierFeatures(Stored, ClassNamePrefixFeaturesOutMixin, Transformer
         return tags
 
 
-def features_for(classifier: Any, kernel: Kernel | None) -> RandomFourierFeatures:
+def features_for(classifier: Any, kernel: Kernel | None, X: Matrix) -> RandomFourierFeatures:
     """The `features_` of a classifier that is being fitted. One seed gives every estimator the same."""
     features = RandomFourierFeatures(
         n_components=classifier.n_components, random_state=classifier.random_state
@@ -114,7 +115,7 @@ def features_for(classifier: Any, kernel: Kernel | None) -> RandomFourierFeature
     features.__dict__.update(
         {name: value for name, value in vars(classifier).items() if name.endswith("_in_")}
     )
-    features._draw(kernel)
+    features._draw(kernel, X)
     return features.set_params(
         kernel="rbf" if isinstance(kernel, RBF) else "laplacian", gamma=features.gamma_
     )

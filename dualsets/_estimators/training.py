@@ -12,11 +12,12 @@ from sklearn.utils.validation import column_or_1d, validate_data
 
 from dualsets._rows.census import Census, lazy_targets
 from dualsets._rows.dask.lazy import check_dask_matrix, rowwise
+from dualsets._rows.schema import FLOATS, Schema
 from dualsets._rows.source import Data, is_blocked, prepare
 from dualsets._utils.reuse import reused
 from dualsets._utils.storage import State, Stored
 from dualsets._utils.types import Array
-from dualsets._utils.validation import check_number, check_weights, is_dask, is_plain
+from dualsets._utils.validation import check_number, check_weights, check_width, is_dask, is_plain
 
 # What scikit-learn's checks note on an estimator.
 _FEATURES = ("n_features_in_", "feature_names_in_")
@@ -62,6 +63,7 @@ def _validate(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
             return X
     if is_plain(X) or is_blocked(X):
         return validate_data(estimator, X, reset=reset, skip_check_array=True)
+    check_width(X)
     return validate_data(
         estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False
     )
@@ -83,6 +85,7 @@ class Training(Stored):
     totals: Array
     # What 1 in `weights` and `totals` stands for in the caller's units.
     unit: float = 1.0
+    schema: Schema = FLOATS
     _shared = ("X",)
 
     def __setstate__(self, state: State) -> None:
@@ -99,10 +102,10 @@ class Training(Stored):
             sample_weight,
             getattr(estimator, "class_weight", None),
         )
-        return reused("training", lambda: cls._checked(*given), *given)
+        return reused("training", lambda: cls._checked(Schema.of(X), *given), *given)
 
     @classmethod
-    def _checked(cls, X: Any, y: Any, sample_weight: Any, class_weight: Any) -> "Training":
+    def _checked(cls, schema: Schema, X: Any, y: Any, sample_weight: Any, class_weight: Any) -> "Training":
         X = reused("prepared rows", lambda: prepare(X), X)
         y, weights = lazy_targets(X, y, sample_weight) or (
             check_targets(y, X.shape[0]),
@@ -126,7 +129,9 @@ class Training(Stored):
             uneven = rowwise(factors.take, places, dtype=float)
             uneven = uneven if weights is None else weights / largest * uneven
         codes = rowwise(np.where(present, np.cumsum(present) - 1, -1).take, places, dtype=np.intp)
-        return cls(X, labels[present], codes, uneven, factors[present], (totals * factors)[present], largest)
+        return cls(
+            X, labels[present], codes, uneven, factors[present], (totals * factors)[present], largest, schema
+        )
 
     def stated_weights(self) -> Array:
         """Sample weights times class weights in the caller's units, for rows in memory."""
@@ -143,7 +148,7 @@ class Training(Stored):
             weights = ((self.codes == negative) | chosen) * (1.0 if weights is None else weights)
         labels = self.classes[[negative, positive]]
         y = rowwise(labels.take, chosen.astype(np.intp), dtype=labels.dtype)
-        return Data.checked(self.X, y, weights, labels, 2.0 * chosen - 1)
+        return Data.checked(self.X, y, weights, labels, 2.0 * chosen - 1, self.schema)
 
 
 def check_targets(y: Any, n_rows: int) -> np.ndarray:

@@ -190,7 +190,7 @@ class UncertaintySetClassifier(PairwiseClassifier):
             )
         if self.n_components is None or kernel is None:
             return training, kernel
-        self.features_ = features_for(self, kernel)
+        self.features_ = features_for(self, kernel, training.X)
         X, features = training.X, self.features_._map
         held = not is_blocked(X) and X.shape[0] * features.n_components <= HELD_FEATURES
         return replace(training, X=features(X) if held else Mapped(X, features, features.n_components)), None

@@ -6,14 +6,20 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from dualsets._kernels.functions import RBF, Laplacian
+from dualsets._rows.columns import Columns
 from dualsets._rows.matrix import dense
-from dualsets._utils.types import Array, Matrix
+from dualsets._utils.types import Array, Index, Matrix
 from dualsets._utils.validation import check_count, check_flag, read_only
 
 # The most entries that the frequencies may have, which is 2 GB.
 MAX_FREQUENCIES = 2**28
+# Beyond this many, they are held only for the columns that sparse rows use.
+_FEW_FREQUENCIES = 2**23
+# This many estimate a kernel's entries to 1e-3, and take 8 MB for each row.
+MAX_COMPONENTS = 2**20
 # Up to this many columns, rows are projected without BLAS.
 _NARROW = 24
 
@@ -32,28 +38,32 @@ class FourierMap:
 
     @classmethod
     def draw(
-        cls, kernel: Any, n_columns: int, n_components: int, orthogonal: bool, random: np.random.RandomState
+        cls, kernel: Any, columns: Columns, n_components: int, orthogonal: bool, random: np.random.RandomState
     ) -> "FourierMap":
+        """A map for any rows, which is quickest on those `columns`."""
         require_spectrum(isinstance(kernel, RBF | Laplacian))
-        n_components = check_count("n_components", n_components)
+        remedy = "Use fewer, or a classifier with n_components=None, which has the exact kernel."
+        n_components = check_count("n_components", n_components, high=MAX_COMPONENTS, remedy=remedy)
         if check_flag("orthogonal", orthogonal) and not isinstance(kernel, RBF):
             raise ValueError(
                 'orthogonal=True needs kernel="rbf", whose spectrum is the same in all directions.'
             )
         count = (n_components + 1) // 2
-        if n_columns * count > MAX_FREQUENCIES:
-            raise ValueError(
-                f"{n_components:,} random features of {n_columns:,} columns need "
-                f"{n_columns * count / 2**27:,.1f} GB, and the limit is 2 GB. Lower n_components, or use the "
-                "linear kernel, which suits wide data."
-            )
-        if isinstance(kernel, Laplacian):
-            frequencies = kernel.gamma / (2 * np.pi) * random.standard_cauchy((n_columns, count))
-        else:
-            shape = n_columns, count
-            frequencies = _orthogonal_normals(random, shape) if orthogonal else random.standard_normal(shape)
-            frequencies *= np.sqrt(2 * kernel.gamma) / (2 * np.pi)
+        if columns.used is not None and columns.width * count > _FEW_FREQUENCIES and not orthogonal:
+            _require_room(n_components, len(columns))
+            seed, phases = int(random.randint(2**31 - 1)), random.uniform(size=count)
+            frequencies = _seeded_frequencies(kernel, seed, columns.used, count)
+            return _SeededMap(kernel, frequencies, phases, n_components, columns, seed)
+        _require_room(n_components, columns.width)
+        frequencies = _frequencies(kernel, random, (columns.width, count), orthogonal)
         return cls(kernel, aligned(frequencies), random.uniform(size=count), n_components)
+
+    def all_frequencies(self) -> Array:
+        """A line for each of X's columns."""
+        return self.frequencies
+
+    def _project(self, X: Matrix) -> Array:
+        return X @ self.frequencies
 
     def __call__(self, X: Matrix, dtype: type = np.float64) -> Array:
         """The features of validated rows."""
@@ -69,7 +79,7 @@ class FourierMap:
 
         # As many rows as stay in cache, or more where reading the frequencies is the greater cost.
         fitting = 2**20 // np.dtype(dtype).itemsize // self.n_components
-        length = min(max(fitting, min(X.shape[1], 256)), X.shape[0])
+        length = min(max(fitting, min(X.shape[1], 256, 2**24 // self.n_components)), X.shape[0])
         narrow = X.shape[1] <= _NARROW
         X = np.array(dense(X), order="C") if narrow else X
         constants = (
@@ -82,9 +92,61 @@ class FourierMap:
         out = _empty((length, 2 * len(self.phases)), dtype)
         for start in range(0, X.shape[0], length):
             rows = X[start : start + length]
-            rows = rows if narrow else np.ascontiguousarray(rows @ self.frequencies)
+            rows = rows if narrow else np.ascontiguousarray(self._project(rows))
             waves(rows, *constants, out[: len(rows)])
             yield out[: len(rows), : self.n_components]
+
+
+@dataclass(frozen=True, eq=False)
+class _SeededMap(FourierMap):
+    """Each column's frequencies follow from the `seed` and its number. Only those of `columns` are held."""
+
+    columns: Columns
+    seed: int
+
+    def all_frequencies(self) -> Array:
+        _require_room(self.n_components, self.columns.width)
+        return _seeded_frequencies(self.kernel, self.seed, np.arange(self.columns.width), len(self.phases))
+
+    def _project(self, X: Matrix) -> Array:
+        X, count = sparse.csr_array(X), len(self.phases)
+        angles = self.columns.select(X) @ self.frequencies
+        unseen, length = self.columns.lacks(X), _FEW_FREQUENCIES // count
+        for start in range(0, len(unseen), length):
+            some = unseen[start : start + length]
+            angles += Columns(X.shape[1], some).select(X) @ _seeded_frequencies(
+                self.kernel, self.seed, some, count
+            )
+        return angles
+
+
+def _frequencies(
+    kernel: RBF | Laplacian,
+    random: np.random.RandomState | np.random.Generator,
+    shape: tuple[int, int],
+    orthogonal: bool = False,
+) -> Array:
+    """Draws from the kernel's spectrum, in turns."""
+    if isinstance(kernel, Laplacian):
+        return kernel.gamma / (2 * np.pi) * random.standard_cauchy(shape)
+    frequencies = _orthogonal_normals(random, shape) if orthogonal else random.standard_normal(shape)
+    frequencies *= np.sqrt(2 * kernel.gamma) / (2 * np.pi)
+    return frequencies
+
+
+def _seeded_frequencies(kernel: RBF | Laplacian, seed: int, columns: Index, count: int) -> Array:
+    frequencies = _empty((len(columns), count))
+    for place, column in enumerate(columns.tolist()):
+        frequencies[place] = _frequencies(kernel, np.random.default_rng([seed, column]), (1, count))
+    return frequencies
+
+
+def _require_room(n_components: int, n_columns: int) -> None:
+    if (size := n_columns * ((n_components + 1) // 2)) > MAX_FREQUENCIES:
+        raise ValueError(
+            f"{n_components:,} random features of {n_columns:,} columns need {size / 2**27:,.1f} GB, and the "
+            "limit is 2 GB. Lower n_components, or use the linear kernel, which suits wide data."
+        )
 
 
 def require_spectrum(has_one: bool) -> None:
@@ -108,7 +170,9 @@ def _empty(shape: tuple[int, ...], dtype: type = np.float64) -> Array:
     return np.ndarray(shape, dtype, memory, -memory.ctypes.data % 64)
 
 
-def _orthogonal_normals(random: np.random.RandomState, shape: tuple[int, int]) -> np.ndarray:
+def _orthogonal_normals(
+    random: np.random.RandomState | np.random.Generator, shape: tuple[int, int]
+) -> np.ndarray:
     """Columns that are each N(0, I), and orthogonal in groups as large as the dimension allows."""
     dimension, count = shape
     group = min(dimension, count)

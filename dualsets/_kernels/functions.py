@@ -162,7 +162,9 @@ class Sigmoid(Kernel):
     coef0: float
 
     def _matrix(self, A: Matrix, B: Matrix) -> Array:
-        return np.tanh(inner_products(A, self.gamma * B) + self.coef0)
+        with np.errstate(over="ignore", invalid="ignore"):
+            result = np.tanh(inner_products(A, self.gamma * B) + self.coef0)
+        return _check_entries(result, "Rescale the features, or lower gamma.")
 
 
 @dataclass(frozen=True)
@@ -203,17 +205,3 @@ def _check_entries(matrix: Array, remedy: str) -> Array:
     if not np.abs(matrix).max() <= LARGEST**2:
         raise ValueError(f"The kernel matrix has NaN, infinite or overflowing entries. {remedy}")
     return matrix
-
-
-def as_kernel(kernel: Any, integers: bool = False) -> Kernel | None:
-    """What `Problem` takes as `kernel`, in one type. None is the linear kernel. `integers` is `Custom`'s."""
-    if kernel is None or isinstance(kernel, Kernel):
-        return kernel
-    if isinstance(kernel, str) and kernel in ("linear", "precomputed"):
-        return Precomputed() if kernel == "precomputed" else None
-    if callable(kernel) and not isinstance(kernel, type):
-        return Custom(kernel, integers)
-    raise ValueError(
-        "kernel must be None (linear), a kernel such as dualsets.RBF(gamma), a function of two matrices "
-        f'of rows, or "precomputed", got {kernel!r}.'
-    )

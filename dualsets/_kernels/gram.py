@@ -43,7 +43,7 @@ class Factor:
 
     def expansion(self, coef: Array) -> Array:
         """Weights β over the rows such that Σ βⱼ k(xⱼ, ·) is the function features·coef, of norm ‖coef‖."""
-        weights = np.zeros(len(self.features))
+        weights = np.zeros((len(self.features), *coef.shape[1:]))
         if len(self.pivots):
             weights[self.pivots] = solve_triangular(self.features[self.pivots], coef, lower=True, trans="T")
         return weights
@@ -81,7 +81,7 @@ class Gram(Stored):
         """The kernel's own matrix, if this one is derived from it."""
         return self
 
-    def restate(self, weights: Array) -> tuple[Array, float]:
+    def restate(self, weights: Array) -> tuple[Array, Array | float]:
         """Weights on the kernel's own values, and a constant, that give the function of these weights."""
         return weights, 0.0
 

@@ -8,6 +8,7 @@ from dualsets._kernels.functions import RBF, RBFLessOne
 from dualsets._kernels.gram import Gram
 from dualsets._utils.errors import warn
 from dualsets._utils.types import Array, Index
+from dualsets._utils.validation import LARGEST
 
 # As shares of the entries' size: the asymmetry that is rounding, that draws a warning, and that is no noise.
 _ROUNDING, _NOTABLE, _GROSS = 1e-13, 1e-3, 0.1
@@ -24,7 +25,7 @@ def mended(gram: Gram, centred: bool) -> Gram:
     if isinstance(gram, Anchored):
         return gram if centred else gram.original
     if centred and isinstance(gram.kernel, RBF) and gram.typical_entry > 1 - _FLAT:
-        return Flat(gram)
+        return flat if (flat := Flat(gram)).spread > LARGEST**-0.5 else gram
     return Anchored(gram) if centred and gram.indefinite else gram
 
 
@@ -99,10 +100,10 @@ class Anchored(_Derived):
             self.source.columns_dot(columns, weights, rows) - along - (line[columns] - line[anchor]) @ weights
         )
 
-    def restate(self, weights: Array) -> tuple[Array, float]:
+    def restate(self, weights: Array) -> tuple[Array, Array | float]:
         (anchor, line), weights = self._anchor, weights.copy()
-        weights[anchor] -= weights.sum()
-        return weights, -float(weights @ line)
+        weights[anchor] -= weights.sum(axis=0)
+        return weights, -(line @ weights)
 
 
 class Flat(Anchored):

@@ -9,6 +9,8 @@ from dualsets._losses.graph import SlopeGraph
 from dualsets._utils.types import Array, Expression
 from dualsets._utils.validation import check_number
 
+LEAST_NU = 1e-20
+
 
 class _Kinked(Loss):
     """slope·max(z − kink, 0), whose conjugate is kink·a on [0, slope]."""
@@ -67,6 +69,15 @@ class _Kinked(Loss):
         return factor * self._slope * np.maximum(np.subtract(z, self._kink), 0.0)
 
 
+def check_nu(nu: object) -> float:
+    if (checked := check_number("nu", nu, high=1)) < LEAST_NU:
+        raise ValueError(
+            f"nu must be at least {LEAST_NU:g}, got {nu!r}: the slope 2/nu would magnify rounding beyond any "
+            "certificate. With equal weights, every nu up to 2 / the number of rows gives the hard margin."
+        )
+    return checked
+
+
 @dataclass(frozen=True)
 class NuHinge(_Kinked):
     """ℓ(z) = max(2z/ν, 0) for ν in (0, 1]: the ν-SVM.
@@ -77,7 +88,7 @@ class NuHinge(_Kinked):
     nu: float
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "nu", check_number("nu", self.nu, high=1))
+        object.__setattr__(self, "nu", check_nu(self.nu))
 
     @property
     def _slope(self) -> float:
@@ -183,7 +194,7 @@ class EstimationError(Loss):
     _smooth = True
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "h", check_number("h", self.h, allow_low=True))
+        object.__setattr__(self, "h", check_number("h", self.h, high=1e20, allow_low=True))
 
     def value(self, z: Array) -> Array:
         return self._scaled_value(np.asarray(z, dtype=float), 1.0)

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from dualsets._losses.base import Loss
 from dualsets._model.spaces import Space
+from dualsets._rows.columns import Columns
 from dualsets._rows.source import Data
 from dualsets._sets.family import UncertaintySet
 from dualsets._utils.storage import Stored
@@ -20,6 +21,10 @@ class Adversary(Stored, ABC):
     @abstractmethod
     def rescaled(self, spread: float) -> Self:
         """The same adversary for the rows divided by `spread`."""
+
+    def narrowed(self, columns: Columns) -> Self:
+        """The same adversary for the rows on these columns alone."""
+        return self
 
     def masses(self, masses: Array) -> Array:
         """The classes' masses that it sets against the best constant f."""

@@ -16,6 +16,7 @@ from dualsets._model.adversary import Adversary
 from dualsets._model.spaces import ColumnSpace, Space
 from dualsets._norms import L1, L2, Norm, dual_of
 from dualsets._rows.base import PerBlock, Rows
+from dualsets._rows.columns import Columns
 from dualsets._rows.matrix import scale_columns, scale_rows, squared
 from dualsets._rows.source import SMALL_BYTES, Data
 from dualsets._sets.perturbed import PerturbedFamily
@@ -70,6 +71,9 @@ class Perturbation(Adversary):
 
     def rescaled(self, spread: float) -> Self:
         return replace(self, radii=self.radii / spread)
+
+    def narrowed(self, columns: Columns) -> Self:
+        return replace(self, radii=columns.select(self.radii)) if self.radii.shape[1] > 1 else self
 
     def family(self, loss: Loss, data: Data, label: Any) -> PerturbedFamily:
         radii = (

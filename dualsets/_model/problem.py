@@ -37,7 +37,7 @@ class Problem(Stated):
         An array above 16 MB is used in place, so leave it unchanged while the problem is in use.
     y : any two labels
         The greater one is +1.
-    loss : Loss
+    loss : Loss, or "truncated_quadratic", "quadratic", "exponential", "logistic" or "hinge"
     radius, penalty, norm_penalty : float
         Give a radius, or one or both of penalty/2·‖w‖₂² and norm_penalty·‖w‖. With none, the radius is 1.
         X·k goes with radius/k, penalty·k² and norm_penalty·k. `norm_penalty` alone needs ρ held.
@@ -51,6 +51,7 @@ class Problem(Stated):
     fit_margin, fit_intercept : bool
         Whether ρ and b are fitted, or held at 0.
     kernel : None, RBF, Laplacian, Polynomial, a function of two matrices of rows, or "precomputed"
+        Also "rbf", "laplacian" or "poly", with the estimators' defaults. `kernel` is then the one they chose.
     sample_weight : array, optional
         Scaled to the weights pᵢ, which sum to 1. A row of weight 0 is left out.
 
@@ -76,7 +77,7 @@ class Problem(Stated):
         self,
         X: ArrayLike,
         y: ArrayLike,
-        loss: Loss,
+        loss: Loss | str,
         *,
         radius: float | None = None,
         penalty: float | None = None,
@@ -146,11 +147,11 @@ class Problem(Stated):
         """
         coef = np.asarray(coef, dtype=float)
         length = self.X.shape[1 if self._gram is None else 0]
-        if coef.shape != (length,) or not np.isfinite([*coef, intercept, margin]).all():
+        if coef.shape != (length,) or not np.isfinite(np.r_[coef, intercept, margin]).all():
             raise ValueError(f"coef must be {length} finite numbers, and intercept and margin finite too.")
         spec, scores, w = self._spec, None, Vector.of(coef)
         if self._gram is not None:
-            everyone = Gram(self._gram.kernel, self.X, np.ones(length), np.arange(length)).dot(coef)
+            everyone = Gram(self._gram.stated.kernel, self.X, np.ones(length), np.arange(length)).dot(coef)
             scores, w = spec.data.rows.scatter(everyone), Vector(float(np.sqrt(abs(coef @ everyone))))
         offsets = intercept, margin
         if spec.regularizer.inward(w) < 1 - 1e-7 or spec.offsets.held(*offsets) != offsets:

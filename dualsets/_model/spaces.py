@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dualsets._kernels.functions import Precomputed, as_kernel
+from dualsets._kernels.functions import Precomputed
 from dualsets._kernels.gram import Factor, Gram, Product
 from dualsets._kernels.held import held
 from dualsets._kernels.mended import mended, symmetric
+from dualsets._kernels.names import kernel_on
 from dualsets._model.functions import Function, KernelFunction, LinearFunction
 from dualsets._model.regularizers import Vector
 from dualsets._rows.base import Block, PerBlock, Rows
+from dualsets._rows.columns import Columns
 from dualsets._rows.far import near_moments
 from dualsets._rows.moments import Moments, class_weights
 from dualsets._rows.source import Data
@@ -68,6 +70,11 @@ class Space(Stored, ABC):
         return self.rows.whole("This solver")
 
     @property
+    def narrow(self) -> "Space":
+        """The same space without the empty columns of wide sparse rows. Its functions take the whole rows."""
+        return self
+
+    @property
     def indefinite(self) -> bool:
         """Whether the inner product is not one, so that nothing can be certified."""
         return False
@@ -108,8 +115,19 @@ class Space(Stored, ABC):
         return None if product is None else self.rows.split(factor * product.values)
 
 
+@dataclass(frozen=True, eq=False)
 class ColumnSpace(Space):
-    """w has a coordinate for each column."""
+    """w has a coordinate for each column. If the space is narrow, they lie `among` the caller's."""
+
+    among: Columns | None = None
+
+    @property
+    def narrow(self) -> "ColumnSpace":
+        return self if self.data.columns.used is None else self._narrow
+
+    @cached_property
+    def _narrow(self) -> "ColumnSpace":
+        return ColumnSpace(self.data.narrow, self.centred, self.data.columns)
 
     @property
     def _frame(self) -> tuple[Rows, Moments, Array]:
@@ -142,7 +160,7 @@ class ColumnSpace(Space):
 
     @cached_property
     def spread(self) -> float:
-        return float(np.linalg.norm(self._near_scales))
+        return float(np.linalg.norm(self.narrow._near_scales))
 
     @cached_property
     def units(self) -> Array:
@@ -163,12 +181,13 @@ class ColumnSpace(Space):
         return Difference(Vector.of(v), float(separation), sums + self.origin)
 
     def function(self, coef: Array, intercept: float) -> LinearFunction:
-        return LinearFunction(coef, float(intercept - coef @ self.origin))
+        return LinearFunction(coef, float(intercept - coef @ self.origin), self.among)
 
     def locate(self, function: Function) -> tuple[Array, float] | None:
         if not isinstance(function, LinearFunction):
             return None
-        return function.coef, float(function.intercept + function.coef @ self.origin)
+        coef = function.coef if self.among is None else function.on(self.among)
+        return coef, float(function.intercept + coef @ self.origin)
 
 
 @dataclass(frozen=True, eq=False)
@@ -230,7 +249,7 @@ class KernelSpace(Space):
 
 def gram_of(data: Data, given: object) -> Gram | None:
     """The kernel matrix of the rows that have weight. None for the linear kernel."""
-    if (kernel := as_kernel(given, data.integers)) is None:
+    if (kernel := kernel_on(data.X, data.sample_weight, data.schema.integers, given)) is None:
         return None
     if isinstance(kernel, Precomputed) and data.X.shape[0] != data.X.shape[1]:
         raise ValueError(f"A precomputed kernel must be a square matrix, got shape {data.X.shape}.")

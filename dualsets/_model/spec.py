@@ -1,6 +1,6 @@
 """A problem as solvers and the certificate see it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Generic, TypeVar
 
@@ -87,6 +87,23 @@ class Spec(Stored, Generic[SpaceT]):
         masses = self.data.masses if self.adversary is None else self.adversary.masses(self.data.masses)
         given = self.loss, *masses, *vars(self.offsets).values()
         return reused("trivial", lambda: self.offsets.trivial(self.loss, masses), *given)
+
+    @property
+    def narrow(self) -> "Spec":
+        """The same problem without the empty columns of wide sparse rows. An optimal w is 0 there."""
+        return self if self.space.narrow is self.space else self._narrow
+
+    @cached_property
+    def _narrow(self) -> "Spec":
+        columns = self.data.columns
+        norm, adversary = self.regularizer.norm._narrowed(columns), self.adversary
+        return Spec(
+            self.space.narrow,
+            self.loss,
+            self.offsets,
+            replace(self.regularizer, norm=norm),  # type: ignore[type-var]
+            adversary and adversary.narrowed(columns),
+        )
 
     @property
     def plain(self) -> bool:

@@ -1,12 +1,14 @@
 """What a user stated, validated once: the part that every kind of problem shares."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
 from dualsets._kernels.gram import Gram
 from dualsets._losses.base import Loss
+from dualsets._losses.names import named_loss
 from dualsets._model.spaces import gram_of
 from dualsets._model.spec import Spec
 from dualsets._rows.source import Data
@@ -23,7 +25,9 @@ class Stated(Stored, ABC):
     _spec: Spec
 
     def _state(self, data: Data, gram: Gram | None, kernel: Any, **settings: Any) -> None:
-        spec, stated = self._specify(data, gram, **settings)
+        spec, stated = self._specify(data, gram, **settings | {"loss": named_loss(settings["loss"])})
+        if gram is not None and isinstance(kernel, str) and kernel != "precomputed":
+            kernel = gram.kernel
         vars(self).update(stated, loss=spec.loss, kernel=None if gram is None else kernel, _spec=spec)
 
     @staticmethod
@@ -71,6 +75,8 @@ class Stated(Stored, ABC):
             raise TypeError(f"A {type(self).__name__} has no argument {min(unknown)!r}.")
         rows = {name: settings.pop(name, getattr(self, name)) for name in ("X", "y", "sample_weight")}
         data = Data.of(**rows) if changes.keys() & rows.keys() else self._spec.data
+        if "X" not in changes and data is not self._spec.data:
+            data = replace(data, schema=self._spec.data.schema)
         same = data is self._spec.data and "kernel" not in changes
         problem = object.__new__(type(self))
         problem._state(data, self._gram if same else gram_of(data, settings["kernel"]), **settings)

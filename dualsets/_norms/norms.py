@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dualsets._norms.prox import Price, Prox, prox_of_maximum, prox_of_sum
+from dualsets._rows.columns import Columns
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Expression
 from dualsets._utils.validation import distinct_labels, read_only
@@ -48,6 +49,10 @@ class Norm(Stored, ABC):
     def _pooled(self, values: Array, /) -> Array:
         """The values, averaged over any columns that the prox needs one τ for."""
         return values
+
+    def _narrowed(self, columns: Columns, /) -> "Norm":
+        """The norm of vectors that are 0 outside these columns."""
+        return self
 
     def _check_columns(self, count: int) -> None:
         """Refuse vectors of a length that the norm does not take."""
@@ -181,6 +186,9 @@ class GroupNorm(Norm):
 
     def _dual_expression(self, v: Expression, /) -> Expression:
         return self._lengths_expression(v).max()
+
+    def _narrowed(self, columns: Columns) -> Norm:
+        return GroupNorm(columns.select(self._codes[None])[0])
 
     def _check_columns(self, count: int) -> None:
         if count != len(self._codes):

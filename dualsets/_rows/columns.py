@@ -51,9 +51,19 @@ class Columns:
         ends = np.r_[0, np.cumsum(found)][X.indptr]
         return sparse.csr_array((X.data[found], places[found], ends), shape=(X.shape[0], len(self)))
 
+    def lacks(self, X: Matrix) -> Index:
+        """The other columns in which sparse rows have entries."""
+        return np.unique(X.indices[~self._find(X.indices)[1]]).astype(np.intp)
+
     def widen(self, values: Array) -> Array:
         """From a line for each used column to one for every column, with zeros for the others."""
         return Columns(self.width).adopt(values, self)
+
+    def widen_rows(self, X: Matrix) -> Matrix:
+        """The inverse of `select`, for sparse rows."""
+        if self.used is None:
+            return X
+        return sparse.csr_array((X.data, self.used[X.indices], X.indptr), shape=(X.shape[0], self.width))
 
     def adopt(self, values: Array, source: "Columns") -> Array:
         """From a line for each of the `source`'s columns to one for each of these. Missing ones are 0."""

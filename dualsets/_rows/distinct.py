@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dualsets._rows.base import Block, PerBlock, Rows, Summary
+from dualsets._rows.columns import Columns
 from dualsets._utils.types import Array
 
 # Counting stops here, which bounds what a block reports.
@@ -36,11 +37,12 @@ def count_distinct(rows: Rows, among: PerBlock = None) -> int:
 
     Rows are told apart by their projection on one direction that no data favours.
     """
-    direction = np.sin(np.arange(1.0, rows.n_columns + 1) ** 1.5)
-    _, classes = rows.sweep(_keys, among, direction=direction)
+    _, classes = rows.sweep(_keys, among)
     return min(sum(len(keys.values) for keys in classes), MOST_DISTINCT)
 
 
-def _keys(block: Block, mask: np.ndarray | None, direction: Array) -> tuple[None, Summary]:
-    keys, signs = block.load() @ direction, block.y if mask is None else block.y * mask
+def _keys(block: Block, mask: np.ndarray | None) -> tuple[None, Summary]:
+    columns = Columns.of(X := block.load())
+    direction = np.sin((1.0 + (np.arange(columns.width) if columns.used is None else columns.used)) ** 1.5)
+    keys, signs = columns.select(X) @ direction, block.y if mask is None else block.y * mask
     return None, (_Keys.of(keys[signs > 0]), _Keys.of(keys[signs < 0]))

@@ -21,6 +21,11 @@ def block_length(n_columns: int) -> int:
     return min(max(2**21 // n_columns, min(2**24 // n_columns, 512), 1), 3 * 2**12)
 
 
+def row_size(X: Any) -> int:
+    """How many numbers a row of X takes."""
+    return X.nnz // X.shape[0] + 1 if sparse.issparse(X) else X.shape[1]
+
+
 def _as_checked(X: Matrix) -> Matrix:
     """What `check_matrix` returns for rows that have passed it before."""
     return check_matrix(X) if sparse.issparse(X) else np.asarray(X, dtype=np.float64)
@@ -55,7 +60,7 @@ class LocalRows(Rows):
 
     def _cut(self) -> None:
         X, y, p, maps = self._all.stored, self._all.y, self._all.p, self._all.maps
-        length = block_length(max(self.n_columns, X.shape[1]))
+        length = block_length(max(self.n_columns, row_size(X)))
         if not self._resident:
             maps = (_as_checked if self._checked else check_matrix, *maps)
         elif sparse.issparse(X):

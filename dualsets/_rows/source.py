@@ -12,8 +12,9 @@ from dualsets._rows.base import Mapped, Rows
 from dualsets._rows.census import Census, lazy_targets
 from dualsets._rows.columns import Columns
 from dualsets._rows.dask.lazy import check_dask_matrix, chunk_lengths, map_chunks, rowwise
-from dualsets._rows.local import LocalRows, block_length
+from dualsets._rows.local import LocalRows, block_length, row_size
 from dualsets._rows.moments import Moments, class_masses, recenter
+from dualsets._rows.schema import FLOATS, Schema
 from dualsets._utils.storage import State, Stored
 from dualsets._utils.types import Array, Matrix
 from dualsets._utils.validation import (
@@ -21,7 +22,6 @@ from dualsets._utils.validation import (
     check_matrix,
     check_two_classes,
     check_weights,
-    holds_integers,
     is_dask,
     normalize_weights,
     read_only,
@@ -61,8 +61,7 @@ class Data(Stored):
     classes: np.ndarray
     rows: Rows
     masses: Array
-    # Whether the caller's X held integers.
-    integers: bool = False
+    schema: Schema = FLOATS
     _shared = ("X",)
 
     @classmethod
@@ -74,11 +73,11 @@ class Data(Stored):
             return cls.checked(X, *lazy, classes, signs_of(lazy[0], classes[1]))
         classes, signs = check_labels(y, X.shape[0])
         weights = None if sample_weight is None else check_weights(sample_weight, X.shape[0])
-        return cls.checked(X, np.array(y), weights, classes, signs, holds_integers(given))
+        return cls.checked(X, np.array(y), weights, classes, signs, Schema.of(given))
 
     @classmethod
     def checked(
-        cls, X: Any, y: Any, weights: Any, classes: np.ndarray, signs: Any, integers: bool = False
+        cls, X: Any, y: Any, weights: Any, classes: np.ndarray, signs: Any, schema: Schema = FLOATS
     ) -> "Data":
         """From a prepared X, and labels and weights that are valid and the library's own."""
         rows = make_rows(X, signs, weights)
@@ -88,7 +87,7 @@ class Data(Stored):
                 f"Every row of class {classes.tolist()[int(masses[0] == 0)]!r} has zero weight, which leaves "
                 "one class. Give a positive weight to some rows of each class."
             )
-        return cls(X, read_only(y), read_only(weights), classes, rows, masses, integers)
+        return cls(X, read_only(y), read_only(weights), classes, rows, masses, schema)
 
     def restated(self, X: Array) -> "Data":
         """The rows that have weight, with other features: one row of X for each."""
@@ -192,7 +191,7 @@ def row_blocks(X: Any, *vectors: Any) -> "RowBlocks":
     """
     source = stored(X)
     ends = np.cumsum(chunk_lengths(source) if is_dask(source) else X.shape[:1]).tolist()
-    length = X.shape[0] if is_dask(X) else block_length(max(X.shape[1], source.shape[1]))
+    length = X.shape[0] if is_dask(X) else block_length(max(row_size(X), row_size(source)))
     spans = [
         slice(start, min(start + length, end))
         for first, end in zip([0, *ends], ends, strict=False)

@@ -16,6 +16,8 @@ from dualsets._solvers.trail import with_trail
 _PATIENCE = 12
 # A native solver's gap must also be this small a share of what its classifier gains over w = 0.
 _CLEAR = 0.01
+# The shares of its way from w = 0 to which a point that is worse than w = 0 is drawn back, in turn.
+_RETREATS = (*(0.5**k for k in (1, 2, 3, 4, 6, 8, 12, 16, 24)), 0.0)
 
 
 class Driver:
@@ -27,12 +29,28 @@ class Driver:
     def __init__(self, spec: Spec, settings: Settings, native: bool) -> None:
         self.spec, self._given, self._native = spec, settings, native
         self.best: Solution | None = None
+        self._source: Candidate | None = None
         self._n_iter = 0
 
     @property
     def result(self) -> Solution:
         assert self.best is not None
         return replace(self.best, n_iter=self._n_iter)
+
+    def finish(self) -> Solution:
+        """The result. If it is unfinished and worse than w = 0, it is drawn back until it is not."""
+        found, point, trivial = self.result, self._source, self.spec.trivial
+        assert point is not None
+        solution = found
+        for share in () if self._settled(found) else _RETREATS:
+            if solution.primal_value <= trivial.value:
+                break
+            offsets = {
+                name: (1 - share) * getattr(trivial, name) + share * getattr(point, name)
+                for name in ("intercept", "margin")
+            }
+            solution = certify(self.spec, replace(point, coef=share * point.coef, **offsets), self._given.tol)
+        return found if solution is found else replace(solution, n_iter=found.n_iter, history=found.history)
 
     @property
     def over(self) -> bool:
@@ -65,7 +83,7 @@ class Driver:
             self._given.report(self._n_iter, solution.relative_gap)
             settled = self._settled(solution)
             if settled or self.best is None or self._rank(solution) <= self._rank(self.best):
-                self.best = solution
+                self.best, self._source = solution, candidate
             stalled = 0 if solution.gap < 0.9 * least else stalled + 1
             least = min(least, solution.gap)
             if settled or stalled == _PATIENCE:

@@ -44,7 +44,7 @@ def low_rank(spec: Spec[KernelSpace], settings: Settings, rank: int) -> Iterator
     """
     gram = spec.space.gram
     factor = gram.factor(rank)
-    if factor.residual.max() > 1e-10 * gram.diagonal.max():
+    if factor.error > 1e-10:
         return
     space = spec.space.on_factor(factor)
     linear = Spec(space, spec.loss, spec.offsets, spec.regularizer, spec.adversary)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from dualsets._certificate.solution import Solution
@@ -62,10 +62,11 @@ def _first_able(solvers: Iterable[Solver], spec: Spec) -> Solver | None:
 
 def drive(spec: Spec, name: str, settings: Settings, **options: object) -> Solution:
     """The best solution that the solver of this name reaches."""
-    driver = Driver(spec, settings, native=name == "auto")
+    driver = Driver(spec.narrow, settings, native=name == "auto")
     on_path = name == "auto" and remembering() and settings.max_iter is None
     if on_path and (solver := _first_able(PATH_SOLVERS, driver.spec)):
         solver.run(driver)
     if not driver.over:
-        choose(spec, name).run(driver, **options)
-    return driver.result
+        choose(driver.spec, name).run(driver, **options)
+    solution = driver.finish()
+    return solution if solution._spec in (None, spec) else replace(solution, _spec=spec)

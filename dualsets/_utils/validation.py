@@ -23,6 +23,7 @@ def check_number(
     if (
         isinstance(value, bool)
         or not isinstance(value, Real)
+        or (isinstance(value, int) and value.bit_length() > 1023)
         or not (np.isfinite(number := float(value)) and low <= number <= high)
         or (number == low and not allow_low)
     ):
@@ -62,14 +63,6 @@ def is_plain(X: Any) -> bool:
 def is_dask(X: Any) -> bool:
     """Whether X is a Dask collection of any kind, without importing Dask."""
     return hasattr(type(X), "__dask_graph__") and X.__dask_graph__() is not None
-
-
-def holds_integers(X: Any) -> bool:
-    """Whether a user's rows are of an integer or boolean type, before they are converted."""
-    if isinstance(X, list | tuple):
-        return np.asarray(X).dtype.kind in "biu"
-    types = [X.dtype] if hasattr(X, "dtype") else getattr(X, "dtypes", [None])
-    return all(getattr(each, "kind", "O") in "biu" for each in types)
 
 
 def check_width(X: Any, name: str = "X") -> None:

@@ -74,7 +74,8 @@ def test_one_route_is_not_enough_and_sgd_can_be_the_second():
     problem = ds.Problem(X, y, Cubic())
     report = ds.verify_duality(problem)
     assert not report and list(report.skipped) == ["primal", "dual"]
-    assert "conjugate_expression" in str(report) and "fewer than two" in str(report)
+    assert "conjugate_expression" in str(report) and "primal and dual were skipped" in str(report)
+    assert "The gap proves the optimum" in str(report) and "NOT verified" not in str(report)
     report = ds.verify_duality(problem.replace(loss=ds.TruncatedQuadratic()), solvers=("dual", "sgd"))
     assert report.ok and list(report.solutions) == ["dual", "sgd"], report
 

@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from dualsets._estimators.streaming.learner import Learner
 from dualsets._estimators.training import Training
 from dualsets._model.spec import require_bounded
+from dualsets._rows.columns import Columns
 from dualsets._rows.matrix import dense
 from dualsets._rows.source import row_blocks
 from dualsets._solvers.sgd.rule import Rule
@@ -42,7 +43,7 @@ def check_result(learner: Learner, training: Training, rule: Rule) -> None:
 def _rows_are_alike(training: Training) -> bool:
     """Nearly always, the first two rows settle it."""
     first = None
-    for X, weights in row_blocks(training.X, training.weights):
+    for X, weights in row_blocks(Columns.of(training.X).select(training.X), training.weights):
         kept = np.arange(X.shape[0]) if weights is None else np.flatnonzero(weights)
         for part in (kept[:2], kept) if len(kept) else ():
             low, high = dense(X[part].min(axis=0)), dense(X[part].max(axis=0))
@@ -66,7 +67,7 @@ def _look_for_hidden_columns(learner: Learner, training: Training, rule: Rule) -
     for X, signs, z, weights in _violations(learner, training):
         slopes = signs * rule.loss.derivative(z.ravel()).reshape(z.shape)
         weighted = np.c_[weights[:, None] * slopes, weights]
-        moments, pulls = moments + X[:, small].T @ weighted, pulls + weighted.sum(axis=0)
+        moments, pulls = moments + learner.narrow(X)[:, small].T @ weighted, pulls + weighted.sum(axis=0)
         squares, mass = squares + weights @ slopes**2, mass + weights.sum()
     covariance = (moments[:, :-1] - np.outer(moments[:, -1], pulls[:-1]) / mass) / mass
     gradient = covariance - penalty * learner.descent.average()[0].T[small]

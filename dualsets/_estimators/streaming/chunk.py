@@ -8,6 +8,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from dualsets._estimators.training import Training, check_rows, check_targets, class_factors
 from dualsets._rows.census import Census, lazy_targets
 from dualsets._rows.dask.lazy import rowwise
+from dualsets._rows.schema import Schema
 from dualsets._rows.source import prepare
 from dualsets._utils.validation import check_weights, distinct_labels
 
@@ -21,7 +22,7 @@ def chunk_of(estimator: Any, X: Any, y: Any, classes: Any, sample_weight: Any) -
             'class_weight="balanced" needs all the rows, and partial_fit sees only some. Pass a dict, such '
             "as sklearn.utils.compute_class_weight gives on a sample."
         )
-    X = prepare(check_rows(estimator, X, reset=known is None))
+    X, schema = prepare(check_rows(estimator, X, reset=known is None)), Schema.of(X)
     y, weights = lazy_targets(X, y, sample_weight) or (
         check_targets(y, X.shape[0]),
         None if sample_weight is None else check_weights(sample_weight, X.shape[0]),
@@ -39,7 +40,7 @@ def chunk_of(estimator: Any, X: Any, y: Any, classes: Any, sample_weight: Any) -
     codes = rowwise(classes.searchsorted, y, dtype=np.intp)
     if weights is not None or (factors != 1).any():
         weights = rowwise(factors.take, codes, dtype=float) * (1.0 if weights is None else weights)
-    return Training(X, classes, codes, weights, factors, totals * census.largest)
+    return Training(X, classes, codes, weights, factors, totals * census.largest, schema=schema)
 
 
 def _check_classes(given: Any, known: np.ndarray | None) -> np.ndarray:

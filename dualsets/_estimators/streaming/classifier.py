@@ -164,9 +164,10 @@ class KernelSGDClassifier(KernelClassifier):
         return Rule(named_loss(self.loss), Offsets(*fitted), penalty, offset, self.step_size, self.averaging)
 
     def _start(self, training: Training, rule: Rule) -> Learner:
-        kernel = named_kernel(self, training.X, training.weights)
+        kernel = named_kernel(self, training.X, training.weights, training.schema.integers)
         self.classes_ = training.classes
-        self.features_ = None if kernel is None or self.n_components is None else features_for(self, kernel)
+        exact = kernel is None or self.n_components is None
+        self.features_ = None if exact else features_for(self, kernel, training.X)
         space = kernel if self.features_ is None else self.features_._map
         return Learner.start(training, space, rule, generator_of(self.random_state))
 

@@ -11,12 +11,13 @@ from sklearn.exceptions import ConvergenceWarning
 
 from dualsets._estimators.scores import Scores
 from dualsets._estimators.training import Training
-from dualsets._kernels.features import FourierMap
+from dualsets._kernels.features import FourierMap, aligned
 from dualsets._kernels.functions import Kernel, Precomputed
 from dualsets._kernels.gram import Gram
 from dualsets._kernels.mended import symmetric
 from dualsets._model.functions import Function, KernelFunction, LinearFunction
 from dualsets._rows.base import refuse_blocked
+from dualsets._rows.columns import Columns
 from dualsets._rows.moments import column_moments
 from dualsets._rows.source import is_blocked, make_rows
 from dualsets._solvers.sgd.descent import BATCH, Descent
@@ -33,7 +34,8 @@ class Learner:
     """One classifier for each of the `targets`, which sets that class against the rest.
 
     With a `kernel`, w is a sum over `points`. If not, it has coordinates: random `features`, or the columns
-    of X less an `origin`. `variance` is those columns', in the rows that gave the origin.
+    of X less an `origin`. `variance` is those columns', in the rows that gave the origin. `columns` are the
+    ones that have been used so far, and None stands for them all.
     """
 
     descent: Descent
@@ -45,6 +47,7 @@ class Learner:
     variance: Array | None = None
     kernel: Kernel | None = None
     points: Matrix = None
+    columns: Columns | None = None
 
     @classmethod
     def start(
@@ -58,9 +61,12 @@ class Learner:
             learner.features, width = space, space.n_components
         elif space is not None:
             learner.kernel, width = space, 0
-        elif rule.adaptive and rule.offsets.fit_intercept:
-            mean, learner.variance = column_moments(make_rows(X, None, training.weights))
-            learner.origin = central_origin(X, mean, learner.variance)
+        else:
+            learner.columns = Columns.of(X)
+            X, width = learner.narrow(X), len(learner.columns)
+            if rule.adaptive and rule.offsets.fit_intercept:
+                mean, learner.variance = column_moments(make_rows(X, None, training.weights))
+                learner.origin = central_origin(X, mean, learner.variance)
         learner.descent = Descent.at_zero(len(targets), width)
         return learner
 
@@ -76,11 +82,11 @@ class Learner:
         if self.kernel is not None:
             expansion = Expansion(self._store(self.kernel, training.X), revisited=epochs > 1)
             first = len(expansion.gram) - training.X.shape[0]
-        generator = self.generator if shuffle else None
+        if self.columns is not None and self.columns.used is not None:
+            self._widen(self.columns, self.columns.union(Columns.of(training.X)))
+        generator, given = self.generator if shuffle else None, self.narrow(training.X)
         for _ in range(epochs):
-            for X, codes, weights in pieces(
-                training.X, training.codes, training.weights, generator=generator
-            ):
+            for X, codes, weights in pieces(given, training.codes, training.weights, generator=generator):
                 weights = np.broadcast_to(1.0, len(codes)) if weights is None else weights
                 order = np.flatnonzero(weights)
                 if shuffle:
@@ -95,6 +101,20 @@ class Learner:
             kept = np.flatnonzero(self.descent.directions.any(axis=0) | self.descent.bases.any(axis=0))
             self.points = self.points[kept]
             self.descent.resize(kept, 0)
+
+    def narrow(self, X: Matrix) -> Matrix:
+        """X on the `columns`."""
+        return X if self.columns is None else self.columns.select(X)
+
+    def _widen(self, old: Columns, new: Columns) -> None:
+        """Make room for more columns, at which w is 0."""
+        self.columns, descent = new, self.descent
+        descent.directions, descent.bases = (
+            aligned(new.adopt(vectors.T, old).T) for vectors in (descent.directions, descent.bases)
+        )
+        self.origin, self.variance = (
+            v if v is None else new.adopt(v, old) for v in (self.origin, self.variance)
+        )
 
     def signs(self, codes: Index) -> Array:
         """y = ±1, a row for each classifier."""
@@ -131,7 +151,7 @@ class Learner:
     def scores(self) -> Scores:
         """The averaged classifiers as they are now."""
         coef, intercepts, _ = self.descent.average()
-        function: Function = LinearFunction(read_only(coef.T), 0.0)
+        function: Function = LinearFunction(read_only(coef.T), 0.0, self.columns)
         if self.kernel is not None:
             numbers = np.arange(coef.shape[1])
             function = KernelFunction(self.kernel, self.points, numbers, coef.T, 0.0, self.n_columns)

@@ -24,6 +24,7 @@ from dualsets._model.spaces import RESOLUTION
 from dualsets._model.spec import Spec
 from dualsets._rows.columns import Columns
 from dualsets._rows.matrix import dense
+from dualsets._rows.schema import Schema
 from dualsets._rows.source import is_blocked
 from dualsets._solvers.hinge.machines import Machines
 from dualsets._solvers.settings import Settings
@@ -31,7 +32,6 @@ from dualsets._utils.numerics import EPS
 from dualsets._utils.reuse import reused
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Matrix
-from dualsets._utils.validation import read_only
 
 # About what Newton's method works for each row, and for each entry of X. A linear pair that has cost
 # that much is left to it.
@@ -52,6 +52,8 @@ class Joint(Stored):
     figures: Array
     factors: Array
     n_rows: int
+    classes: np.ndarray
+    schema: Schema
     # Kept only where a solution has sets.
     training: Training | None
 
@@ -87,29 +89,29 @@ class Joint(Stored):
         alpha, factor = np.zeros(self.n_rows), float(self.factors[pair])
         # The last factor keeps αᵢ/pᵢ inside the domain when a user divides again.
         alpha[numbers] = np.abs(weights) / factor * (1 - 32 * EPS)
-        solution = self._solution(self.figures[pair].tolist(), function, alpha, (numbers, weights))
+        solution = self._solution(pair, function, alpha, (numbers, weights))
         return Fit(function, self.value, solution, None, factor, solution.n_iter, True)
 
-    def _solution(self, figures: list[float], function: Function, alpha: Array, expansion: tuple) -> Solution:
+    def _solution(self, pair: int, function: Function, alpha: Array, expansion: tuple) -> Solution:
+        figures = self.figures[pair].tolist()
         points, (numbers, weights), geometric = None, expansion, self.fit_margin
         if geometric and isinstance(function, LinearFunction):
-            points = tuple(
-                read_only(
-                    np.array([weights > 0, weights < 0]) * alpha[numbers] @ self.support.source[numbers]
-                )
-            )
+            rows = function.columns.select(self.support.source[numbers])
+            points = tuple(np.array([weights > 0, weights < 0]) * alpha[numbers] @ rows)
         return Solution(
             status="optimal",
             primal_value=figures[places.PRIMAL],
             dual_value=figures[places.DUAL],
             relative_gap=figures[places.RELATIVE_GAP],
             margin=figures[places.MARGIN],
-            closest_points=points,
+            _points=points,
             levels=(0.0, 0.0) if geometric else None,
             distance=figures[places.DISTANCE] if geometric else None,
             overlap=False,
             n_iter=max(int(figures[places.N_ITER]), 1),
             _alpha=compact(alpha),
+            _classes=self.classes[pairing(len(self.classes)).pairs[pair]],
+            _schema=self.schema,
             _function=function.scaled(figures[places.MARGIN]) if geometric else function,
             _spec=self.training and Spec.of(self.training.pair(0, 1), None, NuHinge(self.value)),
         )
@@ -196,7 +198,16 @@ class JointSolver:
             scores = Scores([(function, np.arange(len(caps)))], intercepts, len(training.classes))
         kept = training if trainer.fit_margin and self.kernel is None and len(caps) == 1 else None
         return Joint(
-            trainer.fit_margin, trainer.value, scores, support, figures, factors, dual.shape[1], kept
+            trainer.fit_margin,
+            trainer.value,
+            scores,
+            support,
+            figures,
+            factors,
+            dual.shape[1],
+            training.classes,
+            training.schema,
+            kept,
         )
 
     def _moved(self, X: Matrix) -> Matrix:

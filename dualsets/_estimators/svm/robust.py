@@ -104,7 +104,7 @@ class RobustNuSVC(PairwiseClassifier):
         if self.mu and self.gamma == "scale" and self.kernel not in ("linear", "precomputed"):
             p = normalize_weights(np.ones(training.X.shape[0]) if weights is None else weights)
             weights = p * ~is_far(training.X, p, self.mu)
-        return training, named_kernel(self, training.X, weights)
+        return training, named_kernel(self, training.X, weights, training.schema.integers)
 
     def _check_region(self, lighter: float) -> None:
         """For the most unbalanced pair, whose lighter class has this share of the weight."""

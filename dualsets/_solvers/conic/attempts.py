@@ -75,6 +75,10 @@ _SOLVERS = {
 }
 
 
+# What a solver makes of its last point when it is stopped. It proves nothing about the program.
+_GUESSES = (cp.INFEASIBLE_INACCURATE, cp.UNBOUNDED_INACCURATE)
+
+
 def check_solver(name: Any) -> str:
     """The name of a conic solver that is known and installed."""
     name = check_choice("conic_solver", name.upper() if isinstance(name, str) else name, _SOLVERS)
@@ -104,6 +108,10 @@ def attempts(
         accuracy = dict.fromkeys(solver.tolerances, max(share * min(settings.tol, 1e-3), 1e-14))
         status, used = _run(program, name, {solver.steps: steps} | accuracy | options)
         n_iter += used
+        if status in _GUESSES:
+            status = cp.USER_LIMIT if used >= steps else cp.SOLVER_ERROR
+            yield None, status
+            continue
         if status not in cp.settings.SOLUTION_PRESENT:
             yield None, status
             continue
@@ -123,8 +131,9 @@ def points(frame: Frame, model: Model, name: str, settings: Settings) -> Iterato
 
 
 def failure(name: str, status: str) -> ArithmeticError:
+    cause = "was stopped early, at its limit of steps, and " if status == cp.USER_LIMIT else ""
     return ArithmeticError(
-        f"{name} found no point (its last status was {status!r}). Allow more steps (max_iter), "
+        f"{name} {cause}found no point (its last status was {status!r}). Allow more steps (max_iter), "
         'standardize the features, try another conic_solver, or use the native solver (solver="auto").'
     )
 

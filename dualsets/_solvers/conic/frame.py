@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from dualsets._certificate.bounds import Candidate
 from dualsets._kernels.gram import Factor
@@ -93,9 +92,14 @@ class Frame:
         if not len(factor.pivots):
             return np.zeros((self.spec.data.X.shape[0], 1))
         gram = self.spec.space.gram
-        pivots = gram.points[factor.pivots]
-        columns = kernel_rows(gram.kernel, self.spec.data.X).dot(pivots, np.eye(len(factor.pivots)))
-        return solve_triangular(factor.features[factor.pivots], columns.T, lower=True).T
+        features = np.empty((self.spec.data.X.shape[0], len(factor.pivots)))
+        features[gram.numbers] = factor.features
+        if len(others := np.delete(np.arange(len(features)), gram.numbers)):
+            weights, constants = gram.restate(factor.expansion(np.eye(len(factor.pivots))))
+            features[others] = (
+                kernel_rows(gram.kernel, self.spec.data.X[others]).dot(gram.points, weights) + constants
+            )
+        return features
 
     def candidate(self, point: Point, n_iter: int) -> Candidate:
         """A point of this frame as one of the problem."""

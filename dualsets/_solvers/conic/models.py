@@ -51,26 +51,33 @@ def dual_model(perturbation: Perturbation | None, frame: Frame) -> Model:
 
 def _minimum_distance(frame: Frame, alpha: Expression, perturbation: Perturbation | None) -> Model:
     """min c₊ + c₋ + R*(z₊ − z₋), with z± ∈ U±[c±]."""
-    points, levels, members, origins = [], [], [], []
+    points, levels, members, clouds, unmoved = [], [], [], [], []
     shifts, reach, aim = _moved(frame, alpha, perturbation)
     for sign, shift in zip((1, -1), shifts, strict=True):
         family = UncertaintySet(frame.spec.loss, frame.X, frame.y, label=sign, sample_weight=frame.p)
         # A column can be all but constant in one class, and its spread there is then no unit for z.
         family._cloud = replace(family._cloud, scales=frame.scales)
-        unmoved = cp.multiply(frame.scales, cp.Variable(len(frame.scales)))
-        points.append(unmoved - sign * shift)
+        unmoved.append(cp.multiply(frame.scales, cp.Variable(len(frame.scales))))
+        points.append(unmoved[-1] - sign * shift)
         levels.append(cp.Variable())
-        members.append(family.constraints(unmoved, levels[-1], alpha=alpha[frame.y == sign]))
-        origins.append(family._cloud.origin)
+        members.append(family.constraints(unmoved[-1], levels[-1], alpha=alpha[frame.y == sign]))
+        clouds.append(family._cloud)
     v, link, coef = linked(frame, points[0] - points[1])
     price, limits = frame.regularizer.dual_form(v)
 
     def read(weight: float) -> Point:
-        # The multipliers of Σ αᵢ = 1 are −(ρ − b) and −(ρ + b), with each b at its own set's origin.
-        w = coef() / weight
-        positive = float(w @ origins[0]) - float(members[0][0].dual_value) / weight
-        negative = -float(w @ origins[1]) - float(members[1][0].dual_value) / weight
-        return Point(w, *from_class_shifts(positive, negative), alpha.value / frame.p, aim())
+        # ±w is also the multiplier of each z± = Σ αᵢxᵢ. A user's change to z₊ − z₋ adds to both of those,
+        # and belongs to w. A change to one point adds to one, and only reshapes that set.
+        own = [
+            -sign * tie.dual_value / frame.scales for sign, (_, tie, *_) in zip((1, -1), members, strict=True)
+        ]
+        w = np.median([coef(), *own], axis=0)
+        # The multipliers of Σ αᵢ = 1 are −(ρ − b) and −(ρ + b), for the class's own w and origin.
+        shifts = (
+            float(sign * (u @ cloud.origin + (w - u) @ z.value) - total.dual_value) / weight
+            for sign, u, cloud, z, (total, *_) in zip((1, -1), own, clouds, unmoved, members, strict=True)
+        )
+        return Point(w / weight, *from_class_shifts(*shifts), alpha.value / frame.p, aim())
 
     expressions = {"alpha": alpha, "points": points, "levels": levels}
     constraints = [link, *limits, *members[0], *members[1], *reach]

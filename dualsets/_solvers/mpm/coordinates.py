@@ -8,7 +8,9 @@ import numpy as np
 from scipy.linalg import lstsq
 
 from dualsets._kernels.gram import Gram
+from dualsets._kernels.mended import mended
 from dualsets._model.functions import Function, KernelFunction, LinearFunction
+from dualsets._model.spaces import KernelSpace
 from dualsets._rows.matrix import scale_columns
 from dualsets._rows.moments import class_weights
 from dualsets._rows.source import Data
@@ -135,19 +137,15 @@ class KernelCoordinates(Coordinates):
                 f"Kernel MPM takes at most {MAX_KERNEL_ROWS:,} rows, but X has {len(gram):,}. Fit a linear "
                 "MPM on RandomFourierFeatures, or use a sample of the rows."
             )
+        self.space = KernelSpace(data, True, gram := mended(gram, centred=True))
         self.gram, self.low_rank = gram, gram.factor(max_rank(len(gram)))
-        self.truncated = bool(self.low_rank.residual.max() > 1e-13 * np.abs(gram.diagonal).max())
+        self.truncated = self.low_rank.error > 1e-13
         moments = ClassMoments.of(data.restated(self.low_rank.features))
         super().__init__(data, moments, _dimension(moments, data.masses), ridge)
 
     def function(self, coef: Array, intercept: float) -> KernelFunction:
-        used, gram = np.sort(self.low_rank.pivots), self.gram
-        weights, intercept = (
-            self.low_rank.expansion(coef)[used],
-            float(intercept - coef @ self.moments.origin),
-        )
-        return KernelFunction(
-            gram.kernel, gram.points[used], gram.numbers[used], weights, intercept, self.data.X.shape[1]
+        return self.space.function(
+            self.low_rank.expansion(coef), intercept - float(coef @ self.moments.origin)
         )
 
     def rounding(self, coef: Array) -> float:

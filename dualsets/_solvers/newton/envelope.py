@@ -1,7 +1,7 @@
 """The rows' part of the Newton solver's objective: the loss's Moreau envelope, summed block by block."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from dualsets._model.perturbations import Aim
 from dualsets._rows.base import Block, Summary
 from dualsets._solvers.newton.curvature import Curvature, OuterProducts
 from dualsets._utils.types import Array, Matrix
+
+# The rows' sharpnesses are powers of this apart, since a loss takes one at a time.
+_LEVEL = 16.0
 
 
 class State(NamedTuple):
@@ -30,7 +33,18 @@ class Envelope:
     """
 
     loss: Loss
-    sigma: float = 0.0
+    sigma: Any = 0.0
+
+    def on(self, block: Block) -> Self:
+        """With a sharpness for each row, if some are light.
+
+        Under a steep loss the lightest row can hold any share αᵢ, and its aᵢ = αᵢ/pᵢ must then travel as
+        far as it is light. σ grows in proportion, so that every αᵢ moves at one pace.
+        """
+        if self.loss.conjugate_domain[1] < np.inf or block.p.min() * _LEVEL > (even := block.p.mean()):
+            return self
+        levels = np.floor(np.log(np.maximum(even / block.p, 1)) / np.log(_LEVEL))
+        return replace(self, sigma=self.sigma * _LEVEL**levels)
 
     def at(self, theta: Array, sigma: float) -> Self:
         """With this sharpness, and all that the blocks need to know of θ beyond their z."""
@@ -58,7 +72,13 @@ class Envelope:
 
     def respond(self, state: State) -> Array:
         """The multipliers that an update would give."""
-        return self.loss._envelope_slope(state.z, state.a, self.sigma)
+        if np.ndim(self.sigma) == 0:
+            return self.loss._envelope_slope(state.z, state.a, self.sigma)
+        a = np.empty_like(state.a)
+        for sigma in np.unique(self.sigma):
+            rows = self.sigma == sigma
+            a[rows] = self.loss._envelope_slope(state.z[rows], state.a[rows], sigma)
+        return a
 
     def measure(self, block: Block, state: State) -> Array:
         """The mean loss, and the Fenchel gap Σ pᵢ(ℓ(zᵢ) + ℓ*(aᵢ) − aᵢzᵢ)."""
@@ -122,9 +142,11 @@ def linearize(block: Block, state: State, move: Move, wide: bool) -> tuple[State
         z = z + move.length * state.dz
     state = State(z, state.a, state.radii)
     if move.before is not None:
-        state = State(z, move.before.respond(state), state.radii)
+        state = State(z, move.before.on(block).respond(state), state.radii)
         measures = move.before.measure(block, state)
-    gradient, pieces, dual_step = move.now.derivatives(block, state)
+    gradient, pieces, dual_step = (now := move.now.on(block)).derivatives(block, state)
+    if now is not move.now:
+        dual_step = float(block.p * (move.now.sigma / now.sigma) @ (now.respond(state) - state.a) ** 2)
     hessian = pieces if wide else sum((piece.matrix() for piece in pieces[1:]), pieces[0].matrix())
     return state, (gradient, hessian, dual_step, measures, (block.p * z) @ z)
 
@@ -141,7 +163,9 @@ def probe(
 ) -> tuple[None, Summary]:
     """The slope along the step at each of some lengths, given with the envelope there."""
     z, a, radii, dz = state
-    return None, (np.array([at.slope(block, State(z + t * dz, a, radii, dz), step) for t, at in stops]),)
+    return None, (
+        np.array([at.on(block).slope(block, State(z + t * dz, a, radii, dz), step) for t, at in stops]),
+    )
 
 
 def multipliers(block: Block, state: State) -> tuple[Array, Summary]:

@@ -10,6 +10,7 @@ from dualsets._certificate.solution import Classifier
 from dualsets._model.functions import Function
 from dualsets._model.spaces import ColumnSpace
 from dualsets._model.spec import Spec
+from dualsets._rows.schema import FLOATS, Schema
 from dualsets._solvers.driver import Driver
 from dualsets._solvers.sgd.epochs import Epochs
 from dualsets._solvers.sgd.rule import Rule, Schedule
@@ -24,6 +25,8 @@ class Checkpoint(Classifier):
     t: int
     margin: float
     _function: Function = field(repr=False)
+    _classes: np.ndarray | None = field(default=None, repr=False)
+    _schema: Schema = field(default=FLOATS, repr=False)
 
 
 def require(spec: Spec) -> None:
@@ -64,7 +67,8 @@ def run(
             settings.report(t, driver.best.relative_gap if driver.best else np.inf)
         if stop in recorded:
             coef, intercept, margin = passes.average()
-            history.append(Checkpoint(stop, margin, spec.space.function(coef, intercept)))
+            function = spec.space.function(coef, intercept)
+            history.append(Checkpoint(stop, margin, function, spec.data.classes, spec.data.schema))
         if stop in certified:
             driver.restart()
             driver.follow(passes.candidates())

@@ -1,0 +1,63 @@
+"""Kernels by their scikit-learn names."""
+
+from typing import Any
+
+import numpy as np
+
+from dualsets._kernels.functions import RBF, Custom, Kernel, Laplacian, Polynomial, Precomputed, Sigmoid
+from dualsets._rows.columns import Columns
+from dualsets._rows.moments import column_moments
+from dualsets._rows.source import make_rows
+from dualsets._utils.numerics import EPS
+from dualsets._utils.validation import LARGEST, check_choice, check_number, is_plain
+
+NAMES = ("linear", "rbf", "laplacian", "poly", "polynomial", "sigmoid", "precomputed")
+# The variance of this many entries is taken in one piece.
+_SMALL = 2**18
+
+
+def kernel_on(
+    X: Any, weights: Any, integers: bool, kernel: Any, gamma: Any = "scale", degree: Any = 3, coef0: Any = 0.0
+) -> Kernel | None:
+    """A user's `kernel` for these rows, in one type. None is the linear kernel. `integers` is `Custom`'s."""
+    if kernel is None or isinstance(kernel, Kernel):
+        return kernel
+    if callable(kernel) and not isinstance(kernel, type):
+        return Custom(kernel, integers)
+    if not (isinstance(kernel, str) and kernel in NAMES):
+        raise ValueError(
+            "kernel must be None (linear), a kernel such as dualsets.RBF(gamma), a function of two matrices "
+            f"of rows, or one of {', '.join(map(repr, NAMES))}, got {kernel!r}."
+        )
+    if kernel in ("linear", "precomputed"):
+        return Precomputed() if kernel == "precomputed" else None
+    gamma = resolve_gamma(gamma, X, weights, squared=kernel != "laplacian")
+    if kernel == "sigmoid":
+        return Sigmoid(gamma, check_number("coef0", coef0, low=-np.inf))
+    if kernel in ("poly", "polynomial"):
+        return Polynomial(degree, gamma, coef0)
+    return RBF(gamma) if kernel == "rbf" else Laplacian(gamma)
+
+
+def resolve_gamma(gamma: Any, X: Any, weights: Any, *, squared: bool) -> float:
+    """The width: "auto" is 1 / columns, and "scale" that over the weighted variance of all X's entries.
+
+    Where gamma multiplies a length that is not `squared`, the standard deviation takes the variance's place.
+    """
+    if not isinstance(gamma, str):
+        return check_number("gamma", gamma)
+    if check_choice("gamma", gamma, ("scale", "auto")) == "auto":
+        return 1 / X.shape[1]
+    if weights is None and is_plain(X) and X.size <= _SMALL and np.abs(X[0] - X[-1]).max() > LARGEST**-0.5:
+        deviations = X.ravel() - (mean := X.sum() / X.size)
+        # Unless the entries all but agree, no more care is needed.
+        if (total := float(deviations @ deviations) / len(X)) > EPS * mean**2 * X.shape[1] + 1 / LARGEST:
+            return _width(total, X.shape[1], squared)
+    mean, variance = column_moments(make_rows(Columns.of(X).select(X), None, weights))
+    grand_mean, empty = mean.sum() / X.shape[1], X.shape[1] - len(mean)
+    total = variance.sum() + np.square(mean - grand_mean).sum() + empty * grand_mean**2
+    return _width(total, X.shape[1], squared) if total > 0 else 1.0
+
+
+def _width(total: float, n_columns: int, squared: bool) -> float:
+    return 1 / (total if squared else np.sqrt(total * n_columns))
