@@ -36,6 +36,7 @@ LINEAR = {
     "robust": lambda: ds.RobustNuSVC(0.7, kernel="linear").fit(X, y),
     "mpm": lambda: ds.MPMClassifier().fit(X, y),
     "sets": lambda: ds.MinimumDistanceClassifier(partial(ds.ReducedConvexHull, cap=0.07)).fit(X, y),
+    "wasserstein": lambda: ds.WassersteinClassifier().fit(X, y),
     "sgd": lambda: ds.KernelSGDClassifier(kernel="linear", random_state=0).fit(X, y),
     "logistic": lambda: LogisticRegression().fit(X, y).sparsify(),
     "ridge": lambda: RidgeClassifier(fit_intercept=False).fit(X, y),
