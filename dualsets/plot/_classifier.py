@@ -90,7 +90,7 @@ def classifier(model: Any, X: ArrayLike, y: ArrayLike, ax: "Axes | None" = None)
     elif by_score:
         ax.axvline(0, **_BOUNDARY)
     else:
-        _draw_regions(ax, model, like_X, dense(rows), classes)
+        _draw_regions(ax, model, like_X, classes)
     frame(ax, points, names)
     if linear is None:
         ax.set_aspect("auto")
@@ -130,9 +130,9 @@ def _draw_line(ax: "Axes", normal: Array, intercept: float, center: Array) -> No
         ax.axline((foot[0], foot[1]), slope=-normal[0] / normal[1], **_BOUNDARY)
 
 
-def _draw_regions(ax: "Axes", model: Any, like_X: Any, rows: Array, classes: np.ndarray) -> None:
-    """Shade each class's part of the plane, and trace the boundary."""
-    low, high = rows.min(axis=0), rows.max(axis=0)
+def _draw_regions(ax: "Axes", model: Any, like_X: Any, classes: np.ndarray) -> None:
+    """Shade each class's part of the plane, as far as the rows and the sets reach, and trace the boundary."""
+    low, high = ax.dataLim.get_points()
     room = np.where(high > low, 0.05 * (high - low), 1.0)
     x, y = np.meshgrid(*np.linspace(low - room, high + room, _GRID).T)
     grid = like_X(np.c_[x.ravel(), y.ravel()])
