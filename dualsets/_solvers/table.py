@@ -7,7 +7,7 @@ from functools import partial
 
 from dualsets._certificate.solution import Solution
 from dualsets._model.spec import Spec
-from dualsets._solvers import band, conic, continuation, hinge, low_rank, newton, sgd, working_set
+from dualsets._solvers import band, conic, continuation, coordinate, hinge, low_rank, newton, sgd, working_set
 from dualsets._solvers.driver import Driver
 from dualsets._solvers.settings import Settings
 from dualsets._utils.reuse import remembering
@@ -25,6 +25,7 @@ class Solver:
 
 # A name takes the first of its rows that can, and otherwise refuses as the last does.
 SOLVERS = (
+    Solver("auto", coordinate.require, coordinate.run),
     Solver("auto", hinge.require, hinge.run),
     Solver("auto", working_set.require, working_set.run),
     Solver("auto", low_rank.require, low_rank.run),
