@@ -7,11 +7,12 @@ from typing import Any
 from dualsets._certificate.repair import Repair, break_ties, survey
 from dualsets._kernels.gram import Product
 from dualsets._losses.base import Loss
-from dualsets._model.perturbations import Aim, Perturbation
+from dualsets._model.perturbations import Perturbation
 from dualsets._model.spaces import Difference
 from dualsets._model.spec import Spec
 from dualsets._rows.base import Block, PerBlock, Summary
 from dualsets._rows.moments import class_weights
+from dualsets._sets.error_bars import Aim, ErrorBars
 from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array, Matrix
 
@@ -60,13 +61,13 @@ def bound_rows(perturbation: Perturbation | None, spec: Spec, candidate: Candida
     w, product = space.weigh(candidate.coef, candidate.product)
     shrink = spec.regularizer.inward(w)
     coef, w, scores = shrink * candidate.coef, w.scaled(shrink), space.scores(product, shrink)
-    radii = aim = by_row = None
+    bars = radii = aim = by_row = None
     if perturbation is not None:
-        aim = candidate.aim or perturbation.aim_at(coef)
+        aim = candidate.aim or perturbation.bars.aim_at(coef)
         by_row = None if aim.by_row is None else rows.scatter(aim.by_row)
-        perturbation, radii = perturbation.by_blocks(rows)
+        bars, radii = perturbation.by_blocks(rows)
     state, (sums, room, full, edges) = rows.sweep(
-        survey, candidate.slopes, scores, radii, coef=coef, domain=domain, perturbation=perturbation
+        survey, candidate.slopes, scores, radii, coef=coef, domain=domain, bars=bars
     )
     intercept, margin = offsets.held(candidate.intercept, candidate.margin)
     if ties:
@@ -81,7 +82,7 @@ def bound_rows(perturbation: Perturbation | None, spec: Spec, candidate: Candida
         repair=Repair.plan(offsets, domain, spec.data.masses, sums, room),
         offsets=(intercept, margin),
         class_sums=space.class_sums,
-        perturbation=perturbation,
+        bars=bars,
         aim=aim and aim._replace(by_row=None),
     )
     alpha, (levels,) = rows.sweep(_weights, slopes, reads_rows=False, loss=spec.loss, factor=1.0)
@@ -101,7 +102,7 @@ def _measure(
     repair: Repair,
     offsets: tuple[float, float],
     class_sums: Callable[[Block, Array], Array | float],
-    perturbation: Perturbation | None,
+    bars: ErrorBars | None,
     aim: Aim,
 ) -> tuple[Array, Summary]:
     """The repaired slopes, with the sums Σ pᵢ ℓ(zᵢ) and z± = Σ αᵢxᵢ."""
@@ -109,9 +110,9 @@ def _measure(
     slopes = repair(slopes, block.y)
     alpha = block.p * slopes * INSIDE
     sums = class_sums(block, alpha)
-    if perturbation is not None:
+    if bars is not None:
         weights = class_weights(block, alpha * block.y)
-        sums = sums - perturbation.displacement(radii, aim._replace(by_row=by_row), weights)
+        sums = sums - bars.displacement(radii, aim._replace(by_row=by_row), weights)
     return slopes, (block.p @ loss(margin - block.y * intercept - signed_scores), sums)
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from dualsets._model.offsets import Offsets
-from dualsets._model.perturbations import Perturbation
 from dualsets._model.spec import Spec
 from dualsets._rows.base import Block, Largest, Summary
 from dualsets._rows.moments import class_weights
+from dualsets._sets.error_bars import ErrorBars
 from dualsets._utils.numerics import MASS_ROUNDING
 from dualsets._utils.types import Array, Matrix
 
@@ -22,12 +22,12 @@ def survey(
     radii: Matrix,
     coef: Array,
     domain: Domain,
-    perturbation: Perturbation | None,
+    bars: ErrorBars | None,
 ) -> tuple[tuple[Array, Array], Summary]:
     """Each row's aᵢ = αᵢ/pᵢ inside the domain and its least yᵢ·w·xᵢ, with the sums for a repair."""
     signed_scores = block.y * (block.load() @ coef if scores is None else scores)
-    if perturbation is not None:
-        signed_scores -= perturbation.support(radii, coef)
+    if bars is not None:
+        signed_scores -= bars.support(radii, coef)
     slopes = slopes.clip(*domain)
     sides = class_weights(block, block.p)
     full = slopes > (domain[0] + domain[1]) / 2 if np.isfinite(domain).all() else slopes >= domain[1]

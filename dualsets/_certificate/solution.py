@@ -9,11 +9,12 @@ from scipy import sparse
 from sklearn.utils.metaestimators import available_if
 
 from dualsets._model.functions import Function, LinearFunction, evaluate
-from dualsets._model.perturbations import Aim, Perturbation
+from dualsets._model.perturbations import Perturbation
 from dualsets._model.spec import Spec
 from dualsets._rows.dask.lazy import rowwise
 from dualsets._rows.schema import FLOATS, Schema
 from dualsets._sets.convex import ConvexSet
+from dualsets._sets.error_bars import Aim
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array
 from dualsets._utils.validation import read_only

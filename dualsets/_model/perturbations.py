@@ -3,9 +3,8 @@
 The dual moves row i to xᵢ − yᵢgᵢ, for some gᵢ in Dᵢ. At the optimum gᵢ is a gradient of σᵢ at w.
 """
 
-from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,11 +13,12 @@ from scipy import sparse
 from dualsets._losses.base import Loss
 from dualsets._model.adversary import Adversary
 from dualsets._model.spaces import ColumnSpace, Space
-from dualsets._norms import L1, L2, Norm, dual_of
+from dualsets._norms import L1, L2, dual_of
 from dualsets._rows.base import PerBlock, Rows
 from dualsets._rows.columns import Columns
-from dualsets._rows.matrix import scale_columns, scale_rows, squared
+from dualsets._rows.matrix import dense, scale_rows
 from dualsets._rows.source import SMALL_BYTES, Data
+from dualsets._sets.error_bars import Aim, ErrorBars
 from dualsets._sets.perturbed import PerturbedFamily
 from dualsets._utils.types import Array, Matrix
 from dualsets._utils.validation import LARGEST, is_dask, read_only
@@ -27,30 +27,21 @@ from dualsets._utils.validation import LARGEST, is_dask, read_only
 _WEIGHTLESS = 1e-9
 
 
-class Aim(NamedTuple):
-    """The dual's choice of every gᵢ: one `direction` for them all, which each kind reads in its own way.
-
-    Ellipsoids also take a `blur` of the direction, or else a direction for each row that has weight.
-    """
-
-    direction: Array
-    blur: Array | float = 0.0
-    by_row: Array | None = None
-
-
 @dataclass(frozen=True, eq=False)
 class Perturbation(Adversary):
-    """σᵢ(w) = norm(radiiᵢ ∘ w). `radii` is over the caller's rows, with 1 in its shape where it is shared.
+    """Error bars over the caller's rows."""
 
-    The methods that take `radii` take a block's part of `by_blocks`.
-    """
+    bars: ErrorBars
 
-    radii: Matrix
-    norm: Norm
+    @property
+    def radii(self) -> Matrix:
+        return self.bars.radii
 
-    def by_blocks(self, rows: Rows) -> tuple[Self, PerBlock]:
-        """A copy that is cheap to send to the blocks, and each block's radii."""
-        return replace(self, radii=np.ones((1, 1))), rows.scatter(self.radii)
+    def by_blocks(self, rows: Rows) -> tuple[ErrorBars, PerBlock]:
+        """The bars without what differs by row, which are cheap to send, and each block's part of that."""
+        if (by_row := self.bars.by_row) is None:
+            return self.bars, None
+        return replace(self.bars, radii=np.ones((1, 1))), rows.scatter(by_row)
 
     def require(self, space: Space, loss: Loss) -> None:
         if not isinstance(space, ColumnSpace):
@@ -70,16 +61,16 @@ class Perturbation(Adversary):
             )
 
     def rescaled(self, spread: float) -> Self:
-        return replace(self, radii=self.radii / spread)
+        return self._with(self.radii / spread)
 
     def narrowed(self, columns: Columns) -> Self:
-        return replace(self, radii=columns.select(self.radii)) if self.radii.shape[1] > 1 else self
+        return self._with(columns.select(self.radii)) if self.radii.shape[1] > 1 else self
+
+    def _with(self, radii: Matrix) -> Self:
+        return replace(self, bars=replace(self.bars, radii=radii))
 
     def family(self, loss: Loss, data: Data, label: Any) -> PerturbedFamily:
-        radii = (
-            np.broadcast_to(self.radii, (1, data.X.shape[1])) if self.radii.shape == (1, 1) else self.radii
-        )
-        return PerturbedFamily(loss, data.X, data.y, label, data.sample_weight, radii, self.norm)
+        return PerturbedFamily(loss, data.X, data.y, label, data.sample_weight, self.bars)
 
     def as_stated(self) -> float | Matrix:
         """The radii in the shape that a user gives them."""
@@ -87,106 +78,15 @@ class Perturbation(Adversary):
             return self.radii.copy() if sparse.issparse(self.radii) else read_only(self.radii)
         return read_only(self.radii[:, 0]) if self.radii.shape[0] > 1 else float(self.radii[0, 0])
 
-    @abstractmethod
-    def support(self, radii: Matrix, w: Array) -> Array | float:
-        """σᵢ(w) for each row."""
-
-    @abstractmethod
-    def aim_at(self, w: Array) -> Aim:
-        """The moves that hurt w most."""
-
-    @abstractmethod
-    def moves(self, radii: Matrix, aim: Aim) -> Matrix:
-        """The rows gᵢ, which are in Dᵢ whatever the aim."""
-
-    def displacement(self, radii: Matrix, aim: Aim, weights: Array) -> Array:
-        """weights @ the rows gᵢ."""
-        return weights @ self.moves(radii, aim)
-
     def worst_rows(self, data: Data, w: Array, alpha: Array, aim: Aim) -> Any:
         """xᵢ − yᵢgᵢ for all the caller's rows."""
         X, y = data.X, np.where(np.asarray(data.y) == data.classes[1], 1.0, -1.0)
-        radii = self._for_all_rows(X)
-        chosen, own = self.moves(radii, aim), self.moves(radii, self.aim_at(w))
+        bars, radii = self.bars, np.ones((len(y), 1)) if self.bars.by_row is None else self.radii
+        radii = sparse.csr_array(radii) if sparse.issparse(X) else radii
+        chosen, own = bars.moves(radii, aim), bars.moves(radii, bars.aim_at(w))
         noise = (alpha <= _WEIGHTLESS * alpha.max()) & (chosen @ w < own @ w)
         moves = scale_rows(chosen, y * ~noise) + scale_rows(own, y * noise)
-        if sparse.issparse(X):
-            return X - sparse.csr_array(moves)
-        return X - (moves.toarray() if sparse.issparse(moves) else moves)
-
-    def _for_all_rows(self, X: Any) -> Matrix:
-        return self.radii
-
-
-class Balls(Perturbation):
-    """σᵢ(w) = rᵢ·norm(stretch ∘ w): one shape, and a size for each row. An aim is in the unit dual ball."""
-
-    @property
-    def shared(self) -> bool:
-        return self.radii.shape[0] == 1
-
-    @property
-    def stretch(self) -> Array | float:
-        return self.radii[0] if self.shared else 1.0
-
-    def by_blocks(self, rows: Rows) -> tuple[Self, PerBlock]:
-        if self.shared:
-            return self, None
-        return replace(self, radii=np.ones((1, 1))), rows.scatter(self.radii[:, 0])
-
-    def support(self, radii: Array | None, w: Array) -> Array | float:
-        return (1.0 if radii is None else radii) * self.norm(self.stretch * w)
-
-    def aim_at(self, w: Array) -> Aim:
-        return Aim(self.norm._subgradient(self.stretch * w))
-
-    def _move(self, aim: Aim) -> Array:
-        return self.stretch * aim.direction / max(self.norm._dual(aim.direction), 1.0)
-
-    def moves(self, radii: Matrix, aim: Aim) -> Matrix:
-        move = self._move(aim)[None]
-        return radii @ (sparse.csr_array(move) if sparse.issparse(radii) else move)
-
-    def displacement(self, radii: Array | None, aim: Aim, weights: Array) -> Array:
-        return np.outer(weights.sum(axis=1) if radii is None else weights @ radii, self._move(aim))
-
-    def _for_all_rows(self, X: Any) -> Matrix:
-        column = np.ones((X.shape[0], 1)) if self.shared else self.radii
-        return sparse.csr_array(column) if sparse.issparse(X) else column
-
-
-class Boxes(Perturbation):
-    """σᵢ(w) = Σⱼ rᵢⱼ|wⱼ|. An aim is a sign, from −1 to 1, for each column."""
-
-    def support(self, radii: Matrix, w: Array) -> Array:
-        return radii @ np.abs(w)
-
-    def aim_at(self, w: Array) -> Aim:
-        return Aim(np.sign(w))
-
-    def moves(self, radii: Matrix, aim: Aim) -> Matrix:
-        return scale_columns(radii, aim.direction.clip(-1, 1))
-
-    def displacement(self, radii: Matrix, aim: Aim, weights: Array) -> Array:
-        return (weights @ radii) * aim.direction.clip(-1, 1)
-
-
-class Ellipsoids(Perturbation):
-    """σᵢ(w) = ‖rᵢ ∘ w‖₂. An aim u gives gᵢ = rᵢ² ∘ u / ‖rᵢ ∘ hypot(u, blur)‖₂."""
-
-    def support(self, radii: Matrix, w: Array) -> Array:
-        return np.sqrt(squared(radii) @ (w * w))
-
-    def aim_at(self, w: Array) -> Aim:
-        return Aim(w)
-
-    def moves(self, radii: Matrix, aim: Aim) -> Matrix:
-        if aim.by_row is not None:
-            lengths = np.maximum(np.linalg.norm(aim.by_row, axis=1), 1.0)
-            return radii * scale_rows(aim.by_row, 1 / lengths)
-        squares = squared(radii)
-        sizes = np.sqrt(squares @ (aim.direction**2 + aim.blur**2))
-        return scale_rows(scale_columns(squares, aim.direction), 1 / np.where(sizes > 0, sizes, np.inf))
+        return X - (sparse.csr_array(moves) if sparse.issparse(X) else dense(moves))
 
 
 def as_perturbation(radii: ArrayLike | None, norm: object, shape: tuple[int, int]) -> Perturbation | None:
@@ -200,11 +100,7 @@ def as_perturbation(radii: ArrayLike | None, norm: object, shape: tuple[int, int
             "A perturbation by entry needs perturbation_norm=2 (ellipsoids) or np.inf (boxes). With "
             "perturbation_norm=1, give one radius a row."
         )
-    if not checked.max():
-        return None
-    if 1 in checked.shape:
-        return Balls(checked.toarray() if sparse.issparse(checked) else checked, norm)
-    return (Ellipsoids if norm == L2() else Boxes)(checked, norm)
+    return Perturbation(ErrorBars.of(checked, norm)) if checked.max() else None
 
 
 def check_radii(name: str, given: Any, shape: tuple[int, int]) -> Matrix:

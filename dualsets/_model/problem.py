@@ -15,6 +15,7 @@ from dualsets._model.stated import Stated
 from dualsets._norms import GroupNorm
 from dualsets._rows.base import Block, Summary
 from dualsets._rows.source import Data
+from dualsets._sets.error_bars import ErrorBars
 from dualsets._sets.family import UncertaintySet
 from dualsets._utils.types import Array, Matrix
 
@@ -156,11 +157,11 @@ class Problem(Stated):
         offsets = intercept, margin
         if spec.regularizer.inward(w) < 1 - 1e-7 or spec.offsets.held(*offsets) != offsets:
             return np.inf
-        moves, radii = (
+        bars, radii = (
             (None, None) if self._perturbation is None else self._perturbation.by_blocks(spec.data.rows)
         )
         _, (loss,) = spec.data.rows.sweep(
-            _total_loss, scores, radii, loss=spec.loss, coef=coef, offsets=offsets, moves=moves
+            _total_loss, scores, radii, loss=spec.loss, coef=coef, offsets=offsets, bars=bars
         )
         return spec.primal_value(loss, margin, w)
 
@@ -172,8 +173,8 @@ def _total_loss(
     loss: Loss,
     coef: Array,
     offsets: tuple[float, float],
-    moves: Perturbation | None,
+    bars: ErrorBars | None,
 ) -> tuple[None, Summary]:
     scores, (b, rho) = block.load() @ coef if scores is None else scores, offsets
-    support = 0.0 if moves is None else moves.support(radii, coef)
+    support = 0.0 if bars is None else bars.support(radii, coef)
     return None, (block.p @ loss(rho - block.y * (scores + b) + support),)

@@ -1,116 +1,180 @@
-"""Each row's set of moves Dᵢ, whose support function is σᵢ(d) = ‖rᵢ∘d‖, and their weighted sums Σ αᵢDᵢ."""
+"""Each row's set of moves Dᵢ, whose support function is σᵢ(w) = norm(radiiᵢ ∘ w), and the sums Σ αᵢDᵢ."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
-from dualsets._norms import L1, L2, Norm
+from dualsets._norms import L2, Norm
+from dualsets._rows.matrix import dense, scale_columns, scale_rows, squared
 from dualsets._utils.storage import Stored
-from dualsets._utils.types import Array, Expression, Matrix
+from dualsets._utils.types import Array, Expression, Index, Matrix
 
 
-class ErrorBars(Stored, ABC):
-    """The sets Dᵢ of some rows."""
+class Aim(NamedTuple):
+    """A choice of gᵢ in Dᵢ for every row: one `direction` for them all, which each kind reads in its own way.
 
-    @staticmethod
-    def of(radii: Matrix, norm: Norm, dimension: int) -> "ErrorBars":
-        """From radii of shape (m, 1) by row, (1, d) by column, or (m, d) by entry."""
-        if 1 not in radii.shape:
-            return {L2(): Ellipsoids, L1(): Boxes}[norm](radii)
-        values = radii.toarray().ravel() if sparse.issparse(radii) else radii.ravel()
-        if radii.shape[1] == 1:
-            return Similar(values, np.ones(dimension), norm)
-        return Similar(np.ones(1), values, norm)
+    Ellipsoids also take a `blur` of the direction, or else a direction for each row.
+    """
 
-    @abstractmethod
-    def supports(self, direction: Array) -> Array:
-        """σᵢ(direction) for each row, or once for all."""
+    direction: Array
+    blur: Array | float = 0.0
+    by_row: Array | None = None
 
-    @abstractmethod
-    def extreme(self, alpha: Array, direction: Array) -> Array:
-        """The support point of Σ αᵢDᵢ."""
 
-    @abstractmethod
-    def member(self, alpha: Expression, unit: float) -> tuple[Expression, list[Any]]:
-        """A point of Σ αᵢDᵢ in CVXPY, and the constraints that keep it there. `unit` is a usual radius."""
+class Member(NamedTuple):
+    """A point of Σ αᵢDᵢ in CVXPY. Once solved, `pull()` is the aim's direction times its weight."""
+
+    point: Expression
+    constraints: list[Any]
+    pull: Callable[[], Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Similar(ErrorBars):
-    """Copies of one ball, with rᵢⱼ = by_rowᵢ·by_columnⱼ. A weighted sum of them is one more copy."""
+class ErrorBars(Stored, ABC):
+    """`radii` has 1 in its shape where it is shared.
 
-    by_row: Array
-    by_column: Array
+    The methods that take `radii` take `by_row`, or a block's part of it.
+    """
+
+    radii: Matrix
     norm: Norm
 
-    def supports(self, direction: Array) -> Array:
-        return self.by_row * self.norm(self.by_column * direction)
+    @staticmethod
+    def of(radii: Matrix, norm: Norm) -> "ErrorBars":
+        if 1 in radii.shape:
+            return Balls(dense(radii), norm)
+        return (Ellipsoids if norm == L2() else Boxes)(radii, norm)
 
-    def extreme(self, alpha: Array, direction: Array) -> Array:
-        return (
-            (alpha * self.by_row).sum() * self.by_column * self.norm._subgradient(self.by_column * direction)
-        )
+    @property
+    def by_row(self) -> Matrix | None:
+        """What differs from row to row."""
+        return self.radii
 
-    def member(self, alpha: Expression, unit: float) -> tuple[Expression, list[Any]]:
+    def of_rows(self, index: Index) -> Self:
+        return self if self.by_row is None else replace(self, radii=self.radii[index])
+
+    @abstractmethod
+    def support(self, radii: Matrix, w: Array) -> Array | float:
+        """σᵢ(w) for each row, or once for all."""
+
+    @abstractmethod
+    def aim_at(self, w: Array) -> Aim:
+        """The support points in the direction w."""
+
+    @abstractmethod
+    def moves(self, radii: Matrix, aim: Aim) -> Matrix:
+        """The rows gᵢ, which are in Dᵢ whatever the aim."""
+
+    def displacement(self, radii: Matrix, aim: Aim, weights: Array) -> Array:
+        """weights @ the rows gᵢ."""
+        return weights @ self.moves(radii, aim)
+
+    @abstractmethod
+    def member(self, alpha: Expression, dimension: int) -> Member:
+        """For a weight αᵢ on each of these rows."""
+
+
+class Balls(ErrorBars):
+    """σᵢ(w) = rᵢ·norm(stretch ∘ w): one shape, and a size for each row. An aim is in the unit dual ball."""
+
+    @property
+    def by_row(self) -> Array | None:
+        return None if len(self.radii) == 1 else self.radii[:, 0]
+
+    @property
+    def stretch(self) -> Array | float:
+        return self.radii[0] if self.by_row is None else 1.0
+
+    def support(self, radii: Array | None, w: Array) -> Array | float:
+        return (1.0 if radii is None else radii) * self.norm(self.stretch * w)
+
+    def aim_at(self, w: Array) -> Aim:
+        return Aim(self.norm._subgradient(self.stretch * w))
+
+    def _move(self, aim: Aim) -> Array:
+        return self.stretch * aim.direction / max(self.norm._dual(aim.direction), 1.0)
+
+    def moves(self, radii: Matrix, aim: Aim) -> Matrix:
+        """Here `radii` is a column, and if it is sparse then so are the moves."""
+        move = self._move(aim)[None]
+        return radii @ (sparse.csr_array(move) if sparse.issparse(radii) else move)
+
+    def displacement(self, radii: Array | None, aim: Aim, weights: Array) -> Array:
+        return np.multiply.outer(weights.sum(axis=-1) if radii is None else weights @ radii, self._move(aim))
+
+    def member(self, alpha: Expression, dimension: int) -> Member:
         import cvxpy as cp
 
-        u, largest = cp.Variable(len(self.by_column)), self.by_row.max() or 1.0
-        radius = np.broadcast_to(self.by_row / largest, alpha.shape) @ alpha
-        return cp.multiply(largest * self.by_column, u), [self.norm._dual_expression(u) <= radius]
+        sizes = np.ones(alpha.shape) if self.by_row is None else self.by_row
+        u, unit = cp.Variable(dimension), sizes.max() or 1.0
+        limit = self.norm._dual_expression(u) <= sizes / unit @ alpha
+        return Member(cp.multiply(unit * self.stretch, u), [limit], lambda: unit * np.asarray(u.value))
 
 
-@dataclass(frozen=True, eq=False)
 class Boxes(ErrorBars):
-    """|δᵢⱼ| ≤ rᵢⱼ. A weighted sum of them is a box."""
+    """σᵢ(w) = Σⱼ rᵢⱼ|wⱼ|. An aim is a sign, from −1 to 1, for each column."""
 
-    radii: Matrix
+    def support(self, radii: Matrix, w: Array) -> Array:
+        return radii @ np.abs(w)
 
-    def supports(self, direction: Array) -> Array:
-        return self.radii @ np.abs(direction)
+    def aim_at(self, w: Array) -> Aim:
+        return Aim(np.sign(w))
 
-    def extreme(self, alpha: Array, direction: Array) -> Array:
-        return np.sign(direction) * (alpha @ self.radii)
+    def moves(self, radii: Matrix, aim: Aim) -> Matrix:
+        return scale_columns(radii, aim.direction.clip(-1, 1))
 
-    def member(self, alpha: Expression, unit: float) -> tuple[Expression, list[Any]]:
+    def displacement(self, radii: Matrix, aim: Aim, weights: Array) -> Array:
+        return (weights @ radii) * aim.direction.clip(-1, 1)
+
+    def member(self, alpha: Expression, dimension: int) -> Member:
         import cvxpy as cp
 
-        u = cp.Variable(self.radii.shape[1])
-        return unit * u, [cp.abs(u) <= cp.Constant(self.radii.T / unit) @ alpha]
+        u, unit = cp.Variable(dimension), self.radii.mean(axis=0).max() or 1.0
+        limit = cp.abs(u) <= cp.Constant(self.radii.T / unit) @ alpha
+        return Member(unit * u, [limit], lambda: unit * np.asarray(u.value))
 
 
-@dataclass(frozen=True, eq=False)
 class Ellipsoids(ErrorBars):
-    """δᵢ = rᵢ∘uᵢ with ‖uᵢ‖₂ ≤ 1."""
+    """σᵢ(w) = ‖rᵢ ∘ w‖₂. An aim u gives gᵢ = rᵢ² ∘ u / ‖rᵢ ∘ hypot(u, blur)‖₂."""
 
-    radii: Matrix
+    def support(self, radii: Matrix, w: Array) -> Array:
+        return np.sqrt(squared(radii) @ (w * w))
 
-    @cached_property
-    def _squares(self) -> Matrix:
-        return self.radii * self.radii
+    def aim_at(self, w: Array) -> Aim:
+        return Aim(w)
 
-    def supports(self, direction: Array) -> Array:
-        return np.sqrt(self._squares @ direction**2)
+    def moves(self, radii: Matrix, aim: Aim) -> Matrix:
+        if aim.by_row is not None:
+            lengths = np.maximum(np.linalg.norm(aim.by_row, axis=1), 1.0)
+            return radii * scale_rows(aim.by_row, 1 / lengths)
+        squares = squared(radii)
+        sizes = np.sqrt(squares @ (aim.direction**2 + aim.blur**2))
+        return scale_rows(scale_columns(squares, aim.direction), 1 / np.where(sizes > 0, sizes, np.inf))
 
-    def extreme(self, alpha: Array, direction: Array) -> Array:
-        supports = self.supports(direction)
-        return direction * ((alpha / np.where(supports > 0, supports, np.inf)) @ self._squares)
-
-    def member(self, alpha: Expression, unit: float) -> tuple[Expression, list[Any]]:
+    def member(self, alpha: Expression, dimension: int) -> Member:
         import cvxpy as cp
 
         # One variable for each radius that is not 0. Rows with as many of them share a matrix of cones.
         radii = sparse.csr_array(self.radii)
-        counts, move, constraints = np.diff(radii.indptr), np.zeros(radii.shape[1]), []
+        counts, point, constraints, groups = np.diff(radii.indptr), np.zeros(dimension), [], []
         for count in np.unique(counts[counts > 0]).tolist():
-            rows = radii[counts == count]
-            u = cp.Variable((rows.shape[0], count))
+            rows = radii[index := np.flatnonzero(counts == count)]
+            u = cp.Variable((len(index), count))
             spread = sparse.csr_array(
-                (rows.data, (rows.indices, np.arange(u.size))), shape=(radii.shape[1], u.size)
+                (rows.data, (rows.indices, np.arange(u.size))), shape=(dimension, u.size)
             )
-            move = cp.Constant(spread) @ cp.vec(u, order="C") + move
-            constraints.append(cp.SOC(alpha[counts == count], u, axis=1))
-        return move, constraints
+            point = cp.Constant(spread) @ cp.vec(u, order="C") + point
+            constraints.append(cp.SOC(alpha[index], u, axis=1))
+            groups.append((index[:, None], rows.indices.reshape(u.shape), u))
+
+        def pull() -> Array:
+            pulls = np.zeros(radii.shape)
+            for lines, columns, u in groups:
+                pulls[lines, columns] = u.value
+            return pulls
+
+        return Member(point, constraints, pull)

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from dualsets._losses.base import Loss
-from dualsets._norms import L2, Norm
+from dualsets._norms import L2
 from dualsets._sets.cloud import Cloud
 from dualsets._sets.convex import ConvexSet, check_point
 from dualsets._sets.error_bars import ErrorBars
@@ -16,7 +15,7 @@ from dualsets._sets.family import LevelSet, UncertaintySet
 from dualsets._sets.level import Whitened, cheapest
 from dualsets._sets.nearest import Approach, euclidean_steps
 from dualsets._utils.numerics import EPS
-from dualsets._utils.types import Array, Expression, Matrix
+from dualsets._utils.types import Array, Expression
 
 # `level` stops once the set is within this share of its size of the point.
 _REACH = 1e-8
@@ -26,27 +25,16 @@ _MAX_LEVELS = 100
 class PerturbedFamily(UncertaintySet):
     """U[c] = {Σ αᵢ(xᵢ + δᵢ)}, over the weights α that the level c allows and δᵢ in row i's set Dᵢ.
 
-    Dᵢ has the support function σᵢ(w) = norm(radiiᵢ∘w). `radii` is valid, dense or CSR, and of shape (m, 1),
-    (1, d) or (m, d) over the caller's rows. The loss is monotone.
+    The `bars` are over the caller's rows, and the loss is monotone.
     """
 
     def __init__(
-        self,
-        loss: Loss,
-        X: ArrayLike,
-        y: ArrayLike,
-        label: Any,
-        sample_weight: Any,
-        radii: Matrix,
-        norm: Norm,
+        self, loss: Loss, X: ArrayLike, y: ArrayLike, label: Any, sample_weight: Any, bars: ErrorBars
     ) -> None:
         super().__init__(loss, X, y, label=label, sample_weight=sample_weight)
-        radii = sparse.csr_array(radii) if sparse.issparse(radii) else np.asarray(radii, dtype=float)
-        if radii.shape[0] > 1:
-            radii = radii[np.flatnonzero(np.asarray(y) == self._label)[self._weighted]]
-        self._bars = ErrorBars.of(radii.copy(), norm, self.dimension)
+        self._bars = bars.of_rows(np.flatnonzero(np.asarray(y) == self._label)[self._weighted])
         # Each coordinate's spread counts the moves, since a constant column may have no other.
-        self._moves = np.broadcast_to(radii.mean(axis=0), self.dimension)
+        self._moves = np.broadcast_to(self._bars.radii.mean(axis=0), self.dimension)
 
     def __repr__(self) -> str:
         return f"{super().__repr__().removesuffix(')')}, perturbed)"
@@ -83,10 +71,10 @@ class PerturbedFamily(UncertaintySet):
         return PerturbedLevelSet(self, level)
 
     def _scores(self, direction: Array) -> Array:
-        return self._cloud.rows @ direction + self._bars.supports(direction)
+        return self._cloud.rows @ direction + self._bars.support(self._bars.by_row, direction)
 
     def _combination(self, z: Expression, alpha: Expression) -> tuple[list[Any], list[Any]]:
-        move, constraints = self._bars.member(alpha, float(self._moves.max()) or 1.0)
+        move, constraints, _ = self._bars.member(alpha, self.dimension)
         cloud = replace(self._cloud, scales=self._cloud.scales + self._moves)
         return cloud.combination(z - move, alpha), constraints
 
@@ -103,6 +91,7 @@ class PerturbedLevelSet(LevelSet):
     def _extreme(self, direction: Array) -> Array:
         family = self._family
         a = family._budget.best(family._scores(direction), self._level)
-        return self._point(a) + family._bars.extreme(family._budget.p * a, direction)
+        bars = family._bars
+        return self._point(a) + bars.displacement(bars.by_row, bars.aim_at(direction), family._budget.p * a)
 
     _within = ConvexSet._within

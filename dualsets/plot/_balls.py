@@ -35,7 +35,7 @@ def draw_balls(ax: "Axes", model: Any, view: View, rows: Array, shown: Index, co
         if len(radii) != len(codes) or not np.allclose(dense(spec.data.X[shown]), rows):
             return
         radii = radii[shown]
-    unit = outline(Ball(np.zeros(2), 1, _BALL_NORMS[perturbation.norm]), np.eye(2))
+    unit = outline(Ball(np.zeros(2), 1, _BALL_NORMS[perturbation.bars.norm]), np.eye(2))
     shapes = (rows[:, None] + radii[:, None] * unit) @ view.matrix + view.offset
     colors, alpha = [color(code) for code in codes[shown]], 0.7 * min(1.0, _CLEAR_BALLS / len(rows)) ** 0.5
     ax.add_collection(LineCollection(list(shapes), colors=colors, linewidths=0.5, alpha=alpha, zorder=1))

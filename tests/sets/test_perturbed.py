@@ -6,6 +6,7 @@ from scipy import sparse
 
 import dualsets as ds
 from dualsets._norms import dual_of
+from dualsets._sets.error_bars import ErrorBars
 from dualsets._sets.perturbed import PerturbedFamily
 from tests.cases import blobs
 
@@ -27,7 +28,7 @@ every_kind = pytest.mark.parametrize(("radii", "order"), KINDS.values(), ids=KIN
 
 def family_of(radii, order, loss=None):
     loss = loss or ds.TruncatedQuadratic()
-    return PerturbedFamily(loss, X, y, 1, WEIGHTS, radii, dual_of(order, "norm"))
+    return PerturbedFamily(loss, X, y, 1, WEIGHTS, ErrorBars.of(radii, dual_of(order, "norm")))
 
 
 def by_hand(radii, order):

@@ -9,10 +9,10 @@ from dualsets._certificate.bounds import Candidate
 from dualsets._kernels.gram import Factor
 from dualsets._kernels.products import kernel_rows
 from dualsets._model.adversary import Adversary
-from dualsets._model.perturbations import Aim
 from dualsets._model.regularizers import Regularizer
 from dualsets._model.spaces import KernelSpace
 from dualsets._model.spec import Spec
+from dualsets._sets.error_bars import Aim
 from dualsets._utils.types import Array, Matrix
 
 # The least unit of a column, as a share of the spread. A finer one would magnify the solver's rounding in w.

@@ -10,7 +10,8 @@ import numpy as np
 
 from dualsets._model.flips import LabelFlips
 from dualsets._model.offsets import from_class_shifts
-from dualsets._model.perturbations import Aim, Perturbation
+from dualsets._model.perturbations import Perturbation
+from dualsets._sets.error_bars import Aim
 from dualsets._sets.family import UncertaintySet, conjugate_cost
 from dualsets._solvers.conic import flips
 from dualsets._solvers.conic.frame import Frame, Point
@@ -27,7 +28,7 @@ def primal_model(perturbation: Perturbation | None, frame: Frame) -> Model:
     if perturbation is None:
         violations = unknowns.violations == z
     else:
-        moves = Moves.of(perturbation, frame.numbers)
+        moves = Moves.of(perturbation.bars, frame.numbers)
         argument = moves.argument(unknowns.w)
         copy = cp.Variable(argument.shape)
         violations, pull = unknowns.violations + moves.support(copy) <= z, argument == copy
@@ -104,10 +105,17 @@ def _moved(
     """Each class's Σ αᵢgᵢ, the constraints on them, and a function that reads the aim."""
     if perturbation is None:
         return (0.0, 0.0), [], lambda: None
-    moves = Moves.of(perturbation, frame.numbers)
-    members = (moves.member(alpha, frame.y == sign, len(frame.scales)) for sign in (1, -1))
-    pulls, shifts, limits = zip(*members, strict=True)
-    return shifts, [*limits[0], *limits[1]], lambda: moves.aim(alpha.value, np.add(*(u.value for u in pulls)))
+    bars, numbers = perturbation.bars, frame.numbers
+    positive, negative = (
+        bars.of_rows(numbers[rows]).member(alpha[rows], len(frame.scales))
+        for rows in (frame.y > 0, frame.y < 0)
+    )
+
+    def aim() -> Aim:
+        moves = Moves.of(bars, numbers)
+        return moves.aim(alpha.value, moves.joined(positive.pull(), negative.pull(), frame.y))
+
+    return (positive.point, negative.point), [*positive.constraints, *negative.constraints], aim
 
 
 primal_model.register(LabelFlips, flips.primal_model)

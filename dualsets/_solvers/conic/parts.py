@@ -7,7 +7,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from dualsets._model.perturbations import Aim
+from dualsets._sets.error_bars import Aim
 from dualsets._solvers.conic.frame import Frame, Point
 from dualsets._utils.types import Array, Expression
 

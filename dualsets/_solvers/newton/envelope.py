@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from dualsets._losses.base import Loss
-from dualsets._model.perturbations import Aim
 from dualsets._rows.base import Block, Summary
+from dualsets._sets.error_bars import Aim
 from dualsets._solvers.newton.curvature import Curvature, OuterProducts
 from dualsets._utils.types import Array, Matrix
 

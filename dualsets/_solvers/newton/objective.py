@@ -6,12 +6,13 @@ from functools import singledispatch
 import numpy as np
 
 from dualsets._model.flips import LabelFlips, largest_slope
-from dualsets._model.perturbations import Aim, Balls, Boxes, Ellipsoids, Perturbation
+from dualsets._model.perturbations import Perturbation
 from dualsets._model.spaces import ColumnSpace
 from dualsets._model.spec import Spec
 from dualsets._norms import L2
 from dualsets._norms.prox import Price
 from dualsets._rows.base import PerBlock
+from dualsets._sets.error_bars import Aim, Balls, Boxes, Ellipsoids, ErrorBars
 from dualsets._solvers.newton.envelope import Envelope
 from dualsets._solvers.newton.flipped import FlipEnvelope
 from dualsets._solvers.newton.perturbed import BallEnvelope, BoxEnvelope, EllipsoidEnvelope
@@ -100,24 +101,30 @@ def _oppose(adversary: object, spec: Spec[ColumnSpace], objective: Objective) ->
 
 
 @_oppose.register
+def _(perturbation: Perturbation, spec: Spec[ColumnSpace], objective: Objective) -> bool:
+    objective.radii = perturbation.by_blocks(spec.space.rows)[1]
+    return _oppose(perturbation.bars, spec, objective)
+
+
+@_oppose.register
 def _(balls: Balls, spec: Spec[ColumnSpace], objective: Objective) -> bool:
-    d, rows = spec.space.rows.n_columns, spec.space.rows
-    objective.envelope, objective.radii = BallEnvelope(spec.loss), balls.by_blocks(rows)[1]
-    objective.add_bound(0.0, 1.0 if balls.shared else float(np.sqrt(np.square(balls.radii).mean())))
+    d = spec.space.rows.n_columns
+    objective.envelope = BallEnvelope(spec.loss)
+    objective.add_bound(0.0, 1.0 if balls.by_row is None else float(np.sqrt(np.square(balls.radii).mean())))
     objective.terms.append(NormTerm.of(balls.norm, None, objective.scales, d, balls.stretch))
     return True
 
 
-def _width(perturbation: Perturbation, spec: Spec[ColumnSpace], objective: Objective) -> Array:
+def _width(bars: ErrorBars, spec: Spec[ColumnSpace], objective: Objective) -> Array:
     """σ times the range of wⱼ over which |wⱼ| is smoothed, so that it is about as stiff as a `NormTerm`."""
-    scales, radii = objective.scales[:-2], np.asarray(perturbation.radii.mean(axis=0))
+    scales, radii = objective.scales[:-2], np.asarray(bars.radii.mean(axis=0))
     total = float(spec.data.masses @ spec.trivial.slopes) or 1.0
     return total * np.where(radii > 0, radii, scales) / (STIFFNESS * scales**2)
 
 
 @_oppose.register
 def _(boxes: Boxes, spec: Spec[ColumnSpace], objective: Objective) -> bool:
-    width, objective.radii = _width(boxes, spec, objective), boxes.by_blocks(spec.space.rows)[1]
+    width = _width(boxes, spec, objective)
     certain = np.asarray(boxes.radii.sum(axis=0)) == 0
     objective.envelope = BoxEnvelope(spec.loss, width=width, signs=np.zeros(len(width)), certain=certain)
     return True
@@ -125,7 +132,6 @@ def _(boxes: Boxes, spec: Spec[ColumnSpace], objective: Objective) -> bool:
 
 @_oppose.register
 def _(ellipsoids: Ellipsoids, spec: Spec[ColumnSpace], objective: Objective) -> bool:
-    objective.radii = ellipsoids.by_blocks(spec.space.rows)[1]
     objective.envelope = EllipsoidEnvelope(spec.loss, width=0.01 * _width(ellipsoids, spec, objective))
     return True
 

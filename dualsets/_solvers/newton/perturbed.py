@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from dualsets._model.perturbations import Aim
 from dualsets._rows.base import Block
 from dualsets._rows.matrix import scale_columns, scale_rows, squared
+from dualsets._sets.error_bars import Aim
 from dualsets._solvers.newton.curvature import Curvature, Diagonal, OuterProducts
 from dualsets._solvers.newton.envelope import Envelope, State
 from dualsets._utils.types import Array, Matrix
