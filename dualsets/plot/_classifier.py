@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from dualsets._audit.pipelines import transform, unwrap
+from dualsets._certificate.solution import Classifier
 from dualsets._estimators.training import check_targets
 from dualsets._rows.matrix import dense
 from dualsets._rows.source import is_blocked
@@ -103,7 +104,8 @@ def _classes(model: Any, y: np.ndarray) -> tuple[np.ndarray, Index]:
     classes = np.asarray(getattr(model, "classes_", labels))
     numbers = {label: code for code, label in enumerate(classes.tolist())}
     codes = np.array([numbers.get(label, -1) for label in labels.tolist()])
-    if codes.max() < 0 or not (hasattr(model, "predict") or len(classes) == 2):
+    two_only = isinstance(model, Classifier) or not hasattr(model, "predict")
+    if codes.max() < 0 or (two_only and len(classes) != 2):
         raise ValueError(f"y must hold the labels that the model was fitted on, got {labels.tolist()[:10]}.")
     return classes, codes[np.searchsorted(labels, y)]
 

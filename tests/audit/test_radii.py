@@ -161,6 +161,15 @@ def test_tables_named_labels_and_rows_of_one_class():
         assert_allclose(ds.certified_radius(model, table[side], labels[side]), expected[side], rtol=1e-5)
 
 
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_solution_knows_which_class_a_lone_label_is(side):
+    labels = np.where(y > 0, 2, 1)
+    solution, own = ds.solve(ds.Problem(X, labels, ds.Quadratic())), y == side
+    assert_allclose(
+        ds.certified_radius(solution, X[own], labels[own]), ds.certified_radius(solution, X, labels)[own]
+    )
+
+
 def test_a_scaler_that_works_in_place_leaves_the_callers_rows():
     rows, model = X.copy(), make_pipeline(StandardScaler(copy=False), ds.MPMClassifier()).fit(X.copy(), y)
     ds.certified_radius(model, rows, y)
