@@ -87,14 +87,18 @@ def accuracy(y: ArrayLike, predicted: np.ndarray, sample_weight: ArrayLike | Non
     """`accuracy_score`, whose checks take longer than a small fit, and are spared where they cannot fail."""
     labels = np.asarray(y)
     alike = type(predicted) is np.ndarray and labels.shape == predicted.shape == (max(labels.size, 1),)
-    if alike and sample_weight is None:
-        kinds = {labels.dtype.kind, predicted.dtype.kind}
-        whole = kinds <= set("biuf") and all(
-            np.isfinite(a).all() and (a % 1 == 0).all() for a in (labels, predicted)
-        )
-        if whole or (kinds <= set("UO") and all(isinstance(a, str) for a in {*labels, *predicted})):
-            return np.count_nonzero(labels == predicted) / len(labels)
+    if alike and sample_weight is None and _plain_labels(labels, predicted):
+        return np.count_nonzero(labels == predicted) / len(labels)
     return accuracy_score(y, predicted, sample_weight=sample_weight)
+
+
+def _plain_labels(*arrays: np.ndarray) -> bool:
+    """Whether they are all whole numbers, or all strings."""
+    kinds = {array.dtype.kind for array in arrays}
+    if kinds <= set("UO"):
+        return all(isinstance(label, str) for array in arrays for label in array.tolist())
+    floats = (array for array in arrays if array.dtype.kind == "f")
+    return kinds <= set("biuf") and all(np.isfinite(a).all() and not (a % 1).any() for a in floats)
 
 
 def _labels(scores: Array, n_classes: int, choose: Finish, classes: np.ndarray) -> np.ndarray:

@@ -9,9 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from dualsets._kernels.features import FourierMap
-from dualsets._kernels.products import kernel_rows, lines_dot
+from dualsets._kernels.held import held_entries
+from dualsets._kernels.products import lines_dot
 from dualsets._model.functions import Function, KernelFunction
-from dualsets._utils.reuse import reused, starts
+from dualsets._utils.reuse import starts
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Index, Matrix
 
@@ -24,8 +25,6 @@ _HELD_SCORES = 2**20
 _SMALL_PART = 2**17
 # Joined parts make this many kernel values at once.
 _TILE = 2**17
-# The most kernel values that a search keeps for scoring, which take 128 MB.
-_HELD_ENTRIES = 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,22 +52,18 @@ class Scores(Stored):
 
     def fitted_on(self, X: Matrix) -> None:
         """In a search, note the rows that the kernel functions' `numbers` refer to."""
-        if isinstance(self.parts[0][0], KernelFunction):
-            starts()["fitted on"] = self, X
+        starts()["fitted on"] = self, X
 
     def _held_values(self, X: Matrix) -> Array | None:
         """In a search, from the kernel between X and all the training rows, which serves a whole path."""
         (owner, rows), first = starts().get("fitted on", (None, None)), self.parts[0][0]
-        if owner is not self or sparse.issparse(X) or rows.shape[0] * len(X) > _HELD_ENTRIES:
+        if owner is not self or sparse.issparse(X) or not isinstance(first, KernelFunction):
             return None
-        assert isinstance(first, KernelFunction)
-        kernel, scores = first.kernel, np.repeat(self.intercepts[None], len(X), axis=0)
-
-        def make() -> Array:
-            points = kernel._points(rows, np.arange(rows.shape[0]))
-            return kernel_rows(kernel, X, points).block(points, np.arange(len(X)))
-
-        entries = reused("scored entries", make, rows, X, type(kernel), *vars(kernel).values())
+        if (entries := held_entries(first.kernel, rows, X)) is None:
+            return None
+        if len(self.parts) == 1:
+            return lines_dot(entries, first.numbers, first.weights) + self.intercepts
+        scores = np.repeat(self.intercepts[None], len(X), axis=0)
         for function, columns in self.parts:
             assert isinstance(function, KernelFunction)
             scores[:, columns] += lines_dot(entries, function.numbers, function.weights)

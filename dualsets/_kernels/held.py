@@ -5,8 +5,8 @@ from scipy import sparse
 
 from dualsets._kernels.functions import EXPANSION_LIMIT, RBF, Kernel
 from dualsets._kernels.gram import Gram, Product
-from dualsets._kernels.products import kernel_rows
-from dualsets._rows.columns import Columns
+from dualsets._kernels.products import kernel_rows, lines_dot
+from dualsets._rows.columns import narrowed
 from dualsets._rows.matrix import dense, squared_norms
 from dualsets._utils.reuse import remembering, reused
 from dualsets._utils.types import Array, Index, Matrix
@@ -14,9 +14,7 @@ from dualsets._utils.validation import read_only
 
 # The matrix of this many rows takes 256 MB.
 HELD_ROWS = 5792
-_TILE = 256
-# Up to this share of the lines, copying them out is quicker than a product with them all.
-_FEW = 0.25
+_TILE = 128
 
 
 def held_matrix(kernel: Kernel, X: Matrix) -> Array | None:
@@ -26,6 +24,22 @@ def held_matrix(kernel: Kernel, X: Matrix) -> Array | None:
     return reused(
         "kernel matrix", lambda: read_only(whole_matrix(kernel, X)), X, type(kernel), *vars(kernel).values()
     )
+
+
+def held_entries(kernel: Kernel, rows: Matrix, X: Array) -> Array | None:
+    """k(rows, X), between the training rows and some to be scored. None if it is too large."""
+
+    def make() -> Array:
+        if isinstance(kernel, RBF) and not sparse.issparse(rows):
+            distances, largest = reused("distances to score", lambda: _squared_distances(rows, X), rows, X)
+            if kernel.gamma * largest <= EXPANSION_LIMIT:
+                return _decayed(distances, kernel.gamma)
+        points = kernel._points(rows, np.arange(rows.shape[0]))
+        return kernel_rows(kernel, X, points).block(points, np.arange(len(X)))
+
+    if rows.shape[0] * len(X) > HELD_ROWS**2 / 4:
+        return None
+    return reused("entries to score", make, rows, X, type(kernel), *vars(kernel).values())
 
 
 class HeldGram(Gram):
@@ -39,12 +53,7 @@ class HeldGram(Gram):
         return np.take(self.matrix[rows], np.arange(len(self))[columns], axis=1)
 
     def columns_dot(self, columns: Index, weights: Array, rows: Index | None = None) -> Array:
-        if len(columns) < _FEW * len(self):
-            product = self.matrix[columns].T @ weights
-        else:
-            spread = np.zeros((len(self), *weights.shape[1:]))
-            spread[columns] = weights
-            product = self.matrix.T @ spread
+        product = lines_dot(self.matrix, columns, weights)
         return product if rows is None else product[rows]
 
     def confirms(self, claim: Product) -> bool:
@@ -63,8 +72,7 @@ def whole_matrix(kernel: Kernel, X: Matrix) -> Array:
     """k(X, X)."""
     everyone = np.arange(X.shape[0])
     if isinstance(kernel, RBF) and (distances := squared_distances(kernel, X)) is not None:
-        exponent = np.multiply(distances, -kernel.gamma)
-        return np.exp(np.maximum(exponent, -300.0, out=exponent), out=exponent)
+        return _decayed(distances, kernel.gamma)
     rows, matrix = kernel_rows(kernel, X), np.empty((len(everyone), len(everyone)))
     for start in range(0, len(everyone), _TILE):
         matrix[start : start + _TILE] = rows.block(
@@ -75,16 +83,26 @@ def whole_matrix(kernel: Kernel, X: Matrix) -> Array:
 
 def squared_distances(kernel: RBF, X: Matrix) -> Array | None:
     """‖xᵢ − xⱼ‖², shared among widths. None if their rounding would show at this one."""
-    distances, largest = reused("squared distances", lambda: _squared_distances(X), X)
+    distances, largest = reused("squared distances", lambda: _squared_distances(X, X), X)
     return read_only(distances) if kernel.gamma * largest <= EXPANSION_LIMIT else None
 
 
-def _squared_distances(X: Matrix) -> tuple[Array, float]:
-    """‖xᵢ − xⱼ‖², from inner products, and the largest squared norm, which sets their rounding."""
-    X = Columns.of(X).select(X) if sparse.issparse(X) else X - X.mean(axis=0)
-    norms, distances, columns = squared_norms(X), np.empty((X.shape[0], X.shape[0])), -2 * X.T
-    for start in range(0, len(norms), _TILE):
-        span = slice(start, start + _TILE)
-        np.maximum(dense(X[span] @ columns) + (norms[span, None] + norms), 0, out=distances[span])
-    np.fill_diagonal(distances, 0)
-    return distances, float(norms.max())
+def _decayed(distances: Array, gamma: float) -> Array:
+    exponent = np.multiply(distances, -gamma)
+    return np.exp(np.maximum(exponent, -300.0, out=exponent), out=exponent)
+
+
+def _squared_distances(A: Matrix, B: Matrix) -> tuple[Array, float]:
+    """‖aᵢ − bⱼ‖², from inner products, and the largest squared norm, which sets their rounding."""
+    same = A is B
+    A, B = narrowed(A, B) if sparse.issparse(A) else (A - (center := A.mean(axis=0)), B - center)
+    left, right, columns = squared_norms(A), squared_norms(B), -2 * B.T
+    distances = np.empty((len(left), len(right)))
+    for start in range(0, len(left), _TILE):
+        tile = distances[span := slice(start, start + _TILE)]
+        np.add(left[span, None], right, out=tile)
+        tile += dense(A[span] @ columns)
+        np.maximum(tile, 0, out=tile)
+    if same:
+        np.fill_diagonal(distances, 0)
+    return distances, float(max(left.max(), right.max()))

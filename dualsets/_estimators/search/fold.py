@@ -1,11 +1,10 @@
 """One split of the rows: the earlier steps are fitted once, and then the last step along each path."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import cached_property
 from numbers import Number
 from time import perf_counter
 from traceback import format_exc
@@ -38,9 +37,9 @@ class Outcome:
     error: str | None = None
 
 
-@dataclass
-class Fold:
-    """A stage of paths on one split. `parts` has the rows to score, and `train` those to fit."""
+@dataclass(frozen=True)
+class Task:
+    """A stage of paths on one split. `train` has the rows to fit, and `parts` those to score."""
 
     given: Arguments
     metrics: list[Metric]
@@ -49,20 +48,25 @@ class Fold:
     train: Index
     parts: dict[str, Index]
 
-    def __post_init__(self) -> None:
-        self._pairwise = get_tags(self.paths[0].whole).input_tags.pairwise
-        shape: tuple[int, ...] = getattr(self.given.X, "shape", ())
+
+class Fold:
+    """The work on a task. Whatever may be a user's code runs within `turn`, unless it is the last step's."""
+
+    def __init__(self, task: Task, turn: AbstractContextManager[object] | None = None) -> None:
+        self._task, self._turn = task, turn or nullcontext()
+        self._pairwise = get_tags(task.paths[0].whole).input_tags.pairwise
+        shape: tuple[int, ...] = getattr(task.given.X, "shape", ())
         if self._pairwise and not (len(shape) == 2 and shape[0] == shape[1]):
             raise ValueError("A precomputed X should be a square kernel matrix, as an array or a sparse one.")
-        self._memory = Memory()
-        starts = self._memory.starts
+        self._earlier: BaseEstimator | None = None
         self._transformed: dict[tuple[str, str | None], Arguments] = {}
         self._predicted: dict[str, Any] = {}
+        self._memory = memory = Memory()
         # One memory keeps only the last rows that were scored, so each set of rows has its own.
-        self._scoring: dict[tuple[str, str], Memory] = defaultdict(lambda: Memory(starts))
+        self._scoring: dict[tuple[str, str], Memory] = defaultdict(lambda: Memory(memory.starts))
 
     def outcomes(self) -> Iterator[Outcome]:
-        for path in self.paths:
+        for path in self._task.paths:
             self._memory.starts.clear()
             for number, values in path.points:
                 yield self._evaluate(path, number, values)
@@ -70,47 +74,46 @@ class Fold:
     def _evaluate(self, path: Path, number: int, values: Params) -> Outcome:
         outcome, began = Outcome(number), perf_counter()
         try:
-            model, caught = path.model(values), last_step(self._earlier, {})[1].caught_
+            model, caught = path.model(values), last_step(self._fitted_earlier(), {})[1].caught_
             X, y, params = caught if path.ours else deepcopy(caught)
             with _opened(self._memory, path.ours):
                 model.fit(X, y, **params)
         except Exception:
-            if self.error_score == "raise":
+            if self._task.error_score == "raise":
                 raise
             return Outcome(number, perf_counter() - began, error=format_exc())
         outcome.fit_time = perf_counter() - began
-        for part in self.parts:
+        for part in self._task.parts:
             scores = outcome.scores[part] = {}
-            for metric in self.metrics:
-                scores |= self._score(model, metric, part, path.ours)
+            with self._turn:
+                began = perf_counter()
+                for metric in self._task.metrics:
+                    scores |= self._score(model, metric, part, path.ours)
             if part == "test":
-                outcome.score_time = perf_counter() - began - outcome.fit_time
+                outcome.score_time = perf_counter() - began
         return outcome
 
-    @cached_property
-    def _earlier(self) -> BaseEstimator:
-        """The fitted earlier steps, which end in a `Catcher`."""
-        path = self.paths[0]
-        X, y, params = self._take(self.train, self.given.params)
-        return ending_in(clone(path.whole), Catcher(path.last)).fit(X, y, **params)
+    def _fitted_earlier(self) -> BaseEstimator:
+        """The earlier steps, which end in a `Catcher`."""
+        if self._earlier is None:
+            task, path = self._task, self._task.paths[0]
+            with self._turn:
+                X, y, params = self._take(task.train, task.given.params)
+                self._earlier = ending_in(clone(path.whole), Catcher(path.last)).fit(X, y, **params)
+        return self._earlier
 
     def _score(self, model: BaseEstimator, metric: Metric, part: str, ours: bool) -> Scores:
         try:
-            if metric.kind == "custom":
-                model, (X, y, params) = (
-                    ending_in(self._earlier, model),
-                    self._take(self.parts[part], metric.params),
-                )
+            if custom := metric.kind == "custom":
+                model = ending_in(self._fitted_earlier(), model)
+                X, y, params = self._take(self._task.parts[part], metric.params)
             else:
                 X, y, params = self._transform(metric, part)
-            with _opened(self._scoring[part, metric.kind], ours and metric.kind != "custom"):
-                score = (
-                    metric.scorer(model, X, **params) if y is None else metric.scorer(model, X, y, **params)
-                )
+            with _opened(self._scoring[part, metric.kind], ours and not custom):
+                score = metric.scorer(model, *([X] if y is None else [X, y]), **params)
         except Exception:
-            if self.error_score == "raise":
+            if (score := self._task.error_score) == "raise":
                 raise
-            score = self.error_score
             warn(
                 "Scoring failed. The score on this train-test partition for these parameters will be set to "
                 f"{score}. Details: \n{format_exc()}"
@@ -121,31 +124,24 @@ class Fold:
     def _transform(self, metric: Metric, part: str) -> Arguments:
         """What reaches the last step when this metric scores this part."""
         if (key := (part, metric.name)) not in self._transformed:
-            X, y, params = self._take(self.parts[part], metric.params)
+            earlier, (X, y, params) = (
+                self._fitted_earlier(),
+                self._take(self._task.parts[part], metric.params),
+            )
             if metric.kind == "own":
-                self._transformed[key] = self._earlier.score(X, y, **params)
+                self._transformed[key] = earlier.score(X, y, **params)
             else:
                 if part not in self._predicted:
-                    self._predicted[part] = self._earlier.predict(X)
+                    self._predicted[part] = earlier.predict(X)
                 self._transformed[key] = Arguments(self._predicted[part], y, params)
         return self._transformed[key]
 
     def _take(self, rows: Index, params: Params) -> Arguments:
         """Copies of some rows of X, of y, and of each argument that has an entry for every row."""
-        X, y, _ = self.given
+        X, y, _ = self._task.given
         params = {k: _rows(v, rows) if _length(v) == _length(X) else v for k, v in params.items()}
-        X = X[np.ix_(rows, self.train)] if self._pairwise else _rows(X, rows)
+        X = X[np.ix_(rows, self._task.train)] if self._pairwise else _rows(X, rows)
         return Arguments(X, None if y is None else _rows(y, rows), params)
-
-
-def run_fold(tick: Callable[[], object] | None, *fields: Any) -> list[Outcome]:
-    """The outcomes of a `Fold`, which lives no longer than this call. `tick` hears of each."""
-    outcomes = []
-    for outcome in Fold(*fields).outcomes():
-        outcomes.append(outcome)
-        if tick:
-            tick()
-    return outcomes
 
 
 def _opened(memory: Memory, safe: bool) -> AbstractContextManager[None]:

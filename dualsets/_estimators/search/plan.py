@@ -11,6 +11,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 
 from dualsets._estimators.search.steps import last_step
+from dualsets._estimators.svm.nu_svc import NuSVC
+from dualsets._estimators.svm.svc import SVC
 from dualsets._utils.reuse import sameness
 
 T = TypeVar("T")
@@ -36,6 +38,16 @@ class Path:
     def ours(self) -> bool:
         """Whether the last step is known to leave its parameters and its arguments unchanged."""
         return hasattr(self.last, "_path")
+
+    @property
+    def compiled(self) -> bool:
+        """Whether the last step's fit is one compiled call, which other threads can run beside."""
+        # Probabilities may draw from NumPy's global generator, in an order that threads would upset.
+        return (
+            type(self.last) in (SVC, NuSVC)
+            and isinstance(self.last.kernel, str)
+            and self.last.probability is not True
+        )
 
     def model(self, values: Params) -> BaseEstimator:
         """A new last step. Cloning one would take longer than a small fit."""

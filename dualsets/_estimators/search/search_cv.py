@@ -5,18 +5,17 @@ from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
-from joblib import effective_n_jobs
 from sklearn.base import is_classifier
 from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
 from sklearn.utils import indexable
-from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
-from dualsets._estimators.search.fold import Outcome, run_fold
+from dualsets._estimators.search.fold import Outcome, Task
 from dualsets._estimators.search.metrics import Metric, route
 from dualsets._estimators.search.plan import Params, configured, plan
 from dualsets._estimators.search.results import report_failures, score_names, tabulate
 from dualsets._estimators.search.steps import Arguments
+from dualsets._estimators.search.workers import run_tasks
 from dualsets._estimators.training import fresh_fit
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Index
@@ -37,7 +36,7 @@ class PathSearchCV(Stored, GridSearchCV):
     param_grid, scoring, cv, refit, error_score, return_train_score, pre_dispatch
         As in `GridSearchCV`.
     n_jobs : int, optional
-        How many folds run at once.
+        How many processes the folds are spread over. As elsewhere, one process may use BLAS's threads.
     verbose : int
         Above 0, show a progress bar.
 
@@ -92,30 +91,15 @@ class PathSearchCV(Stored, GridSearchCV):
     ) -> list[list[Outcome]]:
         """For each candidate, its outcome on each split."""
         stages, table = plan(self.estimator, grid), list[list[Outcome]]([] for _ in grid)
-        with tqdm(
-            total=len(grid) * len(splits), desc="dualsets", unit=" fits", disable=not self.verbose
-        ) as bar:
-            # Workers cannot reach the bar, which then moves as they finish.
-            tick = bar.update if effective_n_jobs(self.n_jobs) == 1 else None
-            tasks = (
-                delayed(run_fold)(
-                    tick,
-                    given,
-                    metrics,
-                    self.error_score,
-                    paths,
-                    rows["train"],
-                    {p: rows[p] for p in self._parts},
-                )
-                for rows in ({"train": _numbers(train), "test": _numbers(test)} for train, test in splits)
-                for paths in stages
-            )
-            for outcomes in Parallel(self.n_jobs, pre_dispatch=self.pre_dispatch, return_as="generator")(
-                tasks
-            ):
-                bar.update(0 if tick else len(outcomes))
-                for outcome in outcomes:
-                    table[outcome.number].append(outcome)
+        tasks = [
+            Task(given, metrics, self.error_score, paths, rows["train"], {p: rows[p] for p in self._parts})
+            for rows in ({"train": _numbers(train), "test": _numbers(test)} for train, test in splits)
+            for paths in stages
+        ]
+        total = len(grid) * len(splits)
+        with tqdm(total=total, desc="dualsets", unit=" fits", disable=not self.verbose) as bar:
+            for outcome in run_tasks(tasks, self.n_jobs, self.pre_dispatch, bar.update):
+                table[outcome.number].append(outcome)
         return table
 
     def _choose(self, metric: str) -> None:

@@ -1,11 +1,13 @@
 """PathSearchCV against GridSearchCV, which shares nothing between fits."""
 
 import pickle
+import threading
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
 from scipy import sparse
 from sklearn import config_context
 from sklearn.datasets import make_classification
@@ -18,8 +20,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 import dualsets as ds
+from dualsets._estimators.search import workers
 from dualsets._estimators.search.plan import plan
 from dualsets._kernels import held
+from dualsets._utils import threads
 
 X, y = make_classification(90, 5, n_informative=4, n_redundant=0, class_sep=1.5, random_state=0)
 WEIGHTS = np.random.default_rng(0).integers(0, 4, len(y)).astype(float)
@@ -61,6 +65,9 @@ def scaled(last):
     ("estimator", "grid"),
     [
         (ds.NuSVC(), NU | {"gamma": [0.1, "scale"]}),
+        (ds.SVC(tol=1e-9), {"C": [1, 0.1, 10], "kernel": ["rbf", "linear"]}),
+        (ds.WassersteinClassifier(tol=1e-9), {"epsilon": [0.01, 0.05, 0.02]}),
+        (ds.UncertaintySetClassifier("logistic", norm=1, tol=1e-9), {"norm_penalty": [0.01, 0.05, 0.02]}),
         (ds.NuSVC(), [{"nu": [0.7, 0.8], "kernel": ["linear", "poly"]}, {"class_weight": [{0: 1.2}, None]}]),
         (
             ds.UncertaintySetClassifier(tol=1e-9),
@@ -247,8 +254,40 @@ def test_a_path_begins_at_the_strongest_regularization_and_takes_short_steps():
 
 @pytest.mark.parametrize("n_jobs", [None, 2])
 def test_the_bar_counts_every_fit(n_jobs, capsys):
-    from joblib import parallel_config
-
     with parallel_config("threading"):
         both(ds.NuSVC(), NU, n_jobs=n_jobs, verbose=1)
     assert "6/6" in capsys.readouterr().err
+
+
+def test_folds_on_threads_give_the_same_results_and_pass_on_an_error(monkeypatch):
+    monkeypatch.setattr(workers, "_THREADED_ROWS", 0)
+    monkeypatch.setattr(threads, "_allowed_threads", lambda: 2)
+    seen = set()
+
+    def scoring(model, X, y):
+        seen.add(threading.current_thread())
+        return mean_decision(model, X, y)
+
+    both(scaled(ds.SVC(tol=1e-9)), {"last__C": [1, 10], "last__gamma": [0.1, 1]}, scoring=scoring, cv=3)
+    assert seen - {threading.main_thread()}
+    with pytest.raises(ValueError, match="C must be"):
+        ds.PathSearchCV(ds.SVC(), {"C": [1, -1]}, error_score="raise").fit(X, y)
+
+
+@pytest.mark.parametrize("estimator", [ds.SVC(), ds.UncertaintySetClassifier(kernel="rbf", tol=1e-8)])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_named_scorers_see_the_decision_values_of_separate_fits(estimator, n_classes):
+    scoring = make_scorer(lambda y, values: np.abs(values).mean(), response_method="decision_function")
+    grid = {
+        "C" if isinstance(estimator, ds.SVC) else "radius": [1, 2],
+        "gamma": [0.1, 0.5],
+        "kernel": ["rbf", "laplacian"],
+    }
+    labels = np.where(np.arange(len(y)) % 3 == 0, n_classes - 1, y)
+    both(estimator, grid, y=labels, scoring=scoring, return_train_score=True)
+
+
+def test_error_bars_reach_the_fits():
+    fit = {"last__error_bars": 0.2 * np.abs(X[::-1])}
+    model = scaled(ds.UncertaintySetClassifier(tol=1e-8))
+    both(model, {"last__radius": [0.1, 0.3], "last__perturbation": [0.5, 1]}, fit=fit, scoring=mean_decision)
