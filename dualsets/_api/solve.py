@@ -1,7 +1,8 @@
 """`solve` and `solve_path`."""
 
 from collections.abc import Iterable
-from dataclasses import fields, replace
+from dataclasses import replace
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from dualsets._model.stated import Stated, spec_of
 from dualsets._solvers.settings import Settings
 from dualsets._solvers.table import OPTIONS, drive
 from dualsets._utils.errors import OverlapWarning, warn
-from dualsets._utils.reuse import Memory, starts
+from dualsets._utils.reuse import Memory, remembering, starts
 from dualsets._utils.validation import check_choice, check_count, check_number
 
 
@@ -63,7 +64,9 @@ def _solve(
     problem: Stated, spec: Spec, *, solver: str = "auto", tol: float = 1e-6, **options: Any
 ) -> Solution:
     _check_options(solver, options)
-    solution = solve_quietly(spec, solver=solver, tol=tol, **options)
+    solution = (_solve_or_restart if remembering() else solve_quietly)(
+        spec, solver=solver, tol=tol, **options
+    )
     warn_unless_optimal(solution, tol)
     if solution.overlap and (message := overwhelmed(problem)):
         warn(message, OverlapWarning)
@@ -97,9 +100,18 @@ def solve_next(spec: Spec, *, solver: str = "auto", max_iter: int | None = None,
     if solver != "auto" or max_iter is not None:
         return solve_quietly(spec, solver=solver, max_iter=max_iter, **options)
     known, key = starts(), ("solution", spec.data.X.shape, *spec.data.classes.tolist())
-    solution = solve_quietly(spec, start=known.pop(key, None), **options)
+    solution = _solve_or_restart(spec, start=known.pop(key, None), **options)
     if solution.status == "optimal":
         known[key] = replace(solution, _spec=None)
+    return solution
+
+
+def _solve_or_restart(spec: Spec, *, start: Solution | None = None, **options: Any) -> Solution:
+    """A start that the path chose must not cost a fit its certificate."""
+    solution = solve_quietly(spec, start=start, **options)
+    unlimited = options.get("solver", "auto") == "auto" and options.get("max_iter") is None
+    if start and unlimited and solution.status == "inaccurate":
+        return min(solution, solve_quietly(spec, **options), key=lambda each: each.relative_gap)
     return solution
 
 
@@ -138,21 +150,16 @@ def _alike(one: Space, other: Space) -> bool:
     if one.centred != other.centred or kernels[0] != kernels[1]:
         return False
     first, second = one.data, other.data
-    return first is second or (
-        first.rows.in_memory
-        and second.rows.in_memory
-        and all(
-            _equal(getattr(first, name), getattr(second, name))
-            for name in (field.name for field in fields(first))
-            if name != "rows"
-        )
-    )
+    if first is second or not (first.rows.in_memory and second.rows.in_memory):
+        return first is second
+    arrays = ((getattr(first, name), getattr(second, name)) for name in ("X", "y", "sample_weight"))
+    return first.schema == second.schema and all(starmap(_equal, arrays))
 
 
 def _equal(a: Any, b: Any) -> bool:
-    if sparse.issparse(a) and sparse.issparse(b):
-        return a.shape == b.shape and not (a != b).nnz
-    return type(a) is type(b) and np.asarray(a).dtype == np.asarray(b).dtype and np.array_equal(a, b)
+    if sparse.issparse(a) or sparse.issparse(b):
+        return type(a) is type(b) and a.shape == b.shape and not (a != b).nnz
+    return np.asarray(a).dtype == np.asarray(b).dtype and np.array_equal(a, b)
 
 
 def _check_options(solver: str, options: dict[str, Any]) -> None:

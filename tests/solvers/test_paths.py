@@ -1,6 +1,7 @@
 """The solvers that take over along a path, against cold fits by the others."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -84,6 +85,14 @@ def test_a_path_may_wander_and_change_its_problem():
     problems = [base.replace(**change) for change in changes]
     for problem, solution in zip(problems, ds.solve_path(problems), strict=True):
         assert_certified(problem, solution)
+
+
+def test_problems_made_apart_keep_their_own_column_names_and_labels():
+    tables = [pd.DataFrame(X, columns=list(names)) for names in ("abcd", "abcd", "wxyz", "wxyz")]
+    labels = [y, y, y, np.where(y > 0, "yes", "no")]
+    solutions = ds.solve_path(map(ds.Problem, tables, labels, [ds.Exponential()] * 4))
+    for table, given, solution in zip(tables, labels, solutions, strict=True):
+        assert np.mean(solution.predict(table) == given) > 0.8
 
 
 def test_continuation_leaves_what_it_cannot_finish_to_the_general_solver(monkeypatch):
