@@ -135,4 +135,6 @@ def certify_hinge(
     ratio = abs(primal - dual) / max(max(abs(primal), abs(dual)), max(1e-6 * trivial, 1e-300))
     dual = min(dual, primal) if ratio <= tol else dual
     figures[PRIMAL], figures[DUAL], figures[RELATIVE_GAP], figures[DISTANCE] = primal, dual, ratio, distance
-    return ratio <= tol and primal - dual <= 0.01 * (trivial - primal)
+    # As in the driver, it must be clearly better than w = 0. Whether that is optimal is for `certify` to say.
+    gain = trivial - primal
+    return (ratio <= tol) & (primal - dual <= 0.01 * gain) & (gain > _SUM_ROUNDING * trivial)

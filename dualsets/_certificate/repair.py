@@ -65,15 +65,15 @@ class Repair:
                 # Classes that share a sum are repaired as one.
                 targets[signs > 0], pooled[:, signs > 0] = total, (pooled @ signs)[:, None]
             else:
-                targets[:] = np.clip(sums.mean(), *np.multiply(domain, masses.min()))
+                targets[:] = np.clip(_common_sum(sums, room), *np.multiply(domain, masses.min()))
         masses, sums, room = pooled
         coefficients = np.zeros((3, 2))
         for side, missing in enumerate(targets - sums):
             end = domain[int(missing > 0)]
             if abs(missing) <= 1e-15 * abs(targets[side]):
                 continue
-            if abs(missing) <= room[side]:
-                coefficients[0, side] = missing / room[side]
+            if abs(missing) <= room[side] + MASS_ROUNDING * abs(targets[side]):
+                coefficients[0, side] = missing / max(room[side], abs(missing))
             elif np.isinf(end):
                 coefficients[1, side] = missing / masses[side]
             else:
@@ -86,6 +86,12 @@ class Repair:
             return slopes
         along, shift, stretch = self.coefficients.take((y < 0).astype(np.intp), axis=1)
         return (slopes + along * _room(slopes, self.domain) + shift + stretch * slopes).clip(*self.domain)
+
+
+def _common_sum(sums: Array, room: Array) -> float:
+    """Where the two classes' sums meet: midway, unless the lesser has no room to rise that far."""
+    lesser = int(sums.argmin())
+    return float(min(sums.mean(), sums[lesser] + room[lesser]))
 
 
 def break_ties(spec: Spec, full: Array, edges: Array, intercept: float, margin: float) -> tuple[float, float]:

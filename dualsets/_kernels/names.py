@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from dualsets._kernels.functions import RBF, Custom, Kernel, Laplacian, Polynomial, Precomputed, Sigmoid
 from dualsets._rows.columns import Columns
+from dualsets._rows.matrix import dense
 from dualsets._rows.moments import column_moments
 from dualsets._rows.source import make_rows
 from dualsets._utils.numerics import EPS
@@ -48,6 +50,8 @@ def resolve_gamma(gamma: Any, X: Any, weights: Any, *, squared: bool) -> float:
         return check_number("gamma", gamma)
     if check_choice("gamma", gamma, ("scale", "auto")) == "auto":
         return 1 / X.shape[1]
+    if sparse.issparse(X) and X.shape[0] * X.shape[1] <= _SMALL:
+        X = dense(X)
     if weights is None and is_plain(X) and X.size <= _SMALL and np.abs(X[0] - X[-1]).max() > LARGEST**-0.5:
         deviations = X.ravel() - (mean := X.sum() / X.size)
         # Unless the entries all but agree, no more care is needed.

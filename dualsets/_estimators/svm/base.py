@@ -52,7 +52,7 @@ class SupportVectorClassifier(OneAgainstOne):
     _solutions: Joint | list[Solution | None]
 
     @abstractmethod
-    def _trainer(self, kernel: Kernel | None) -> Trainer:
+    def _trainer(self, training: Training, kernel: Kernel | None) -> Trainer:
         """The settings, checked."""
 
     def _limits(self) -> tuple[float, int | None, bool]:
@@ -73,7 +73,7 @@ class SupportVectorClassifier(OneAgainstOne):
             )
 
     def _fit_pairs(self, training: Training, kernel: Kernel | None) -> None:
-        trainer, pairs = self._trainer(kernel), pairing(len(training.classes)).pairs
+        trainer, pairs = self._trainer(training, kernel), pairing(len(training.classes)).pairs
         solver = _solver_on_path(training, trainer)
         joint, fits = solver and solver.fit(trainer), None
         if joint and joint.settled.all():
@@ -89,7 +89,7 @@ class SupportVectorClassifier(OneAgainstOne):
             self.n_iter_ = np.array([fit.n_iter for fit in fits], dtype=np.int32)
             self._support = None if is_blocked(training.X) else Support.of_fits(training, kernel, fits)
         self._note_values(
-            np.array([fit.value for fit in fits]) if fits else np.full(len(pairs), trainer.value)
+            training, np.array([fit.value for fit in fits]) if fits else np.full(len(pairs), trainer.value)
         )
         self.fit_status_ = int(not all(fit.converged for fit in fits or ()))
         self._sigmoids = np.empty((0, 2))
@@ -100,7 +100,7 @@ class SupportVectorClassifier(OneAgainstOne):
         self.shape_fit_ = training.X.shape
         self._sparse = sparse.issparse(training.X)
 
-    def _note_values(self, values: Array) -> None:
+    def _note_values(self, training: Training, values: Array) -> None:
         """Take note of the C or ν that each pair was fitted at."""
 
     @property

@@ -17,7 +17,7 @@ from dualsets._estimators.training import Training
 from dualsets._estimators.votes import pairing
 from dualsets._kernels.functions import Kernel, Linear
 from dualsets._kernels.held import HELD_ROWS
-from dualsets._kernels.source import LINEAR, Source
+from dualsets._kernels.source import LINEAR, Source, densified
 from dualsets._losses.piecewise import NuHinge
 from dualsets._model.functions import Function, KernelFunction, LinearFunction
 from dualsets._model.spaces import RESOLUTION
@@ -26,16 +26,13 @@ from dualsets._rows.columns import Columns
 from dualsets._rows.matrix import dense
 from dualsets._rows.schema import Schema
 from dualsets._rows.source import is_blocked
+from dualsets._solvers.hinge import newton_work
 from dualsets._solvers.hinge.machines import Machines
 from dualsets._solvers.settings import Settings
 from dualsets._utils.numerics import EPS
 from dualsets._utils.reuse import reused
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Matrix
-
-# About what Newton's method works for each row, and for each entry of X. A linear pair that has cost
-# that much is left to it.
-_NEWTON_ROW, _NEWTON_ENTRY = 2e4, 400.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +79,7 @@ class Joint(Stored):
         if isinstance(like, LinearFunction):
             function = replace(like, weights=like.weights[:, pair].copy(), intercept=float(intercept))
         else:
-            points = self.support.source[picks]
+            points = self.support.points(like.kernel, picks)
             function = KernelFunction(
                 like.kernel, points, numbers, weights, float(intercept), like.n_features
             )
@@ -125,30 +122,34 @@ class Joint(Stored):
 class JointSolver:
     """For one training set and kernel. Each `fit` starts from the last.
 
-    The machines see only the `columns` of X, and with the linear kernel measure them from `origin`.
+    `X` has only the `columns` of the training rows, which the linear kernel measures from `origin`.
     """
 
     training: Training
     kernel: Kernel | None
     machines: Machines
+    X: Matrix
     columns: Columns
     origin: Array | None
 
     @classmethod
     def of(cls, training: Training, kernel: Kernel | None, fit_margin: bool) -> "JointSolver | None":
-        """None if the rows are too many, or the kernel may be indefinite."""
-        if is_blocked(training.X) or not (kernel is None or kernel._definite):
+        """None if the rows are too many, or the kernel is indefinite."""
+        if is_blocked(training.X):
             return None
         codes, weights = training.codes, training.stated_weights()
         kept = np.flatnonzero(weights)
         counts = np.bincount(codes[kept], minlength=len(training.classes))
         if np.sort(counts)[-2:].sum() > HELD_ROWS:
             return None
-        columns = Columns.of(training.X)
+        columns = (
+            Columns.of(training.X) if kernel is None or kernel._definite else Columns(training.X.shape[1])
+        )
         X = reused("used columns", lambda: columns.select(training.X), training.X)
         origin, patience = None, np.inf
         if kernel is None:
-            patience = _NEWTON_ROW + _NEWTON_ENTRY * X.size / X.shape[0]
+            patience = newton_work(X)
+            X = densified(X)
             if not sparse.issparse(X):
                 # The median of a sample, which no far row moves.
                 sample = np.sort(X[kept[:: len(kept) // 16 + 1]], axis=0)
@@ -158,7 +159,7 @@ class JointSolver:
             return None
         order, bounds = kept[np.argsort(codes[kept], kind="stable")], np.concatenate([[0], counts.cumsum()])
         machines = Machines(source, fit_margin, pairing(len(counts)).pairs, order, bounds, weights, patience)
-        return cls(training, kernel, machines, columns, origin)
+        return cls(training, kernel, machines, X, columns, origin)
 
     def fit(self, trainer: Trainer) -> Joint | None:
         """None if the numbers are too large or too small for the compiled solver."""
@@ -192,7 +193,7 @@ class JointSolver:
             scores = _kernel_scores(self.kernel, support, intercepts, training.X.shape[1])
         else:
             if machines.source.kind != LINEAR:
-                coef = dense(by_function(weights.T, meets, len(caps)) @ self._moved(training.X[rows]))
+                coef = dense(by_function(weights.T, meets, len(caps)) @ self.X[rows])
             intercepts -= 0.0 if self.origin is None else coef @ self.origin
             function = LinearFunction(np.ascontiguousarray(coef.T), 0.0, self.columns)
             scores = Scores([(function, np.arange(len(caps)))], intercepts, len(training.classes))
@@ -210,9 +211,6 @@ class JointSolver:
             kept,
         )
 
-    def _moved(self, X: Matrix) -> Matrix:
-        return self.columns.select(X) if self.origin is None else X - self.origin
-
 
 def _kernel_scores(kernel: Kernel, support: Support, intercepts: Array, n_features: int) -> Scores:
     """Each support vector meets the rows once, for all the pairs that its class is in."""
@@ -220,7 +218,12 @@ def _kernel_scores(kernel: Kernel, support: Support, intercepts: Array, n_featur
     numbers, weights = support.rows.astype(np.intp), np.ascontiguousarray(support.weights.T)
     spans = [slice(None)] if n_classes == 2 else map(slice, [0, *ends], ends)
     parts: list = [
-        (KernelFunction(kernel, support.source[span], numbers[span], weights[span], 0.0, n_features), columns)
+        (
+            KernelFunction(
+                kernel, support.points(kernel, span), numbers[span], weights[span], 0.0, n_features
+            ),
+            columns,
+        )
         for span, columns in zip(spans, pairing(n_classes).meets, strict=False)
     ]
     return Scores(parts, intercepts, n_classes)

@@ -111,8 +111,8 @@ class NuSVC(SupportVectorClassifier):
         if self.on_overlap == "extend":
             refuse_blocked('on_overlap="extend"', 'on_overlap="adjust" works by blocks.')
 
-    def _trainer(self, kernel: Kernel | None) -> Trainer:
+    def _trainer(self, training: Training, kernel: Kernel | None) -> Trainer:
         return NuTrainer(float(self.nu), kernel, *self._limits(), self.on_overlap)
 
-    def _note_values(self, values: Array) -> None:
+    def _note_values(self, training: Training, values: Array) -> None:
         self.nu_ = values if len(values) > 1 else float(values[0])

@@ -54,3 +54,7 @@ class Support(Stored):
 
     def vectors(self) -> Matrix:
         return self.source[self.picks]
+
+    def points(self, kernel: Kernel, places: Index | slice) -> Matrix:
+        """What stands for some of the vectors as the kernel's second argument."""
+        return self.rows[places].astype(np.intp) if isinstance(kernel, Precomputed) else self.source[places]

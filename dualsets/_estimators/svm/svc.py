@@ -1,6 +1,7 @@
 """The soft-margin SVM, with scikit-learn's interface."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,11 +11,13 @@ from dualsets._api.solve import solve_next, solve_quietly
 from dualsets._estimators.pairwise import name_pair
 from dualsets._estimators.svm.base import SupportVectorClassifier
 from dualsets._estimators.svm.trainer import Fit, Trainer
+from dualsets._estimators.training import Training
 from dualsets._kernels.functions import Kernel
 from dualsets._losses.piecewise import Hinge
 from dualsets._model.functions import Function
-from dualsets._model.spaces import gram_of
+from dualsets._model.spaces import RESOLUTION, Space, gram_of
 from dualsets._model.spec import Spec
+from dualsets._rows.base import refuse_blocked
 from dualsets._rows.source import Data
 from dualsets._utils.errors import OverlapWarning, warn
 from dualsets._utils.reuse import RISING
@@ -71,7 +74,8 @@ class SVC(SupportVectorClassifier):
     Parameters
     ----------
     C : float > 0
-        Sample and class weights multiply it, so doubling them all is doubling C.
+        Sample and class weights multiply it, so doubling them all is doubling C. inf is the hard
+        margin, which is refused if the classes cannot be separated.
     kernel, degree, gamma, coef0, class_weight, decision_function_shape, break_ties
         As in scikit-learn; `kernel` may also be "laplacian" or one of this library's kernels.
     probability : bool
@@ -130,5 +134,32 @@ class SVC(SupportVectorClassifier):
         self.break_ties = break_ties
         self.random_state = random_state
 
-    def _trainer(self, kernel: Kernel | None) -> Trainer:
-        return CTrainer(check_number("C", self.C), kernel, *self._limits())
+    def _trainer(self, training: Training, kernel: Kernel | None) -> Trainer:
+        C = _hard_margin(training, kernel) if self._is_hard() else check_number("C", self.C)
+        return CTrainer(C, kernel, *self._limits())
+
+    def _is_hard(self) -> bool:
+        return isinstance(self.C, Real) and np.inf == self.C
+
+    def _note_values(self, training: Training, values: Array) -> None:
+        if not self._is_hard():
+            return
+        support = self._require_support()
+        caps = values[0] * training.stated_weights()[support.rows]
+        if np.any(np.abs(support.weights) > caps / 2):
+            raise ValueError(
+                "C=inf asks for a hard margin, but this kernel does not separate the classes, or only by "
+                "less than float64 can certify. Give a finite C."
+            )
+
+    def _require_blockwise(self) -> None:
+        super()._require_blockwise()
+        if self._is_hard():
+            refuse_blocked("C=inf", "A finite C works by blocks.")
+
+
+def _hard_margin(training: Training, kernel: Kernel | None) -> float:
+    """A C that holds no row back if the classes can be told apart: at a distance d, no αᵢ exceeds 2/d²."""
+    data, weights = training.pair(0, 1), training.stated_weights()
+    spread = Space.of(data, gram_of(data, kernel), centred=True).spread or 1.0
+    return 4 / (RESOLUTION * spread) ** 2 / float(weights[weights > 0].min())

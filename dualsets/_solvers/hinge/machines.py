@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from dualsets._kernels.source import LINEAR, TABLE, Source
 from dualsets._solvers.hinge.state import RATIO, ROUNDS, Batch, State
 from dualsets._solvers.settings import Settings
 from dualsets._utils.reuse import reused
-from dualsets._utils.threads import thread_pool
+from dualsets._utils.threads import interruptibly, thread_pool
 from dualsets._utils.types import Array, Index
 
 if TYPE_CHECKING:
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 _MAX_ROUNDS = 10_000
 # Pairs share the cores if their matrices have this many entries in all.
 _THREADED_ENTRIES = 2**20
+# With this many multiplications in its matrix, a pair's start alone may keep Ctrl-C waiting for a second.
+_SLOW_START = 4e9
 # The compiled loops assume finite numbers. Caps and squared norms within this factor of 1 ensure them.
 _RANGE = 1e30
 
@@ -127,8 +130,11 @@ class Machines:
         lanes += [(Cache.empty(self.source, size), State.empty(size)) for _ in range(len(lanes), n_lanes)]
         cursors = [np.array([lane, -1], dtype=np.intp) for lane in range(n_lanes)]
 
+        slow = self.source.kind not in (TABLE, LINEAR) and size**2 * self.source.values.shape[1] > _SLOW_START
+        call = partial(interruptibly, advance) if slow else advance
+
         def step(lane: int) -> bool:
-            return advance(self.source, batch, *lanes[lane], cursors[lane], n_lanes)
+            return call(self.source, batch, *lanes[lane], cursors[lane], n_lanes)
 
         # Each call takes a round or ends a pair, and a pair's rounds are limited.
         done = False

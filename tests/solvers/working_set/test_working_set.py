@@ -17,6 +17,13 @@ FORMS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def as_if_large(monkeypatch):
+    """Small SVMs would otherwise go to their own solver."""
+    for limit in "HELD_ROWS", "LARGEST_BLOCK":
+        monkeypatch.setattr(f"dualsets._solvers.hinge.{limit}", 0)
+
+
 @pytest.mark.parametrize("row", KERNEL_REFERENCES, ids=str)
 def test_reference_optima(row):
     solution = ds.solve(row.problem())
