@@ -1,9 +1,11 @@
-"""Reproduce two published tables, and print ours beside theirs.
+"""Reproduce three published tables, and print ours beside theirs.
 
 linear-mpm  Huang, Yang, King, Lyu and Chan (JMLR 5, 2004), Tables 2 and 3: classical and minimum-error MPM,
             on 200 random 90/10 splits.
 kernel      Kanamori, Takeda and Suzuki (JMLR 14, 2013): C-SVM, MPM and EstimationError(1) with the Gaussian
             kernel, on 20 splits. Scaling and hyperparameters come from each split's training rows alone.
+wasserstein Shafieezadeh-Abadeh, Kuhn and Mohajerin Esfahani (JMLR 20, 2019), Table 2: the test AUC of the
+            Wasserstein SVM, with and without label flips, on 20 random 75/25 splits.
 
 Without a folder, only the synthetic sets are run. A split depends only on its data set and its number, so
 running the tables in pieces gives the same figures.
@@ -19,6 +21,7 @@ from scipy.special import expit
 from scipy.stats import multivariate_normal
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -53,6 +56,18 @@ PROBABILITIES = {
 WIDTHS = (0.1, 0.5, 2.5)
 GRIDS = {"c-svm": (0.1, 1, 10, 100), "mpm": (30, 1, 0.03, 0.001), "h=1": (3, 10, 30, 100, 300)}
 SEARCH_TOL = 1e-3
+
+# For each transport norm, the test AUC in % with label_cost = inf, and with label_cost chosen.
+WASSERSTEIN = {
+    "australian": {np.inf: (91.5, 92.0), 2: (92.0, 92.3), 1: (91.9, 92.2)},
+    "heart": {np.inf: (90.1, 90.3), 2: (90.6, 90.9), 1: (90.5, 90.7)},
+    "ionosphere": {np.inf: (89.7, 89.2), 2: (90.4, 89.9), 1: (86.0, 87.2)},
+}
+# The values of epsilon and of label_cost, and the number of folds. Ours is a part of the paper's.
+SEARCHES = {
+    "small": ((0.1, 0.01, 1e-3), (np.inf, 1, 0.3), 3),
+    "paper": ((0.1, 0.05, 0.01, 1e-3, 5e-4, 1e-4), (np.inf, 1, 0.5, 0.4, 0.3, 0.2, 0.1), 5),
+}
 
 _TURN = np.array([[0.5, -np.sqrt(0.75)], [np.sqrt(0.75), 0.5]])
 POSITIVE = multivariate_normal([0, 0])
@@ -155,17 +170,34 @@ def kernel_method(folder, name, method, splits):
     )
 
 
+def wasserstein(folder, name, norm, splits, search):
+    (epsilons, costs, folds), results = SEARCHES[search], []
+    # A ball that can flip half of the labels has the optimum w = 0.
+    grid = [{"label_cost": [cost], "epsilon": [e for e in epsilons if e < cost / 2]} for cost in costs]
+    for seed in range(splits):
+        X, X_test, y, y_test = train_test_split(*read(folder, name), test_size=0.25, random_state=seed)
+        scaler = StandardScaler().fit(X)
+        X, X_test = scaler.transform(X), scaler.transform(X_test)
+        model = ds.WassersteinClassifier(transport_norm=norm, fit_intercept=False, tol=SEARCH_TOL)
+        found = ds.PathSearchCV(model, grid, scoring="roc_auc", cv=folds, refit=False).fit(X, y).cv_results_
+        ranked = [found["params"][place] for place in np.argsort(found["rank_test_score"], kind="stable")]
+        for ball in (next(ball for ball in ranked if ball["label_cost"] == np.inf), ranked[0]):
+            model.set_params(**ball).fit(X, y)
+            results.append(roc_auc_score(y_test, model.decision_function(X_test)))
+    (fixed, chosen), published = np.reshape(results, (-1, 2)).T, WASSERSTEIN[name][norm]
+    cells = spread(fixed), f"{published[0]:.1f}", spread(chosen), f"{published[1]:.1f}"
+    print_row(name, f"{norm:g}", *cells, spread(chosen - fixed))
+
+
 def main():
     options = parser(__doc__)
-    options.add_argument(
-        "--tables", nargs="+", choices=["linear-mpm", "kernel"], default=["linear-mpm", "kernel"]
-    )
-    options.add_argument(
-        "--data", nargs="+", choices=list(LINEAR_MPM | KERNEL), default=list(LINEAR_MPM | KERNEL)
-    )
+    tables, data = ["linear-mpm", "kernel", "wasserstein"], list(LINEAR_MPM | KERNEL | WASSERSTEIN)
+    options.add_argument("--tables", nargs="+", choices=tables, default=tables)
+    options.add_argument("--data", nargs="+", choices=data, default=data)
     options.add_argument(
         "--methods", nargs="+", choices=list(GRIDS), default=list(GRIDS), help="of the kernel table"
     )
+    options.add_argument("--search", choices=SEARCHES, default="small", help="of the Wasserstein table")
     options.add_argument("--splits", type=int, help="at least 2, in place of 200 and 20")
     args = options.parse_args()
     if args.splits is not None and args.splits < 2:
@@ -189,6 +221,13 @@ def main():
         )
         for name, method in product(chosen, args.methods):
             kernel_method(args.folder, name, method, args.splits or 20)
+    if "wasserstein" in args.tables and (chosen := [name for name in WASSERSTEIN if name in names]):
+        print_header(
+            "AUC, %", "transport norm", "no flips", "published", "cost chosen", "published", "difference"
+        )
+        for name in chosen:
+            for norm in WASSERSTEIN[name]:
+                wasserstein(args.folder, name, norm, args.splits or 20, args.search)
 
 
 if __name__ == "__main__":
