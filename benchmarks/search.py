@@ -19,17 +19,22 @@ FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 KERNEL_ROWS = 5000
 
 
-def compare_grids(name, X, y):
+def compare_grids(name, X, y, peer_folds):
     """Print both searches' times and how far their scores differ. Returns the speed-up."""
     grid = {"C": np.logspace(-2, 3, 10), "gamma": np.logspace(-2, 1, 5) / X.shape[1]}
-    ours, found = best_time(
-        lambda: ds.PathSearchCV(ds.SVC(), grid, cv=FOLDS).fit(X, y), 3 if len(y) < 2000 else 2
+    splits = list(FOLDS.split(X, y))
+    search = ds.PathSearchCV(ds.SVC(), grid, cv=splits)
+    peer = GridSearchCV(
+        svm.SVC(cache_size=4000), grid, cv=splits[:peer_folds], refit=peer_folds == len(splits)
     )
-    peer = GridSearchCV(svm.SVC(cache_size=4000), grid, cv=FOLDS)
-    theirs, _ = best_time(lambda: peer.fit(X, y), 3 if len(y) < 500 else 1)
-    apart = np.abs(found.cv_results_["mean_test_score"] - peer.cv_results_["mean_test_score"])
-    scores = f"{found.best_score_:.4f}, {peer.best_score_:.4f}"
-    print_row(name, theirs, ours, theirs / ours, scores, round(apart.max() * len(y)))
+    ours = best_time(lambda: search.fit(X, y), 3 if len(y) < 2000 else 1)[0]
+    theirs = best_time(lambda: peer.fit(X, y), 2 if len(y) < 500 else 1)[0] * len(splits) / peer_folds
+    apart = [
+        np.abs(search.cv_results_[key] - peer.cv_results_[key]) * len(splits[fold][1])
+        for fold, key in enumerate(map("split{}_test_score".format, range(peer_folds)))
+    ]
+    same = f"{np.count_nonzero(np.round(apart) == 0)} of {np.size(apart)}"
+    print_row(name, theirs, ours, theirs / ours, same, round(np.max(apart)))
     return theirs / ours
 
 
@@ -47,7 +52,7 @@ def radius_path(X, y, kernel):
 
 
 def path_speed_up(problems):
-    repeats = 3 if len(problems[0].y) < 2000 else 1
+    repeats = 2 if len(problems[0].y) < 2000 else 1
     warm, solutions = best_time(lambda: ds.solve_path(problems), max(repeats, 2))
     cold, separate = best_time(lambda: [ds.solve(problem) for problem in problems], repeats)
     assert all(solution.status == "optimal" for solution in solutions + separate)
@@ -71,6 +76,13 @@ def data_sets(folder, part):
 def main():
     options = parser(__doc__)
     options.add_argument("--only", choices=SETS, help="run one part")
+    options.add_argument(
+        "--peer-folds",
+        type=int,
+        choices=range(1, 6),
+        default=5,
+        help="time scikit-learn on these, and scale up",
+    )
     arguments = options.parse_args()
     print(machine())
     # Load the compiled loops.
@@ -83,10 +95,8 @@ def main():
             for data in data_sets(arguments.folder, part):
                 compare_paths(*data)
             continue
-        print_header(
-            "Data", "Its seconds", "Our seconds", "Speed-up", "Best score, ours and its", "Rows apart"
-        )
-        ratios = [compare_grids(*data) for data in data_sets(arguments.folder, part)]
+        print_header("Data", "Its seconds", "Our seconds", "Speed-up", "Equal scores", "Most rows apart")
+        ratios = [compare_grids(*data, arguments.peer_folds) for data in data_sets(arguments.folder, part)]
         if len(ratios) > 1:
             print_row("Geometric mean", "", "", float(gmean(ratios)), "", "")
 

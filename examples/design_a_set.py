@@ -13,7 +13,6 @@ from functools import partial
 import numpy as np
 from _common import COLORS, parser, plt, save
 from scipy.special import expit
-from sklearn.model_selection import GridSearchCV
 
 import dualsets as ds
 
@@ -48,7 +47,7 @@ def train_with_the_set(args, generator):
     X, y = heavy_tailed(100 if args.quick else 400, generator)
     sizes = np.array([0.1, 0.9]) if args.quick else np.linspace(0.1, 1.7, 9)
     makers = [partial(measured_box, size=size) for size in sizes]
-    search = GridSearchCV(ds.MinimumDistanceClassifier(makers[0]), {"positive": makers}).fit(X, y)
+    search = ds.PathSearchCV(ds.MinimumDistanceClassifier(makers[0]), {"positive": makers}).fit(X, y)
     size, model = sizes[search.best_index_], search.best_estimator_
     print(f"At size {size:.1f} the sets are {model.distance_:.4f} apart, to within {model.gap_:.0e}.")
     print(f"The test error is {1 - model.score(*heavy_tailed(20_000, generator)):.2%}.")
