@@ -101,7 +101,8 @@ def _rename_coef(state: State) -> None:
     state["weights"] = state.pop("coef")
 
 
-# Its probabilities were those that the loss implies, 0 and 1 included.
+# Their probabilities were those that the loss implies, 0 and 1 included.
+added(KernelSGDClassifier, _clips=False)
 added(UncertaintySetClassifier, calibrate="auto", _links=(0.0, 0.0))
 added(UncertaintySetClassifier, norm=2, norm_penalty=None, perturbation=None, perturbation_norm=2)
 

@@ -18,7 +18,7 @@ from dualsets._rows.distinct import count_distinct
 from dualsets._utils.types import Array
 
 # Keeps a sigmoid's tails from being rounded to 0 or 1.
-_LEAST_PROBABILITY = 1e-12
+LEAST_PROBABILITY = 1e-12
 
 
 def choose_link(spec: Spec, solution: Solution, calibrate: bool | str) -> tuple[float, float]:
@@ -29,11 +29,11 @@ def choose_link(spec: Spec, solution: Solution, calibrate: bool | str) -> tuple[
     if calibrate == "auto":
         calibrate = (loss.base if isinstance(loss, Scaled) else loss) in (TruncatedQuadratic(), Quadratic())
     if calibrate:
-        return sigmoid_slope(spec, solution), _LEAST_PROBABILITY
+        return sigmoid_slope(spec, solution), LEAST_PROBABILITY
     if np.isfinite(flat_point(loss)):
         # Where the loss implies 0, Laplace's rule of succession gives what m rows can show.
-        return 0.0, min(1 / (count_distinct(spec.space.rows) + 2), float(spec.data.masses.min()))
-    return 0.0, _LEAST_PROBABILITY
+        return 0.0, min(1 / (count_distinct(spec.space.narrow.rows) + 2), float(spec.data.masses.min()))
+    return 0.0, LEAST_PROBABILITY
 
 
 @dataclass(frozen=True)

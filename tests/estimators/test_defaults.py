@@ -153,3 +153,19 @@ def test_a_constant_classifier_gives_the_classes_shares():
     rows, y = [[-1], [1], [-2], [2], [0]], list("aabbb")
     with pytest.warns(ds.OverlapWarning):
         assert_allclose(Classifier().fit(rows, y).predict_proba(rows), np.tile([0.4, 0.6], (5, 1)))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ds.KernelSGDClassifier(kernel="linear", random_state=0),
+        ds.KernelSGDClassifier("truncated_quadratic", kernel="linear", random_state=0),
+        ds.WassersteinClassifier("logistic"),
+        ds.SVC(kernel="linear", probability=True, random_state=0),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("y", [Y, np.where(X[:, 1] > 1, 2, Y)], ids=["two", "three"])
+def test_no_other_estimator_is_ever_certain(model, y):
+    found = model.fit(X, y).predict_proba(np.r_[X, 1e6 * X])
+    assert 0 < found.min() <= found.max() < 1

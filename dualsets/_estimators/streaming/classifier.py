@@ -11,8 +11,10 @@ from tqdm import tqdm
 
 from dualsets._estimators.base import KernelClassifier
 from dualsets._estimators.kernels import named_kernel
+from dualsets._estimators.link import LEAST_PROBABILITY, Link
 from dualsets._estimators.losses import implies_probabilities, named_loss
-from dualsets._estimators.probability import agree_with, couple, implied_probability
+from dualsets._estimators.probability import agree_with, couple
+from dualsets._estimators.radius import flat_point
 from dualsets._estimators.random_features import features_for
 from dualsets._estimators.streaming.checks import check_problem, check_result
 from dualsets._estimators.streaming.chunk import chunk_of
@@ -165,7 +167,7 @@ class KernelSGDClassifier(KernelClassifier):
 
     def _start(self, training: Training, rule: Rule) -> Learner:
         kernel = named_kernel(self, training.X, training.weights, training.schema.integers)
-        self.classes_ = training.classes
+        self.classes_, self._clips = training.classes, True
         exact = kernel is None or self.n_components is None
         self.features_ = None if exact else features_for(self, kernel, training.X)
         space = kernel if self.features_ is None else self.features_._map
@@ -193,10 +195,12 @@ class KernelSGDClassifier(KernelClassifier):
     def predict_proba(self, X: ArrayLike) -> Array:
         """P(+1|x) = ℓ′(ρ + f) / (ℓ′(ρ + f) + ℓ′(ρ − f)); with more classes, each one's, scaled to sum to 1.
 
-        The predicted class always has the greatest.
+        The predicted class always has the greatest. Where a loss implies 0 or 1, they stop 1/(t + 2) short.
         """
         check_is_fitted(self)
-        return self._apply(partial(_probabilities, loss=self._loss, margins=self._learner.margins), X)
+        least = 1 / (self.t_ + 2) if np.isfinite(flat_point(self._loss)) else LEAST_PROBABILITY
+        link = Link.of(self._loss, self._learner.margins, (0.0, least if self._clips else 0.0))
+        return self._apply(partial(_probabilities, link=link), X)
 
 
 def _decisions(scores: Array, n_classes: int) -> Array:
@@ -207,8 +211,8 @@ def _winners(scores: Array, n_classes: int) -> Index:
     return (scores[:, 0] > 0).astype(np.intp) if n_classes == 2 else scores.argmax(axis=1)
 
 
-def _probabilities(scores: Array, n_classes: int, loss: Loss, margins: Array) -> Array:
-    own = implied_probability(loss, scores, margins)
+def _probabilities(scores: Array, n_classes: int, link: Link) -> Array:
+    own = link(scores)
     shares = couple(own, 2) if n_classes == 2 else own + 1e-300
     return agree_with(
         shares / shares.sum(axis=1, keepdims=True), _winners(scores, n_classes), scores.any(axis=1)
