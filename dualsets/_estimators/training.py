@@ -112,8 +112,9 @@ class Training(Stored):
             None if sample_weight is None else check_weights(sample_weight, X.shape[0]),
         )
         labels, totals, largest, least = Census.of(y, weights)
-        # Two whole numbers are surely labels, and asking would take a tenth of a small fit's time.
-        if len(labels) > 2 or labels.dtype.kind not in "biuf" or np.any(labels % 1):
+        # Words or whole numbers that repeat are surely labels, and asking would take as long as a small fit.
+        plain = labels.dtype.kind == "U" or (labels.dtype.kind in "biuf" and not np.any(labels % 1))
+        if not plain or len(labels) > max(2, X.shape[0] // 2):
             # Labels that appear only once each would draw a warning.
             check_classification_targets(labels.repeat(3) if is_dask(y) else y)
         factors = class_factors(class_weight, labels, totals)

@@ -26,6 +26,7 @@ from dualsets._estimators.svm.trainer import Fit, Trainer
 from dualsets._estimators.training import Training
 from dualsets._estimators.votes import decisions, first_winners, pairing, winners
 from dualsets._kernels.functions import Kernel
+from dualsets._model.functions import LinearFunction
 from dualsets._rows.base import refuse_blocked
 from dualsets._rows.source import Data, is_blocked
 from dualsets._utils.reuse import starts
@@ -157,6 +158,11 @@ class SupportVectorClassifier(OneAgainstOne):
     @property
     def coef_(self) -> Any:
         """w for each pair, over ρ in a ν-SVM, with the linear kernel. Sparse after a fit on sparse rows."""
+        self._require_fitted()
+        if self._sparse and isinstance(function := self._scores.parts[0][0], LinearFunction):
+            return self._like_X(
+                function.columns.widen_rows(sparse.csr_array(function.weights.T * self._sign))
+            )
         return self._like_X(super().coef_ * self._sign)
 
     @property

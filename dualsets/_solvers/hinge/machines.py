@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 # The solver's own limit on a pair's rounds.
 _MAX_ROUNDS = 10_000
-# Pairs share the cores if their matrices have this many entries in all.
-_THREADED_ENTRIES = 2**20
+# Pairs share the cores if their matrices have this many entries in all. A pair's set-up counts as some more.
+_THREADED_ENTRIES, _SET_UP_ENTRIES = 2**18, 2000
 # With this many multiplications in its matrix, a pair's start alone may keep Ctrl-C waiting for a second.
 _SLOW_START = 4e9
 # The compiled loops assume finite numbers. Caps and squared norms within this factor of 1 ensure them.
@@ -111,7 +111,7 @@ class Machines:
             np.zeros((n_pairs, N_FIGURES)),
         )
         self._memory.holds = None
-        if n_pairs == 1 or self._sizes @ self._sizes < _THREADED_ENTRIES:
+        if n_pairs == 1 or self._sizes @ self._sizes + _SET_UP_ENTRIES * n_pairs < _THREADED_ENTRIES:
             self._run(batch, settings, 1, map)
         else:
             with thread_pool() as pool:

@@ -14,8 +14,10 @@ from dualsets._utils.loops import HUGE, cutoff, inner, ordinal, value_of, vector
 _QUOTA, _QUOTA_SHARE = 128, 0.3
 # It takes no row that is held at its bound by more than this share of the worst violation.
 _REACH = 0.1
-# With this share of the rows in it, or this few rows in all, it takes them all.
-_MOST, _FEW = 0.7, 48
+# With this share of the rows in it, it takes them all.
+_MOST = 0.7
+# This few rows are solved in one round: a pair update for each, and then exact steps.
+_FEW = 48
 # A round shrinks the worst violation to this share: if violating rows were left out, and if none were.
 _CROWDED_GOAL, _GOAL = 0.2, 0.03
 # A round's pair updates for each row, at most.
@@ -100,10 +102,12 @@ def improve(
     """One round, from the groups' surveys. The gap has yet to fall to this `share` of what it is."""
     box, part, factor, size = state.box, state.part, state.factor, cache.counts[SIZE]
     quota = int(_QUOTA + _QUOTA_SHARE * (one.n_free + two.n_free)) // (2 if split == size else 4)
-    middle, crowded = _choose(cache, state, 0, split, 0, one, quota)
-    n, also = _choose(cache, state, split, size, middle, two, quota)
-    crowded |= also
-    if (n > _MOST * size) | (size <= _FEW):
+    n, middle, crowded, few = size, split, False, size <= _FEW
+    if not few:
+        middle, crowded = _choose(cache, state, 0, split, 0, one, quota)
+        n, also = _choose(cache, state, split, size, middle, two, quota)
+        crowded |= also
+    if n > _MOST * size:
         n, middle, crowded = size, split, False
         for k in range(size):
             cache.focus[k] = k
@@ -117,18 +121,18 @@ def improve(
         part.g[k], part.diagonal[k] = box.g[i] - (one.level if k < middle else two.level), cache.diagonal[i]
         mark(part, k)
     violation = max(one.top - one.bottom, two.top - two.bottom)
-    goal = violation * min(max(share / 2, _CROWDED_GOAL if crowded else _GOAL), 0.5)
+    goal = violation * min(max(share / 2, _CROWDED_GOAL if crowded else _GOAL * (not few)), 0.5)
 
     exact = factor.counts[SLOTS] > 0
     if not exact:
-        limit = int(_STEPS_A_ROW * n) + 20
+        limit = n if few else int(_STEPS_A_ROW * n) + 20
         steps = pair_updates(source, cache, part, middle, goal, limit)
         n_free = 0
         for k in range(n):
             n_free += part.up[k] == part.down[k]
         if (steps == limit) | (not crowded):
             crawl = max(state.notes[CRAWL], 0.0) + steps * (STEP_WORK * n + STEP_OVERHEAD)
-            exact = (n_free < MAX_FREE) & (crawl > _FACTOR_WORK * n_free * n_free * (n_free + 100.0))
+            exact = (n_free < MAX_FREE) & (few | (crawl > _FACTOR_WORK * n_free * n_free * (n_free + 100.0)))
             state.notes[CRAWL] = crawl
     if exact:
         for slot in range(factor.counts[SLOTS] - 1, -1, -1):
