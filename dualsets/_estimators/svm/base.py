@@ -93,7 +93,7 @@ class SupportVectorClassifier(OneAgainstOne):
             training, np.array([fit.value for fit in fits]) if fits else np.full(len(pairs), trainer.value)
         )
         self.fit_status_ = int(not all(fit.converged for fit in fits or ()))
-        self._sigmoids = np.empty((0, 2))
+        self._sigmoids: Array = np.empty((0, 2))
         if self._platt:
             train = partial(_fit_fold, replace(trainer, verbose=False), fits or joint)
             self._sigmoids = fit_sigmoids(training, train, check_random_state(self.random_state))

@@ -110,7 +110,9 @@ class Joint(Stored):
             _classes=self.classes[pairing(len(self.classes)).pairs[pair]],
             _schema=self.schema,
             _function=function.scaled(figures[places.MARGIN]) if geometric else function,
-            _spec=self.training and Spec.of(self.training.pair(0, 1), None, NuHinge(self.value)),
+            _spec=None
+            if self.training is None
+            else Spec.of(self.training.pair(0, 1), None, NuHinge(self.value)),
         )
 
     @cached_property
@@ -174,7 +176,7 @@ class JointSolver:
             _, dual, coef, figures = machines.solve(
                 caps, Settings(trainer.tol, trainer.max_iter, None, report), near
             )
-        rows = machines.order[dual.any(axis=0)[machines.order]]
+        rows = machines.order[np.asarray(dual.any(axis=0))[machines.order]]
         weights, intercepts = dual[:, rows], figures[:, places.INTERCEPT].copy()
         meets = pairing(len(training.classes)).meets[training.codes[rows]]
         if trainer.fit_margin:

@@ -45,14 +45,14 @@ def _without(training: Training, weights: Array, held: Index) -> Training:
     codes, rest = np.maximum(training.codes, 0), weights.copy()
     rest[held] = 0
     rest = np.where(np.bincount(codes, rest)[codes] > 0, rest, weights)
-    return replace(training, weights=rest, totals=np.bincount(codes, rest), unit=1.0)
+    return replace(training, weights=rest, totals=np.bincount(codes, rest).astype(float), unit=1.0)
 
 
 def _logistic_fits(scores: Array, positive: np.ndarray, weights: Array, groups: Index) -> Array:
     """All the groups' logistic regressions, on Platt's softened labels, which keep the slope finite."""
 
     def total(values: Array) -> Array:
-        return np.bincount(groups, weights * values)
+        return np.bincount(groups, weights * values).astype(float, copy=False)
 
     def loss(slope: Array, offset: Array) -> Array:
         z = slope[groups] * x + offset[groups]
