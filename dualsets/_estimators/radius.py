@@ -23,7 +23,7 @@ def scale_radius(space: Space, loss: Loss, fit_margin: bool, norm: Norm, *, line
     The spread is the Euclidean norm of the columns' standard deviations. In another `norm` it is their dual
     norm, so that the largest w·x that the ball allows on a typical row stays the same.
     """
-    space = space.narrow
+    space, norm = space.narrow, norm._narrowed(space.data.columns)
     count = count_distinct(space.rows)
     # Weights that make a class far lighter than one row are meant to lose it.
     balance = max(4 * np.prod(space.data.masses), 1 / count)

@@ -15,6 +15,8 @@ from dualsets._model.functions import LinearFunction
 from dualsets._model.spaces import ColumnSpace
 from dualsets._model.spec import Spec
 from dualsets._rows.base import refuse_blocked
+from dualsets._rows.columns import Columns
+from dualsets._rows.schema import FLOATS
 from dualsets._utils.errors import warn
 from dualsets._utils.types import Array, Index, Matrix
 
@@ -42,7 +44,8 @@ class Atoms(NamedTuple):
 def worst_case(spec: Spec, epsilon: float, solution: object) -> tuple[Matrix, np.ndarray, Array]:
     """`WassersteinProblem.worst_case`."""
     function = _linear_function(spec, solution)
-    block, loss, norm, w = spec.data.rows.whole("worst_case"), spec.loss, spec.regularizer.norm, function.coef
+    block, loss, norm = spec.data.rows.whole("worst_case"), spec.loss, spec.regularizer.norm
+    w = function.weights
     X, atoms = block.load(), Atoms(np.arange(len(block.y)), block.y, block.p)
     scores, budget, size = function(X), epsilon, norm(w)
     if isinstance(flips := spec.adversary, LabelFlips):
@@ -53,8 +56,9 @@ def worst_case(spec: Spec, epsilon: float, solution: object) -> tuple[Matrix, np
         place, mass, way = _carry(loss, -atoms.signs * scores[atoms.rows], atoms.masses, budget * size)
         atoms = atoms.split(place, mass)
         move = -way * atoms.signs[-1] * budget / mass * norm._subgradient(w)
-    numbers, signs, masses = (part[atoms.masses > 0] for part in atoms)
-    return _last_moved(X[numbers], move), spec.data.classes[(signs > 0).astype(np.intp)], masses
+    kept = atoms.masses > 0
+    rows = _last_moved(X[atoms.rows[kept]], move, function.columns)
+    return rows, spec.data.classes[(atoms.signs[kept] > 0).astype(np.intp)], atoms.masses[kept]
 
 
 def _linear_function(spec: Spec, solution: object) -> LinearFunction:
@@ -77,6 +81,12 @@ def _linear_function(spec: Spec, solution: object) -> LinearFunction:
         raise ValueError(
             f"This solution was fitted on {function.n_features} columns, and the problem has {width}. Pass "
             "one on the same features, such as dualsets.solve(problem)."
+        )
+    names = getattr(solution, "_schema", FLOATS).names, spec.data.schema.names
+    if all(names) and names[0] != names[1]:
+        raise ValueError(
+            "This solution's columns have other names than the problem's, or another order. Pass one on the "
+            "same features, such as dualsets.solve(problem)."
         )
     return function
 
@@ -107,7 +117,7 @@ def _carry(loss: Loss, z: Array, masses: Array, push: float) -> tuple[int, float
     with np.errstate(all="ignore"):
         gains = carried * (loss(z[place] + way * push / carried) - loss(z[place : place + 1]))
     shortfalls = np.where(np.isfinite(gains), supremum - gains, np.inf)
-    allowed = _SHORTFALL * min(masses @ loss(z) + supremum, 1.0)
+    allowed = _SHORTFALL * min(float(masses @ loss(z)) + supremum, 1.0)
     best = int(np.argmin(np.maximum(shortfalls, allowed)))
     if shortfalls[best] > allowed:
         warn(
@@ -117,9 +127,10 @@ def _carry(loss: Loss, z: Array, masses: Array, push: float) -> tuple[int, float
     return place, float(carried[best]), way
 
 
-def _last_moved(rows: Matrix, move: Array) -> Matrix:
-    """Add `move` to the last of some rows, which are not the caller's."""
+def _last_moved(rows: Matrix, move: Array, columns: Columns) -> Matrix:
+    """Add a `move` in some columns to the last of some rows, which are not the caller's."""
     if sparse.issparse(rows):
-        return sparse.vstack([rows[:-1], rows[[-1]] + sparse.csr_array(move[None])], format="csr")
-    rows[-1] += move
+        last = sparse.csr_array(([1.0], ([rows.shape[0] - 1], [0])))
+        return rows + columns.widen_rows(last @ sparse.csr_array(move[None]))
+    rows[-1] += columns.widen(move)
     return rows

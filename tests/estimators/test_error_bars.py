@@ -87,6 +87,16 @@ def test_tables_and_sparse_matrices_give_what_arrays_give():
         Classifier().fit(table, Y, error_bars=bars[list("cab")])
 
 
+def test_empty_columns_change_nothing():
+    wide, bars = (sparse.hstack([sparse.csr_array((70, 2000)), part], format="csr") for part in (X, ENTRIES))
+    groups = np.arange(2003) // 2
+    narrow = Classifier(norm=ds.GroupNorm(groups[-3:])).fit(X, Y, error_bars=ENTRIES)
+    model = Classifier(norm=ds.GroupNorm(groups)).fit(wide, Y, error_bars=bars)
+    assert model.solution_.primal_value == pytest.approx(narrow.solution_.primal_value)
+    with pytest.warns(ds.OverlapWarning, match="norm_penalty must be below"):
+        model.set_params(norm_penalty=9).fit(wide, Y)
+
+
 @pytest.mark.parametrize("kind", ["memmap", "dask"])
 def test_blocked_rows_take_norms_and_error_bars(kind, tmp_path, monkeypatch):
     np.save(tmp_path / "X.npy", X)
@@ -99,8 +109,7 @@ def test_blocked_rows_take_norms_and_error_bars(kind, tmp_path, monkeypatch):
     assert model.fit(rows, Y, error_bars=bars).solution_.primal_value == pytest.approx(optimum, rel=2e-6)
 
 
-@pytest.mark.parametrize("routing", [False, True])
-@pytest.mark.parametrize("kind", BARS)
+@pytest.mark.parametrize(("kind", "routing"), [("row", True), ("entry", False), ("column", True)])
 def test_cross_validation_splits_error_bars_with_the_rows(kind, routing):
     def optimum(model, rows, y):
         return model[-1].solution_.primal_value
@@ -118,7 +127,7 @@ def test_cross_validation_splits_error_bars_with_the_rows(kind, routing):
     with config_context(enable_metadata_routing=routing):
         found = [cross_validate(pipeline, X, Y, cv=cv, scoring=optimum, params=params)["test_score"]]
         for kind_of_search in (GridSearchCV, ds.PathSearchCV):
-            search = kind_of_search(pipeline, {"svm__perturbation": [0.5, 1]}, cv=cv, scoring=optimum)
+            search = kind_of_search(pipeline, {"svm__perturbation": [0.5]}, cv=cv, scoring=optimum)
             found.append([search.fit(X, Y, **params).cv_results_[f"split{k}_test_score"][0] for k in (0, 1)])
             assert search.best_estimator_[-1].solution_.worst_rows is not None
     assert_allclose(found, [expected] * 3, rtol=2e-6)

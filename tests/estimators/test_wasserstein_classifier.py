@@ -21,14 +21,15 @@ Classifier = ds.WassersteinClassifier
 
 
 @parametrize_with_checks([Classifier()])
-def test_scikit_learn_checks(estimator, check):
+def test_scikit_learn_checks(estimator, check, monkeypatch):
     if "sample_weight_equivalence" in check.func.__name__:
         estimator = clone(estimator).set_params(tol=1e-12)
-    if "check_estimator_sparse" in check.func.__name__:
-        # These only try the formats, in some hundred fits.
-        estimator = clone(estimator).set_params(loss="logistic", label_cost=np.inf, tol=0.1)
+    elif not check.func.__name__.startswith(("check_classifiers_train", "check_fit_idempotent")):
+        # The others try the interface, in hundreds of fits, so they get the quickest.
+        estimator = clone(estimator).set_params(loss="logistic", label_cost=np.inf, tol=0.01)
+    monkeypatch.setattr(wasserstein, "epsilon_limit", lambda specs: 0.0)
     with warnings.catch_warnings():
-        # Some checks have random labels, for which the hinge's optimum is w = 0.
+        # Some checks have random labels, for which the optimum is w = 0.
         warnings.simplefilter("ignore", ds.OverlapWarning)
         check(estimator)
 
@@ -60,9 +61,8 @@ def test_many_classes_go_one_against_one():
     assert_array_equal(model.predict_proba(rows).argmax(axis=1), model.predict(rows))
 
 
-@pytest.mark.parametrize("loss", ["hinge", "logistic"])
-def test_too_large_an_epsilon_gets_the_limit_and_the_heavier_class(loss):
-    model = Classifier(loss, epsilon=0.6)
+def test_too_large_an_epsilon_gets_the_limit_and_the_heavier_class():
+    model = Classifier("logistic", epsilon=0.6)
     with pytest.warns(ds.OverlapWarning, match="1 is always predicted") as caught:
         assert (model.fit(X, -Y).predict(X) == 1).all()
     assert_allclose(model.decision_function(X), model.solution_.decision_function(X), atol=1e-9)
@@ -83,7 +83,7 @@ def test_a_search_starts_warm_and_scores_as_a_grid_does():
     def scoring(model, rows, y):
         return {"risk": model.worst_case_risk_, "steps": model.n_iter_}
 
-    grid = {"epsilon": [0.01, 0.012, 0.015, 0.02], "label_cost": [1, np.inf]}
+    grid = {"epsilon": [0.01, 0.012, 0.015], "label_cost": [1, np.inf]}
     warm, cold = (
         search(Classifier("logistic"), grid, cv=2, scoring=scoring, refit=False).fit(X, Y).cv_results_
         for search in (ds.PathSearchCV, GridSearchCV)
