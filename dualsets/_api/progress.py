@@ -11,7 +11,7 @@ from dualsets._utils.errors import warn
 
 
 @contextmanager
-def gap_bar(verbose: bool) -> Iterator[Callable[[int, float], None]]:
+def gap_bar(verbose: bool, measure: str = "gap") -> Iterator[Callable[[int, float], None]]:
     """Give a function `report(n_iter, relative_gap)`, which draws a bar if `verbose`."""
     if not verbose:
         yield lambda n_iter, gap: None
@@ -19,7 +19,7 @@ def gap_bar(verbose: bool) -> Iterator[Callable[[int, float], None]]:
     with tqdm(desc="dualsets", unit=" steps") as bar:
 
         def report(n_iter: int, gap: float) -> None:
-            bar.set_postfix_str(f"gap={gap:.1e}", refresh=False)
+            bar.set_postfix_str(f"{measure}={gap:.1e}", refresh=False)
             bar.update(n_iter - bar.n)
 
         yield report

@@ -42,7 +42,7 @@ class RidgedEllipsoid(Ellipsoid):
         self.dimension = scatter.columns.width
 
     @cached_property
-    def _origin(self) -> Array:  # type: ignore[override]
+    def _origin(self) -> Array:
         return read_only(self._scatter.columns.widen(self._scatter.center))
 
     @cached_property

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from dualsets._api.nu_range import hulls_meet, nu_max, nu_min
-from dualsets._api.progress import warn_unless_optimal
+from dualsets._api.progress import gap_bar, warn_unless_optimal
 from dualsets._api.solve import solve_next, solve_quietly
 from dualsets._certificate.solution import Solution
 from dualsets._estimators.pairwise import heavier_class, name_pair
@@ -17,7 +17,8 @@ from dualsets._model.functions import Function
 from dualsets._model.spaces import gram_of
 from dualsets._model.spec import Spec
 from dualsets._rows.source import Data
-from dualsets._solvers.nonconvex.extended import extend
+from dualsets._solvers.nonconvex.extended import Extended, extend
+from dualsets._solvers.settings import Settings
 from dualsets._utils.errors import OverlapWarning, warn
 from dualsets._utils.types import Array
 
@@ -53,7 +54,7 @@ class NuTrainer(Trainer):
         spec = Spec.of(data, gram_of(data, self.kernel), NuHinge(nu))
         solution = self._solve(spec)
         if self._extends(spec, solution):
-            return extend(spec, self.tol, self.max_iter).function.scaled(unit)
+            return self._extend(spec).function.scaled(unit)
         if hulls_meet(spec, solution):
             solution = replace(self, value=nu)._raise_nu(spec, solution, nu_min(spec))[1]
         elif whole.solution is not None and whole.value == self.value:
@@ -68,8 +69,12 @@ class NuTrainer(Trainer):
     def _extends(self, spec: Spec, solution: Solution) -> bool:
         return solution.overlap and self.on_overlap == "extend" and spec.space.spread > 0
 
+    def _extend(self, spec: Spec) -> Extended:
+        with gap_bar(self.verbose, "overlap") as report:
+            return extend(spec, Settings(self.tol, self.max_iter, report=report))
+
     def _fit_extended(self, spec: Spec) -> Fit:
-        end = extend(spec, self.tol, self.max_iter)
+        end = self._extend(spec)
         if not end.settled:
             warn("The extended nu-SVM stopped short of a local optimum. Raise max_iter.", ConvergenceWarning)
         if end.balanced_accuracy < 0.55:

@@ -84,9 +84,10 @@ class Implicit(Hessian):
     def descend(self, x: Array, gradient: Array, weight: float) -> Iterator[tuple[Array, Array]]:
         parts = *_unsigned(self._columns), self._coupling, self.diagonal
         for number, count in enumerate(chain([_FIRST_SWEEPS], repeat(_SWEEPS))):
-            path, image = np.tile(x, (count + 1, 1)), np.zeros(self._columns.shape[0])
+            path = np.tile(x, (count + 1, 1))
+            image: Array = np.zeros(self._columns.shape[0])
             value = sweep_columns(*parts, gradient, self._penalty, weight, image, path)
-            new = path[-1]
+            new: Array = path[-1]
             if count == _SWEEPS:
                 move = (guess := self._extrapolated(path[1:])) - x
                 moved, shifts = self._columns @ move, move @ self._coupling

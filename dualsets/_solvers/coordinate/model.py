@@ -35,8 +35,8 @@ class Model:
         self._pulls, self._coupling = imbalance / self._roots, np.empty((len(chosen), len(lines)))
         for side, line in enumerate(lines):
             self._coupling[:, side] = ((curvatures * line) @ design.X)[chosen] / self._roots[side]
-        self._x = coef[chosen]
-        self._gradient = regularizer.penalty * self._x - v[chosen] - self._coupling @ self._pulls
+        self._x: Array = coef[chosen]
+        self._gradient: Array = regularizer.penalty * self._x - v[chosen] - self._coupling @ self._pulls
         self._hessian = design.hessian(chosen, curvatures, self._coupling, regularizer.penalty)
 
     def minimize(self, accuracy: float, enough: float) -> tuple[Array, Array]:
@@ -54,7 +54,8 @@ class Model:
         The certificate would otherwise shrink all of α for the worst column's sake. Projecting onto those
         constraints is the same problem again, from x = 0.
         """
-        extra, weight = np.zeros(len(self._x)), self._weight
+        extra: Array = np.zeros(len(self._x))
+        weight = self._weight
         for point in islice(self._hessian.descend(extra, self._gradient, (1 - room) * weight), _POINTS):
             extra, gradient = point
             if np.abs(gradient).max() <= (1 + room) * weight:

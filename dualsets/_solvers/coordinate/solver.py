@@ -85,7 +85,7 @@ class _Objective:
         regularizer = self.spec.regularizer
         share = regularizer.dual_inward(Vector.of(v))
         gap = regularizer.value(Vector.of(point.coef)) + regularizer.conjugate(Vector.of(share * v))
-        gap += (1 - share) ** 2 * point.loss - share * (v @ point.coef)
+        gap += (1 - share) ** 2 * point.loss - share * float(v @ point.coef)
         return float(abs(gap) + np.abs(imbalance).sum())
 
     def search(
@@ -150,7 +150,7 @@ def _working_set(coef: Array, v: Array, weight: float, units: Array) -> Index:
     """The columns in use, and those of the others that promise most."""
     chosen = coef != 0
     near = np.flatnonzero((np.abs(v) > _NEAR * weight) & ~chosen & (units < np.inf))
-    if len(near) > (count := max(_JOINING, 2 * np.count_nonzero(chosen))):
+    if len(near) > (count := max(_JOINING, 2 * int(chosen.sum()))):
         near = near[np.argpartition((weight - np.abs(v[near])) / units[near], count)[:count]]
     chosen[near] = True
     # With none, the most promising one keeps the model from being empty.

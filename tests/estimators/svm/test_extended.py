@@ -57,10 +57,31 @@ def test_many_dimensions_reach_a_local_optimum():
     assert model.score(X, y) > 0.8
 
 
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.filterwarnings("ignore:.*no better than chance")
+def test_the_weights_prove_a_local_optimum_on_rows_with_ties(seed):
+    """They are a point of each hull, and the two differ by the depth along w."""
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, [2, 3, 5, 100][seed % 4], (300, 25 if seed < 4 else 4)).astype(float)
+    X, y = np.r_[X, X[:100]], rng.choice([-1, 1], 400)
+    model = extended(0.3).fit(sparse.csr_array(X) if seed % 3 else X, y)
+    w = model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_
+    weights = model.dual_coef_.toarray() if sparse.issparse(model.dual_coef_) else model.dual_coef_
+    alpha = -weights[0] * y[model.support_] * objective(X, y, 0.3, w.T)
+    assert_allclose(weights @ X[model.support_], w, atol=1e-8)
+    assert_allclose([alpha[y[model.support_] == sign].sum() for sign in (1, -1)], 1)
+    assert np.all((alpha >= 0) & (alpha <= 2 / (0.3 * 400) + 1e-9))
+
+
+def test_progress_is_shown(capsys):
+    extended(verbose=True).fit(*blobs())
+    assert "overlap=" in capsys.readouterr().err
+
+
 def test_too_few_steps_are_reported(monkeypatch):
-    monkeypatch.setattr("dualsets._solvers.nonconvex.extended.MAX_PROGRAMS", 1)
+    monkeypatch.setattr("dualsets._solvers.nonconvex.extended.MAX_ROUNDS", 1)
     with pytest.warns(ConvergenceWarning, match="short of a local optimum"):
-        assert extended().fit(*blobs(d=6)).fit_status_ == 1
+        assert extended().fit(*blobs(300, d=8)).fit_status_ == 1
 
 
 def test_weights_sparsity_and_units_change_nothing():
