@@ -8,6 +8,8 @@ from dualsets._utils.types import Array, Index, Matrix
 
 # From this many non-zeros on, a compiled loop repays the time that loading Numba takes.
 _COMPILED_FROM = 200_000
+# A difference below this share of its terms has lost too many digits.
+_CANCELLATION = 0.01
 
 
 def dense(X: Matrix) -> Array:
@@ -16,7 +18,7 @@ def dense(X: Matrix) -> Array:
 
 def squared_norms(X: Matrix) -> Array:
     """‖xᵢ‖² for each row."""
-    return X.power(2).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+    return squared(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
 
 
 def squared_distances(X: Matrix, center: Array) -> Array:
@@ -37,6 +39,11 @@ def column_deviations(X: Matrix, p: Array, center: Array) -> tuple[Array, Array]
     if not sparse.issparse(X):
         deviations = X - center
         return p @ deviations, p @ np.square(deviations, out=deviations)
+    # Sums about 0 are three times as quick, and keep their digits unless a centre dwarfs its column's spread.
+    first, second = p @ X, p @ squared(X)
+    about_center = second - center * (2 * first - p.sum() * center)
+    if np.all(about_center >= _CANCELLATION * second):
+        return first - p.sum() * center, about_center
     weights, deviations = np.repeat(p, np.diff(X.indptr)), X.data - center[X.indices]
 
     def by_column(values: Array | None) -> Array:
@@ -84,7 +91,11 @@ def gram_with_border(X: Matrix, index: Index, weights: Array, border: Array) -> 
 
 
 def squared(X: Matrix) -> Matrix:
-    return X.power(2) if sparse.issparse(X) else X * X
+    """Each entry's square. A CSR result shares X's indices."""
+    if not sparse.issparse(X):
+        return X * X
+    X = X.tocsr()
+    return sparse.csr_array((np.square(X.data), X.indices, X.indptr), shape=X.shape)
 
 
 def scale_rows(X: Matrix, factors: Array) -> Matrix:

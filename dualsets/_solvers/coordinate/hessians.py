@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from dualsets._solvers.coordinate.loops import add_half_gram, sweep_columns, sweep_matrix
+from dualsets._solvers.coordinate.loops import add_chosen_gram, sweep_columns, sweep_matrix
 from dualsets._utils.types import Array, Index, Matrix
 
 # The most columns whose Hessian is formed.
@@ -155,7 +155,7 @@ class Design:
             return Implicit(self._by_columns[:, chosen], curvatures, coupling, penalty)
         places, half = np.full(X.shape[1], -1), np.zeros((k, k))
         places[chosen] = np.arange(k)
-        add_half_gram(*_unsigned(X), curvatures, places, half)
+        add_chosen_gram(*_unsigned(X), curvatures, places, half)
         return Explicit(half + half.T - np.diag(half.diagonal()), coupling, penalty)
 
 

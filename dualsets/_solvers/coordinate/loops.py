@@ -68,7 +68,7 @@ def sweep_columns(
 
 
 @compiled(fastmath=_FAST)
-def add_half_gram(
+def add_chosen_gram(
     starts: np.ndarray, columns: np.ndarray, values: Array, weights: Array, places: Index, out: Array
 ) -> None:
     """Add to `out` a T with T + Tᵀ − diag(T) = Xᵀ·diag(weights)·X, for the CSR columns that have a place."""
