@@ -43,6 +43,7 @@ def norm_penalty_too_large(spec: Spec, solution: Solution) -> str:
     """
     if not (given := spec.regularizer.norm_penalty):
         return ""
+    spec = spec.narrow
     space, rows = spec.space, spec.space.rows
     _, (sums,) = rows.sweep(_class_sums, rows.scatter(solution.alpha), kind=type(space))
     v, separation, _ = space.difference(solution.alpha, sums, None)
@@ -84,7 +85,7 @@ def _bisect(spec: Spec, high: float) -> float:
     if isinstance(spec.adversary, LabelFlips):
         high = min(high, spec.adversary.cost / 2)
     # No dual point has a larger ‖v‖/L, with ‖v‖₁ ≤ √d·‖v‖₂.
-    high, low = min(high, spec.space.spread * np.sqrt(spec.data.X.shape[1])), 0.0
+    high, low = min(high, spec.space.spread * np.sqrt(len(spec.data.columns))), 0.0
     smallest, stride, start = _SMALLEST * high, 2.0, None
     while high > max(smallest, (1 + _ACCURACY) * low):
         epsilon = float(np.sqrt(low * high)) or max(high / stride, smallest)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Self, TypeAlias
 
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from dualsets._api.distance import OVERLAP_REMEDY, separate
 from dualsets._estimators.pairwise import PairFit, PairwiseClassifier, heavier_class, name_pair
@@ -18,6 +19,9 @@ from dualsets._utils.errors import OverlapWarning, warn
 from dualsets._utils.types import Matrix
 
 SetMaker: TypeAlias = Callable[[Matrix], ConvexSet]
+
+# The search keeps many of the sets' points, each of which takes 8 MB at this width.
+MAX_SPARSE_COLUMNS = 2**20
 
 
 class MinimumDistanceClassifier(PairwiseClassifier):
@@ -78,6 +82,12 @@ class MinimumDistanceClassifier(PairwiseClassifier):
         )
 
     def _prepare(self, training: Training) -> tuple[Training, Kernel | None]:
+        if sparse.issparse(training.X) and training.X.shape[1] > MAX_SPARSE_COLUMNS:
+            raise ValueError(
+                f"A set's points are dense, so sparse rows may have at most {MAX_SPARSE_COLUMNS:,} columns, "
+                f"and X has {training.X.shape[1]:,}. Drop the empty ones (sklearn.feature_selection."
+                "VarianceThreshold), or use NuSVC or MPMClassifier, for which they cost nothing."
+            )
         as_norm(self.norm, training.X.shape[1])
         labels = list(enumerate(training.classes.tolist()))
 

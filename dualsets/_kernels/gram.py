@@ -265,8 +265,10 @@ class Gram(Stored):
     def factor(self, max_rank: int) -> Factor:
         """A pivoted Cholesky factor, ended at `max_rank` or once the residual is at rounding level."""
         m, max_rank = len(self), min(max_rank, len(self))
-        # It is K in units of `sizes` that is factored.
-        residual, units, floor = self.diagonal / self.sizes, np.sqrt(self.sizes), _RESOLVED
+        # K is factored in units of `sizes`, with a slight edge to far rows. As the first pivots they are
+        # large in few columns, which a solver can scale.
+        sizes = self.sizes / (1 + 1e-3 * np.log(self.sizes / self.sizes.min()))
+        residual, units, floor = self.diagonal / sizes, np.sqrt(sizes), _RESOLVED
         columns, pivots = np.empty((max_rank, m)), np.empty(0, dtype=np.intp)
         generator = np.random.default_rng(0)
         for _ in range(max_rank):
@@ -294,4 +296,4 @@ class Gram(Stored):
             residual[pivots] = 0
         columns[: len(pivots)] *= units
         residual = np.maximum(residual, 0)
-        return Factor(columns[: len(pivots)].T, pivots, residual * self.sizes, float(residual.max()))
+        return Factor(columns[: len(pivots)].T, pivots, residual * sizes, float(residual.max()))

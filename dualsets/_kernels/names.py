@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from dualsets._kernels.functions import RBF, Custom, Kernel, Laplacian, Polynomial, Precomputed, Sigmoid
-from dualsets._rows.columns import Columns
+from dualsets._rows.columns import FEW_COLUMNS, Columns
 from dualsets._rows.matrix import dense
 from dualsets._rows.moments import column_moments
 from dualsets._rows.source import make_rows
@@ -45,6 +45,7 @@ def resolve_gamma(gamma: Any, X: Any, weights: Any, *, squared: bool) -> float:
     """The width: "auto" is 1 / columns, and "scale" that over the weighted variance of all X's entries.
 
     Where gamma multiplies a length that is not `squared`, the standard deviation takes the variance's place.
+    Of wide rows whose columns are mostly empty, only the others then count.
     """
     if not isinstance(gamma, str):
         return check_number("gamma", gamma)
@@ -52,7 +53,8 @@ def resolve_gamma(gamma: Any, X: Any, weights: Any, *, squared: bool) -> float:
         return 1 / X.shape[1]
     if sparse.issparse(X) and X.shape[0] * X.shape[1] <= _SMALL:
         X = dense(X)
-    if weights is None and is_plain(X) and X.size <= _SMALL and np.abs(X[0] - X[-1]).max() > LARGEST**-0.5:
+    small = is_plain(X) and X.size <= _SMALL and (squared or X.shape[1] <= FEW_COLUMNS)
+    if weights is None and small and np.abs(X[0] - X[-1]).max() > LARGEST**-0.5:
         deviations = X.ravel() - (mean := X.sum() / X.size)
         # Unless the entries all but agree, no more care is needed.
         if (total := float(deviations @ deviations) / len(X)) > EPS * mean**2 * X.shape[1] + 1 / LARGEST:
@@ -60,7 +62,9 @@ def resolve_gamma(gamma: Any, X: Any, weights: Any, *, squared: bool) -> float:
     mean, variance = column_moments(make_rows(Columns.of(X).select(X), None, weights))
     grand_mean, empty = mean.sum() / X.shape[1], X.shape[1] - len(mean)
     total = variance.sum() + np.square(mean - grand_mean).sum() + empty * grand_mean**2
-    return _width(total, X.shape[1], squared) if total > 0 else 1.0
+    used = np.count_nonzero(variance + np.abs(mean))
+    mostly_empty = X.shape[1] > FEW_COLUMNS and 2 * used <= X.shape[1]
+    return _width(total, int(used) if mostly_empty else X.shape[1], squared) if total > 0 else 1.0
 
 
 def _width(total: float, n_columns: int, squared: bool) -> float:

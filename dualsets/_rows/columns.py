@@ -9,7 +9,7 @@ from scipy import sparse
 from dualsets._utils.types import Array, Index, Matrix
 
 # Up to this many columns, the empty ones are not worth leaving out.
-_FEW = 1000
+FEW_COLUMNS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Columns:
     def of(cls, *matrices: Matrix) -> "Columns":
         """Those in which some of the rows have an entry, if the rows are sparse and most columns empty."""
         width = matrices[0].shape[1]
-        if width <= _FEW or not all(map(sparse.issparse, matrices)):
+        if width <= FEW_COLUMNS or not all(map(sparse.issparse, matrices)):
             return cls(width)
         indices = np.concatenate([X.indices for X in matrices])
         if width > 8 * len(indices):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dualsets._certificate.bounds import Candidate
-from dualsets._certificate.certify import certify
+from dualsets._certificate.certify import MEETING, certify
 from dualsets._certificate.solution import Solution
 from dualsets._model.spec import Spec
 from dualsets._solvers.settings import Settings
@@ -17,7 +17,7 @@ _PATIENCE = 12
 # A native solver's gap must also be this small a share of what its classifier gains over w = 0.
 _CLEAR = 0.01
 # The shares of its way from w = 0 to which a point that is worse than w = 0 is drawn back, in turn.
-_RETREATS = (*(0.5**k for k in (1, 2, 3, 4, 6, 8, 12, 16, 24)), 0.0)
+_RETREATS = (*(0.5**k for k in (0, 1, 2, 3, 4, 6, 8, 12, 16, 24)), 0.0)
 
 
 class Driver:
@@ -29,7 +29,9 @@ class Driver:
     def __init__(self, spec: Spec, settings: Settings, native: bool) -> None:
         self.spec, self._given, self._native = spec, settings, native
         self.best: Solution | None = None
-        self._source: Candidate | None = None
+        # The points with the least primal value and the greatest dual value.
+        self._lowest: tuple[float, Candidate] | None = None
+        self._highest: tuple[float, Candidate] | None = None
         self._n_iter = 0
 
     @property
@@ -38,19 +40,24 @@ class Driver:
         return replace(self.best, n_iter=self._n_iter)
 
     def finish(self) -> Solution:
-        """The result. If it is unfinished and worse than w = 0, it is drawn back until it is not."""
-        found, point, trivial = self.result, self._source, self.spec.trivial
-        assert point is not None
-        solution = found
-        for share in () if self._settled(found) else _RETREATS:
-            if solution.primal_value <= trivial.value:
-                break
+        """The result. If that is unfinished and no better than w = 0, the best point of each side instead.
+
+        The primal one is drawn back towards w = 0 until it is no worse.
+        """
+        found, trivial = self.result, self.spec.trivial
+        if self._settled(found) or found.primal_value < trivial.value - MEETING * trivial.size:
+            return found
+        assert self._lowest is not None and self._highest is not None
+        point = replace(self._lowest[1], slopes=self._highest[1].slopes, aim=self._highest[1].aim)
+        for share in _RETREATS:
             offsets = {
                 name: (1 - share) * getattr(trivial, name) + share * getattr(point, name)
                 for name in ("intercept", "margin")
             }
             solution = certify(self.spec, replace(point, coef=share * point.coef, **offsets), self._given.tol)
-        return found if solution is found else replace(solution, n_iter=found.n_iter, history=found.history)
+            if solution.primal_value <= trivial.value:
+                break
+        return replace(solution, n_iter=found.n_iter, history=found.history)
 
     @property
     def over(self) -> bool:
@@ -70,7 +77,7 @@ class Driver:
 
     def restart(self) -> None:
         """Forget the runs so far, for a solver whose latest point is its answer."""
-        self.best, self._n_iter = None, 0
+        self.best, self._lowest, self._highest, self._n_iter = None, None, None, 0
 
     def follow(self, candidates: Iterable[Candidate]) -> bool:
         """Take points until one is settled or they stop improving. Says whether there were any."""
@@ -83,7 +90,11 @@ class Driver:
             self._given.report(self._n_iter, solution.relative_gap)
             settled = self._settled(solution)
             if settled or self.best is None or self._rank(solution) <= self._rank(self.best):
-                self.best, self._source = solution, candidate
+                self.best = solution
+            if self._lowest is None or solution.primal_value < self._lowest[0]:
+                self._lowest = solution.primal_value, candidate
+            if self._highest is None or solution.dual_value > self._highest[0]:
+                self._highest = solution.dual_value, candidate
             stalled = 0 if solution.gap < 0.9 * least else stalled + 1
             least = min(least, solution.gap)
             if settled or stalled == _PATIENCE:

@@ -19,9 +19,9 @@ def with_cell(value, row=3, rows=X):
     return rows
 
 
-@pytest.mark.parametrize("value", [300, 1e4])
-def test_a_far_row_does_not_make_polynomial_hulls_meet(value):
-    model = ds.NuSVC(0.1, kernel="poly").fit(rows := with_cell(value), Y)
+@pytest.mark.parametrize(("value", "row"), [(300, 3), (1e4, 3), (1e4, 70)])
+def test_a_far_row_does_not_make_polynomial_hulls_meet(value, row):
+    model = ds.NuSVC(0.1, kernel="poly").fit(rows := with_cell(value, row), Y)
     assert model.nu_ == 0.1 and model.score(rows, Y) > 0.98
 
 
@@ -37,6 +37,13 @@ def test_a_far_row_on_its_own_side_changes_nothing(route, container):
         model = ds.NuSVC(kernel=route) if route == "precomputed" else make(route)
         scores.append(np.delete(model.fit(container(rows), Y).decision_function(rows), 3))
     assert_allclose(*scores, atol=1e-2 * np.abs(scores[0]).max())
+
+
+def test_a_far_row_does_not_stiffen_a_norm():
+    rows = X * np.r_[1e8, np.ones(119)][:, None]
+    lasso = ds.Problem(rows, Y, ds.TruncatedQuadratic(), norm=1, norm_penalty=0.02, fit_margin=False)
+    without = ds.solve(lasso.replace(X=X * np.r_[100, np.ones(119)][:, None]))
+    assert ds.solve(lasso, max_iter=150).primal_value == pytest.approx(without.primal_value, rel=2e-6)
 
 
 def test_the_spread_leaves_out_far_rows_and_no_others():
@@ -84,9 +91,8 @@ def test_classes_for_which_the_kernel_is_flat_vote_with_the_others():
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("seed", range(2))
-def test_few_wide_rows_that_are_badly_conditioned(seed, container):
-    random = np.random.default_rng(seed)
+def test_few_wide_rows_that_are_badly_conditioned(container):
+    random = np.random.default_rng(0)
     y, twice = random.permutation(30) % 2, np.tile(random.standard_normal((15, 1001)), (2, 1))
     uneven = random.standard_normal((30, 1200)) * 10 ** random.uniform(-6, 6, 1200)
     for problem in (

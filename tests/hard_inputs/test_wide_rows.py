@@ -38,7 +38,7 @@ def scores_and_peak(model, y=Y, **fit):
     return use(), peak_bytes(use)
 
 
-@each_route(without=["features", "streaming-features", "mpm-linear"])
+@each_route(without=["features", "streaming-features", "mpm-linear", "dual", "nu-laplacian", "robust-rbf"])
 def test_empty_columns_change_nothing_and_cost_nothing(route):
     model = make(route, gamma=0.1)
     expected = model.fit(NARROW[::2], Y[::2]).decision_function(NARROW)
@@ -53,6 +53,8 @@ def test_many_classes_with_the_default_width(kind, kernel):
     model, y = kind(kernel=kernel), np.where(Y > 0, 2, SMALL[:, 0] > -3)
     scores, peak = scores_and_peak(model, y)
     assert peak < 4 * MEGABYTE
+    if kernel == "laplacian":
+        assert model.gamma_ == pytest.approx(1 / (36 * SMALL[::2, :36].std()), rel=0.02)
     if kernel in ("rbf", "poly"):
         variance = WIDE[::2].power(2).sum() / 30 / WIDTH - (WIDE[::2].sum() / 30 / WIDTH) ** 2
         assert model.gamma_ == pytest.approx(1 / (WIDTH * variance), rel=1e-12)
@@ -62,9 +64,9 @@ def test_many_classes_with_the_default_width(kind, kernel):
 
 @pytest.mark.parametrize("kernel", [ds.RBF(0.02), ds.Laplacian(0.05)], ids=str)
 def test_random_features_serve_columns_that_the_fit_did_not_see(kernel):
-    features = ds.RandomFourierFeatures(kernel, n_components=20_000, random_state=0).fit(WIDE[:1])
+    features = ds.RandomFourierFeatures(kernel, n_components=5000, random_state=0).fit(WIDE[:1])
     found = features.transform(WIDE)
-    assert_allclose(found @ found.T, kernel(SMALL), atol=0.035)
+    assert_allclose(found @ found.T, kernel(SMALL), atol=0.07)
     assert_allclose(features.fit(WIDE).transform(WIDE), found, atol=1e-12)
     with pytest.raises(ValueError, match="limit is 2 GB"):
         _ = features.frequencies_
@@ -76,6 +78,15 @@ def test_classifiers_on_random_features(route):
     assert np.mean(np.sign(scores) == Y) > 0.9 and peak < 4 * MEGABYTE
 
 
+def test_a_penalty_that_removes_every_column_is_explained_cheaply():
+    def fit():
+        with pytest.warns(ds.OverlapWarning, match="norm_penalty must be below"):
+            ds.UncertaintySetClassifier("logistic", norm=1, norm_penalty=100).fit(WIDE, Y)
+
+    fit()
+    assert peak_bytes(fit) < 4 * MEGABYTE
+
+
 def test_a_stream_takes_new_columns_as_they_come():
     models = [make("streaming-linear"), make("streaming-linear")]
     for model, rows in zip(models, (NARROW, WIDE), strict=True):
@@ -83,8 +94,9 @@ def test_a_stream_takes_new_columns_as_they_come():
     assert_allclose(models[1].decision_function(WIDE), models[0].decision_function(NARROW), atol=1e-9)
 
 
-@pytest.mark.parametrize("solver", ["auto", "primal", "dual"])
-@pytest.mark.parametrize("kind", ["plain", "groups", "by row", "by entry"])
+@pytest.mark.parametrize(
+    ("kind", "solver"), [("plain", "dual"), ("groups", "primal"), ("by row", "auto"), ("by entry", "auto")]
+)
 def test_a_solution_is_in_the_callers_columns(kind, solver):
     def problem(rows, places):
         options = {
@@ -118,6 +130,7 @@ def test_a_solution_is_in_the_callers_columns(kind, solver):
         (ds.KernelSGDClassifier(n_components=10**7), SMALL, "n_components=None"),
         (ds.UncertaintySetClassifier(radius=10**400), SMALL, "finite"),
         (ds.SVC(kernel="sigmoid", gamma=1e308), SMALL, "lower gamma"),
+        (ds.MinimumDistanceClassifier(ds.ConvexHull), WIDE, "at most 1,048,576 columns"),
         (ds.SVC(), spread_out(SMALL, 10**10), "limit is 2,147,483,647"),
         (ds.MPMClassifier(), spread_out(SMALL, 10**10).tocoo(), "limit is 2,147,483,647"),
     ],

@@ -94,7 +94,7 @@ def test_single_precision_is_not_taken_for_indefiniteness():
 @pytest.mark.parametrize(
     ("kernel", "message"),
     [
-        ("rbf", r"dualsets\.RBF\(gamma\)"),
+        ("gaussian", r"dualsets\.RBF\(gamma\)"),
         ("precomputed", "square"),
         (lambda A, B: A.sum(axis=1), "shape"),
         (lambda A, B: np.full((len(A), len(B)), np.nan), "NaN"),

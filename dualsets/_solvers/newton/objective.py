@@ -51,7 +51,7 @@ class Objective:
             regularizer.penalty,
             regularizer.radius if regularizer.norm == L2() else np.inf,
             np.append(np.ones(d), spec.offsets.free),
-            np.append(np.where(spec.space.scales > 0, spec.space.scales, 1.0), [1.0, 1.0]),
+            np.append(np.where(np.isfinite(spec.space.units), spec.space.units, 1.0), [1.0, 1.0]),
         )
         if _oppose(spec.adversary, spec, objective) and not regularizer.euclidean:
             price = Price(regularizer.norm_penalty, 0.0 if regularizer.norm_penalty else regularizer.radius)

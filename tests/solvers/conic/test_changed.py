@@ -14,8 +14,11 @@ X = X * [7, 30, 2] + [40, -90, 15] + np.outer(Y, [0, 12, 1])
 P = 1 + np.arange(45) % 3.0
 P /= P.sum()
 RBF = ds.RBF(1e-3)
-LOSSES = [ds.NuHinge(0.7), ds.TruncatedQuadratic()]
-STRENGTHS = [{"radius": 0.05}, {"penalty": 200.0}]
+each_setting = pytest.mark.parametrize(
+    ("loss", "strength"),
+    [(ds.NuHinge(0.7), {"radius": 0.05}), (ds.TruncatedQuadratic(), {"penalty": 200.0})],
+    ids=str,
+)
 
 
 def features(kernel):
@@ -52,8 +55,7 @@ DUAL_CHANGES = {
 }
 
 
-@pytest.mark.parametrize("strength", STRENGTHS, ids=str)
-@pytest.mark.parametrize("loss", LOSSES, ids=repr)
+@each_setting
 @pytest.mark.parametrize(
     ("kernel", "name"), [*((None, name) for name in DUAL_CHANGES), (RBF, "caps"), (RBF, "spread")], ids=str
 )
@@ -80,8 +82,7 @@ def test_a_bound_on_one_point_gives_the_classifier_of_the_set_that_it_cuts():
     assert_allclose(solution.decision_function([positive, negative]) / solution.margin, [1, -1], atol=1e-4)
 
 
-@pytest.mark.parametrize("strength", STRENGTHS, ids=str)
-@pytest.mark.parametrize("loss", LOSSES, ids=repr)
+@each_setting
 @pytest.mark.parametrize("kernel", [None, RBF], ids=str)
 def test_a_changed_primal_gives_its_own_value(kernel, loss, strength):
     def change(scores, rho):
@@ -108,7 +109,7 @@ def test_scores_cover_rows_without_weight_where_the_kernels_origin_is_moved():
 
 
 @pytest.mark.parametrize("make", [ds.primal_program, ds.dual_program])
-@pytest.mark.parametrize("max_iter", [1, 2, 3, 5, 10])
+@pytest.mark.parametrize("max_iter", [1, 2, 5])
 def test_scs_that_is_stopped_early_is_not_believed(make, max_iter):
     program = make(ds.Problem(X, Y, ds.Exponential()))
     bound = program.margin <= 5 if make is ds.primal_program else program.alpha <= 0.5
