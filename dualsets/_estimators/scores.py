@@ -9,8 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from dualsets._kernels.features import FourierMap
+from dualsets._kernels.functions import Kernel
 from dualsets._kernels.held import held_entries
 from dualsets._kernels.products import lines_dot
+from dualsets._kernels.source import densified
 from dualsets._model.functions import Function, KernelFunction
 from dualsets._utils.reuse import starts
 from dualsets._utils.storage import Stored
@@ -23,6 +25,8 @@ Finish: TypeAlias = Callable[[Array, int], np.ndarray]
 _HELD_SCORES = 2**20
 # A part with fewer kernel values than this to make is not worth a call of its own.
 _SMALL_PART = 2**17
+# Sparse rows with this few entries, zeros included, are quicker to use dense.
+_FEW_ENTRIES = 2**15
 # Joined parts make this many kernel values at once.
 _TILE = 2**17
 
@@ -71,6 +75,10 @@ class Scores(Stored):
 
     def _values(self, X: Matrix) -> Array:
         first = self.parts[0][0]
+        # A user's kernel gets the rows as they came.
+        own = not isinstance(first, KernelFunction) or first.kernel._definite
+        if own and sparse.issparse(X) and X.shape[0] * X.shape[1] <= _FEW_ENTRIES:
+            X = X.toarray()
         if isinstance(first, KernelFunction) and 0 < X.shape[0] * self._n_points < _SMALL_PART * len(
             self.parts
         ):
@@ -98,11 +106,16 @@ class Scores(Stored):
         """The points of all the kernel parts, and their weights, with a line for each function."""
         functions = [function for function, _ in self.parts if isinstance(function, KernelFunction)]
         if len(functions) == 1:
-            return functions[0].points, functions[0].weights.T
+            return _compact(functions[0].kernel, functions[0].points), functions[0].weights.T
         points, counts = [f.points for f in functions], [len(f.weights) for f in functions]
         columns = np.repeat([columns for _, columns in self.parts], counts, axis=0)
         weights = by_function(np.concatenate([f.weights for f in functions]), columns, len(self.intercepts))
-        return sparse.vstack(points, "csr") if sparse.issparse(points[0]) else np.concatenate(points), weights
+        joined = sparse.vstack(points, "csr") if sparse.issparse(points[0]) else np.concatenate(points)
+        return _compact(functions[0].kernel, joined), weights
+
+
+def _compact(kernel: Kernel, points: Matrix) -> Matrix:
+    return densified(points) if kernel._definite else points
 
 
 def by_function(weights: Array, columns: Index, n_functions: int) -> Matrix:

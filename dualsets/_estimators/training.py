@@ -17,7 +17,14 @@ from dualsets._rows.source import Data, is_blocked, prepare
 from dualsets._utils.reuse import reused
 from dualsets._utils.storage import State, Stored
 from dualsets._utils.types import Array
-from dualsets._utils.validation import check_number, check_weights, check_width, is_dask, is_plain
+from dualsets._utils.validation import (
+    check_number,
+    check_weights,
+    check_width,
+    is_dask,
+    is_plain,
+    is_plain_sparse,
+)
 
 # What scikit-learn's checks note on an estimator.
 _FEATURES = ("n_features_in_", "feature_names_in_")
@@ -55,7 +62,7 @@ def check_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
 def _validate(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
     if is_dask(X):
         check_dask_matrix(X, sized=False)
-    if is_plain(X) and not hasattr(estimator, "feature_names_in_"):
+    if (is_plain(X) or is_plain_sparse(X)) and not hasattr(estimator, "feature_names_in_"):
         # There is only the width to note or compare, and asking would take a tenth of a small fit's time.
         if reset:
             estimator.n_features_in_ = X.shape[1]

@@ -65,7 +65,7 @@ class RBF(Kernel):
         if max(left.max(), right.max()) > EXPANSION_LIMIT:
             exponent = -self.gamma * cdist(*_used_columns(A, B), "sqeuclidean")
         else:
-            exponent = inner_products(A, 2 * self.gamma * B)
+            exponent = inner_products(2 * self.gamma * A, B)
             exponent -= left[:, None]
             exponent -= right
         # Subnormal numbers are slow, and worth nothing here.

@@ -1,5 +1,6 @@
 """What compiled code makes a kernel matrix's entries from: the rows themselves, or a table of them all."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,14 +17,14 @@ from dualsets._utils.validation import read_only
 TABLE, LINEAR, SQUARED_DISTANCES, POLYNOMIAL = range(4)
 # Up to this many columns, making only the entries that are needed beats making them all by BLAS.
 _NARROW = 64
-# The same, where a search shares the distances among widths.
+# So it does with this many rows for each column, since the support vectors may then be few.
+_FEW_SUPPORT = 4
+# Above this many columns, a search gains by sharing the distances among widths.
 _SHARED = 16
 # Sparse rows are made dense if they are narrow, or if this share of their entries is not 0.
 _FULL = 0.1
 # Two entries that should be equal may differ by this share through rounding.
 _ASYMMETRY = 1e-13
-# Wide rows make only the entries that are needed if the table would take this many multiplications.
-_COSTLY = 4e9
 
 
 class Source(NamedTuple):
@@ -50,8 +51,8 @@ class Source(NamedTuple):
         """Of the kernel on these rows. None if it is indefinite, or would take a table of too many."""
         if not kernel._definite:
             return cls._tested(kernel, X)
-        X, (n_rows, width) = densified(X), X.shape
-        direct = width <= _NARROW or n_rows > HELD_ROWS or n_rows**2 * width > _COSTLY
+        X, (n_rows, width) = reused("dense rows", partial(densified, X), X), X.shape
+        direct = width <= _NARROW or n_rows > HELD_ROWS or _FEW_SUPPORT * width < n_rows
         direct = (direct or (isinstance(kernel, Linear) and width < n_rows)) and not sparse.issparse(X)
         shared = remembering() and width > _SHARED
         if isinstance(kernel, RBF) and (shared or not direct) and n_rows <= HELD_ROWS:
@@ -84,10 +85,12 @@ class Source(NamedTuple):
 def densified(X: Matrix) -> Matrix:
     """Sparse rows as dense ones, where that is quicker and takes little memory."""
     if sparse.issparse(X) and (X.shape[1] <= _NARROW or X.nnz >= _FULL * X.shape[0] * X.shape[1]):
-        return reused("dense rows", lambda: dense(X), X)
+        return dense(X)
     return X
 
 
 def _matrix(kernel: Kernel, X: Matrix) -> Array:
+    if isinstance(kernel, Linear) and not sparse.issparse(X):
+        return X @ X.T
     held = held_matrix(kernel, X)
     return whole_matrix(kernel, X) if held is None else held

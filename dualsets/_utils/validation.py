@@ -60,6 +60,16 @@ def is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
 
 
+def is_plain_sparse(X: Any) -> bool:
+    """The same, for CSR rows."""
+    return (
+        type(X) in (sparse.csr_array, sparse.csr_matrix)
+        and X.dtype == np.float64
+        and X.ndim == 2
+        and 0 not in X.shape
+    )
+
+
 def is_dask(X: Any) -> bool:
     """Whether X is a Dask collection of any kind, without importing Dask."""
     return hasattr(type(X), "__dask_graph__") and X.__dask_graph__() is not None
@@ -80,6 +90,7 @@ def check_matrix(X: Any, name: str = "X") -> Matrix:
         if is_dask(X):
             raise ValueError(f"{name} is a Dask collection, and must be in memory here. Compute it first.")
         check_width(X, name)
+    if not (is_plain(X) or is_plain_sparse(X)):
         X = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False, input_name=name)
     if sparse.issparse(X):
         X = sparse.csr_array(X)
