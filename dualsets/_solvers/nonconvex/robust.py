@@ -35,6 +35,11 @@ class Trimmed:
         """Between the kept rows' reduced hulls, or a lower bound of it."""
         return 0.0 if self.meet else max(-self.solution.primal_value, 0.0)
 
+    @property
+    def sound(self) -> bool:
+        """Whether the hulls are apart and the fit finished, which far rows that are kept can prevent."""
+        return self.distance > 0 and self.solution.status != "inaccurate"
+
 
 # (η, ν′, a solution to start from) ↦ the ν-SVM on the weights pᵢηᵢ.
 Refit = Callable[[Array, float, Solution | None], Trimmed]
@@ -56,7 +61,7 @@ class Trimming:
         """The best local optimum from some starts, each of which scores how suspect every row is."""
         visited: set[bytes] = set()
         ends = (self._descend(self._keep(start), visited) for start in starts)
-        return max(filter(None, ends), key=lambda end: (end.distance, not end.meet))
+        return max(filter(None, ends), key=lambda end: (end.sound, end.distance, not end.meet))
 
     def violations(self, solution: Solution) -> Array:
         return -self.y * solution._function(self.X)
