@@ -19,6 +19,8 @@ from dualsets._utils.types import Array
 
 # The limit on ε is found to this share of itself, and looked for down to this share of where it starts.
 _ACCURACY, _SMALLEST = 0.005, 1e-6
+# The share for a `rough` limit, which takes a third of the fits.
+_ROUGH_ACCURACY = 0.2
 
 
 def overwhelmed(problem: Stated) -> str | None:
@@ -70,34 +72,38 @@ def epsilon_too_large(epsilon: float, label_cost: float, limit: float) -> str:
     return start if label_cost == np.inf else start + flips
 
 
-def epsilon_limit(specs: Iterable[Spec]) -> float:
+def epsilon_limit(specs: Iterable[Spec], *, rough: bool = False) -> float:
     """The largest ε at which w is not 0 in any of some Wasserstein specs, where it is 0 now. It may be 0."""
-    limit = np.inf
+    limit, accuracy = np.inf, _ROUGH_ACCURACY if rough else _ACCURACY
     for spec in specs:
-        if limit == np.inf or not _informative(spec, limit):
-            limit = _bisect(spec, min(limit, spec.regularizer.norm_penalty / largest_slope(spec.loss)))
+        if limit == np.inf or not _informative(spec, limit, accuracy):
+            epsilon = spec.regularizer.norm_penalty / largest_slope(spec.loss)
+            limit = _bisect(spec, min(limit, epsilon), accuracy)
         if not limit:
             break
     return limit
 
 
-def _bisect(spec: Spec, high: float) -> float:
+def _bisect(spec: Spec, high: float, accuracy: float) -> float:
     if isinstance(spec.adversary, LabelFlips):
         high = min(high, spec.adversary.cost / 2)
     # No dual point has a larger ‖v‖/L, with ‖v‖₁ ≤ √d·‖v‖₂.
     high, low = min(high, spec.space.spread * np.sqrt(len(spec.data.columns))), 0.0
     smallest, stride, start = _SMALLEST * high, 2.0, None
-    while high > max(smallest, (1 + _ACCURACY) * low):
+    while high > max(smallest, (1 + accuracy) * low):
         epsilon = float(np.sqrt(low * high)) or max(high / stride, smallest)
-        if solution := _informative(spec, epsilon, start):
+        if solution := _informative(spec, epsilon, accuracy, start):
             low, start = epsilon, solution
         else:
             high, stride = epsilon, min(stride**2, 1 / _SMALLEST)
     return low
 
 
-def _informative(spec: Spec, epsilon: float, start: Solution | None = None) -> Solution | None:
+def _informative(
+    spec: Spec, epsilon: float, accuracy: float, start: Solution | None = None
+) -> Solution | None:
     """The solution at another ε, if it does better than w = 0."""
     spec = with_epsilon(spec, epsilon)
-    solution = drive(spec, "auto", Settings(1e-6, start=start))
+    # For a smooth loss, what w gains near the limit is of second order in ε's distance from it.
+    solution = drive(spec, "auto", Settings((accuracy / 5) ** 2, start=start))
     return None if solution.overlap or solution.primal_value >= spec.trivial.value else solution

@@ -23,7 +23,7 @@ from dualsets._model.spec import Spec
 from dualsets._model.wasserstein import wasserstein_spec
 from dualsets._rows.source import Data
 from dualsets._utils.errors import OverlapWarning, warn
-from dualsets._utils.reuse import FALLING, RISING, reused
+from dualsets._utils.reuse import FALLING, RISING, remembering, reused
 from dualsets._utils.types import Array
 
 # Where the optimum is f = 0, an f of this size chooses a class, and leaves the risk as it is.
@@ -128,9 +128,10 @@ class WassersteinClassifier(PairwiseClassifier):
     def _warn_of(self, lost: list[list[int]], training: Training, kernel: Kernel | None) -> None:
         """One warning for all the pairs whose optimum is w = 0."""
         specs = (self._specify(training.pair(*pair), kernel) for pair in lost)
-        # The limit takes a dozen fits, so a search finds it once a fold.
+        # The limit takes a dozen fits, so a search finds it once a fold, and only roughly.
         others = self._loss, self.label_cost, self.transport_norm, self.fit_intercept
-        limit = reused("epsilon limit", partial(epsilon_limit, specs), training, kernel, *others)
+        find = partial(epsilon_limit, specs, rough=remembering())
+        limit = reused("epsilon limit", find, training, kernel, *others)
         if len(classes := training.classes) == 2:
             outcome = f"Class {classes.tolist()[int(self.intercept_[0] > 0)]!r} is always predicted."
         else:

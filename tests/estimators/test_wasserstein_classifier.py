@@ -13,6 +13,7 @@ from sklearn.multiclass import OneVsOneClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import dualsets as ds
+from dualsets._api.overwhelmed import epsilon_limit
 from dualsets._estimators import wasserstein
 from tests.cases import blobs, cancer
 
@@ -27,7 +28,7 @@ def test_scikit_learn_checks(estimator, check, monkeypatch):
     elif not check.func.__name__.startswith(("check_classifiers_train", "check_fit_idempotent")):
         # The others try the interface, in hundreds of fits, so they get the quickest.
         estimator = clone(estimator).set_params(loss="logistic", label_cost=np.inf, tol=0.01)
-    monkeypatch.setattr(wasserstein, "epsilon_limit", lambda specs: 0.0)
+    monkeypatch.setattr(wasserstein, "epsilon_limit", lambda specs, rough: 0.0)
     with warnings.catch_warnings():
         # Some checks have random labels, for which the optimum is w = 0.
         warnings.simplefilter("ignore", ds.OverlapWarning)
@@ -94,10 +95,16 @@ def test_a_search_starts_warm_and_scores_as_a_grid_does():
 
 def test_a_search_finds_the_limit_once_a_fold(monkeypatch):
     calls = []
-    monkeypatch.setattr(wasserstein, "epsilon_limit", lambda spec: calls.append(spec) or 0.25)
-    with pytest.warns(ds.OverlapWarning, match="about 0.25") as caught:
-        search = ds.PathSearchCV(Classifier(), {"epsilon": [0.05, 0.5, 1, 2]}, cv=2).fit(X, Y)
-    assert (len(calls), len(caught), search.best_params_) == (2, 6, {"epsilon": 0.05})
+    monkeypatch.setattr(
+        wasserstein, "epsilon_limit", lambda *a, **k: calls.append(1) or epsilon_limit(*a, **k)
+    )
+    model, folds = Classifier("logistic", label_cost=np.inf), [(np.arange(len(Y)), [0, -1])] * 2
+    with pytest.warns(ds.OverlapWarning) as caught:
+        ds.PathSearchCV(model, {"epsilon": [0.05, 1, 2]}, cv=folds, refit=False).fit(X, Y)
+    assert (len(calls), len(caught)) == (2, 4)
+    limit = np.linalg.norm(((Y > 0) - np.mean(Y > 0)) @ X) / len(Y)
+    for each in caught:
+        assert 0.8 * limit < float(re.search(r"below about ([\d.]*\d)", str(each.message))[1]) < 1.01 * limit
 
 
 @pytest.mark.parametrize(
