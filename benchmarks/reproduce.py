@@ -5,7 +5,7 @@ linear-mpm  Huang, Yang, King, Lyu and Chan (JMLR 5, 2004), Tables 2 and 3: clas
 kernel      Kanamori, Takeda and Suzuki (JMLR 14, 2013): C-SVM, MPM and EstimationError(1) with the Gaussian
             kernel, on 20 splits. Scaling and hyperparameters come from each split's training rows alone.
 wasserstein Shafieezadeh-Abadeh, Kuhn and Mohajerin Esfahani (JMLR 20, 2019), Table 2: the test AUC of the
-            Wasserstein SVM, with and without label flips, on 20 random 75/25 splits.
+            Wasserstein SVM, with and without label flips, on 10 random 75/25 splits.
 
 Without a folder, only the synthetic sets are run. A split depends only on its data set and its number, so
 running the tables in pieces gives the same figures.
@@ -198,7 +198,7 @@ def main():
         "--methods", nargs="+", choices=list(GRIDS), default=list(GRIDS), help="of the kernel table"
     )
     options.add_argument("--search", choices=SEARCHES, default="small", help="of the Wasserstein table")
-    options.add_argument("--splits", type=int, help="at least 2, in place of 200 and 20")
+    options.add_argument("--splits", type=int, help="at least 2, in place of 200, 20 and 10")
     args = options.parse_args()
     if args.splits is not None and args.splits < 2:
         options.error("--splits must be at least 2, to give a spread")
@@ -227,7 +227,7 @@ def main():
         )
         for name in chosen:
             for norm in WASSERSTEIN[name]:
-                wasserstein(args.folder, name, norm, args.splits or 20, args.search)
+                wasserstein(args.folder, name, norm, args.splits or 10, args.search)
 
 
 if __name__ == "__main__":
