@@ -42,6 +42,7 @@ class FourierMap:
     ) -> "FourierMap":
         """A map for any rows, which is quickest on those `columns`."""
         require_spectrum(isinstance(kernel, RBF | Laplacian))
+        _require_room(check_count("n_components", n_components), len(columns))
         remedy = "Use fewer, or a classifier with n_components=None, which has the exact kernel."
         n_components = check_count("n_components", n_components, high=MAX_COMPONENTS, remedy=remedy)
         if check_flag("orthogonal", orthogonal) and not isinstance(kernel, RBF):
@@ -50,7 +51,6 @@ class FourierMap:
             )
         count = (n_components + 1) // 2
         if columns.used is not None and columns.width * count > _FEW_FREQUENCIES and not orthogonal:
-            _require_room(n_components, len(columns))
             seed, phases = int(random.randint(2**31 - 1)), random.uniform(size=count)
             frequencies = _seeded_frequencies(kernel, seed, columns.used, count)
             return _SeededMap(kernel, frequencies, phases, n_components, columns, seed)
