@@ -56,7 +56,7 @@ def peer_time(peer, X, y, weight, optimum, repeats):
     return np.nan
 
 
-def compare(name, X, y, share, peers, repeats=5):
+def compare(name, X, y, share, peers, repeats=3):
     weight = share * np.abs(y @ X).max() / (2 * len(y))
     optimum = ds.solve(stated(X, y, weight), tol=TOL / 1000).dual_value
     seconds, solution = best_time(partial(ours, X, y, weight), repeats)
@@ -70,7 +70,7 @@ def compare(name, X, y, share, peers, repeats=5):
 
 def main():
     options = parser(__doc__)
-    options.add_argument("--data", nargs="+", default=["a9a", "rt_polarity", "spambase"])
+    options.add_argument("--data", nargs="+", default=["a9a", "rt_polarity"])
     options.add_argument("--shares", nargs="+", type=float, default=SHARES, help="of λ_max")
     args = options.parse_args()
     peers = [liblinear, *([skglm] if find_spec("skglm") else [])]
