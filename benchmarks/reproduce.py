@@ -16,7 +16,6 @@ from itertools import product
 
 import numpy as np
 from _common import parser, print_header, print_row, read
-from scipy.spatial.distance import cdist
 from scipy.special import expit
 from scipy.stats import multivariate_normal
 from sklearn.calibration import CalibratedClassifierCV
@@ -54,7 +53,15 @@ PROBABILITIES = {
 
 # gamma times the number of columns, and each method's regularization, from strong to weak.
 WIDTHS = (0.1, 0.5, 2.5)
-GRIDS = {"c-svm": (0.1, 1, 10, 100), "mpm": (30, 1, 0.03, 0.001), "h=1": (3, 10, 30, 100, 300)}
+GRIDS = {
+    "c-svm": (ds.SVC(), "C", (0.1, 1, 10, 100)),
+    "mpm": (ds.MPMClassifier(kernel="rbf"), "ridge", (30, 1, 0.03, 0.001)),
+    "h=1": (
+        ds.UncertaintySetClassifier(ds.EstimationError(1), kernel="rbf"),
+        "radius",
+        (3, 10, 30, 100, 300),
+    ),
+}
 SEARCH_TOL = 1e-3
 
 # For each transport norm, the test AUC in % with label_cost = inf, and with label_cost chosen.
@@ -111,53 +118,26 @@ def kernel_splits(folder, name, splits):
         yield scaler.transform(X), y, scaler.transform(X_test), truth
 
 
-def estimator(method, value, rows, **kernel):
-    if method == "mpm":
-        return ds.MPMClassifier(ridge=value, **kernel)
-    if method == "c-svm":
-        return ds.UncertaintySetClassifier("hinge", penalty=1 / (value * rows), **kernel)
-    return ds.UncertaintySetClassifier(ds.EstimationError(1), radius=value, **kernel)
-
-
-def fold_scores(method, K, y, train, held):
-    """Decision values on the held rows along the method's grid, each fit started from the last."""
-    inner, outer = K[np.ix_(train, train)], K[np.ix_(held, train)]
-    if method == "mpm":
-        models = [
-            estimator(method, v, len(train), kernel="precomputed", tol=SEARCH_TOL) for v in GRIDS[method]
-        ]
-        return [model.fit(inner, y[train]).decision_function(outer) for model in models]
-    if method == "c-svm":
-        problem = ds.Problem(inner, y[train], ds.Hinge(), kernel="precomputed", fit_margin=False)
-        path = [problem.replace(penalty=1 / (C * len(train))) for C in GRIDS[method]]
-    else:
-        problem = ds.Problem(inner, y[train], ds.EstimationError(1), kernel="precomputed")
-        path = [problem.replace(radius=radius) for radius in GRIDS[method]]
-    return [solution.decision_function(outer) for solution in ds.solve_path(path, tol=SEARCH_TOL)]
-
-
-def choose(method, X, y):
-    """The gamma and regularization of least 5-fold error. A tie goes to the smoother model."""
-    squares, gammas = cdist(X, X, "sqeuclidean"), np.divide(WIDTHS, X.shape[1])
-    folds = list(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y))
-    errors = []
-    for gamma in gammas:
-        K = np.exp(-gamma * squares)
-        wrong = [np.sign(fold_scores(method, K, y, train, held)) != y[held] for train, held in folds]
-        errors.extend(np.hstack(wrong).sum(axis=1))
-    return list(product(gammas, GRIDS[method]))[np.argmin(errors)]
+def tuned(method, X, y):
+    """The model whose gamma and regularization have the least 5-fold error. A tie goes to the smoother."""
+    model, name, values = GRIDS[method]
+    grid = [{"gamma": [width / X.shape[1]], name: values} for width in WIDTHS]
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    search = ds.PathSearchCV(
+        model, grid, cv=folds, refit=lambda found: found["mean_test_score"].round(9).argmax()
+    )
+    return search.fit(X, y).best_estimator_
 
 
 def kernel_method(folder, name, method, splits):
     errors, misses, floors = [], [], []
     for X, y, X_test, truth in kernel_splits(folder, name, splits):
-        gamma, value = choose(method, X, y)
-        model = estimator(method, value, len(y), kernel="rbf", gamma=gamma).fit(X, y)
+        model = tuned(method, X, y)
         errors.append(np.where(model.predict(X_test) > 0, 1 - truth, truth).mean())
         floors.append(np.minimum(truth, 1 - truth).mean())
         if method in PROBABILITIES.get(name, ()):
             if method == "c-svm":
-                model = CalibratedClassifierCV(SVC(C=value, gamma=gamma), ensemble=False).fit(X, y)
+                model = CalibratedClassifierCV(SVC(C=model.C, gamma=model.gamma), ensemble=False).fit(X, y)
             misses.append(np.abs(model.predict_proba(X_test)[:, 1] - truth).mean())
     published = f"{KERNEL[name][1 + list(GRIDS).index(method)]:.2f}"
     print_row(
