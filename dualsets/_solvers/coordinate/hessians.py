@@ -89,7 +89,7 @@ class Implicit(Hessian):
             value = sweep_columns(*parts, gradient, self._penalty, weight, image, path)
             new: Array = path[-1]
             if count == _SWEEPS:
-                move = (guess := self._extrapolated(path[1:])) - x
+                move: Array = (guess := self._extrapolated(path[1:])) - x
                 moved, shifts = self._columns @ move, move @ self._coupling
                 curve = moved @ moved - shifts @ shifts + self._penalty * (move @ move)
                 if gradient @ move + curve / 2 + weight * (np.abs(guess) - np.abs(x)).sum() < value:
