@@ -1,4 +1,4 @@
-"""The rule behind radius="scale". docs/choosing.md derives it, and benchmarks/radius.py judges it."""
+"""The rule behind radius="scale". docs/solvers.md derives it, and benchmarks/radius.py judges it."""
 
 import numpy as np
 
