@@ -15,7 +15,7 @@ from sklearn import svm
 import dualsets as ds
 
 # Each ν lies inside its data's useful range.
-CASES = {"heart": 0.5, "magic04": 0.55, "cod_rna": 0.25, "a9a": 0.4, "rt_polarity": 0.5}
+CASES = {"magic04": 0.55, "cod_rna": 0.25, "a9a": 0.4, "rt_polarity": 0.5}
 GENERATED = {"270 x 13": (270, 13), "10,000 x 10": (10_000, 10)}
 
 
