@@ -6,7 +6,12 @@ import numpy as np
 
 from dualsets._api.mpm import check_ridge
 from dualsets._api.progress import gap_bar
-from dualsets._estimators.mpm.diagnostics import certified_gap, warn_if_overfitted, warn_if_swamped
+from dualsets._estimators.mpm.diagnostics import (
+    certified_gap,
+    warn_if_far_rows_rule,
+    warn_if_overfitted,
+    warn_if_swamped,
+)
 from dualsets._estimators.mpm.radii import Request, attainable, is_pair, parted, report_overlap
 from dualsets._estimators.pairwise import PairFit, PairwiseClassifier, heavier_class, name_pair
 from dualsets._estimators.training import Training
@@ -144,6 +149,7 @@ class MPMClassifier(PairwiseClassifier):
             boundary = Boundary.midway(coordinates.moments.means, coordinates.factors, bounds.coef, radii)
             function, rates = coordinates.function(boundary.coef, boundary.intercept), boundary.rates
             warn_if_overfitted(coordinates, boundary, ridge)
+            warn_if_far_rows_rule(coordinates, boundary)
         else:
             function = heavier_class(coordinates.function(bounds.coef, 0.0), data)
             rates = np.array([function.intercept > 0, function.intercept < 0], dtype=float)

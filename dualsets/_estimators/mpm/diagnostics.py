@@ -17,6 +17,8 @@ _TOKEN_RIDGE = 1e-4
 _ROUNDING = 1e-5
 # A claim is false if rows that are left out fall short of it by this much, and so many standard errors.
 _SHORTFALL, _STANDARD_ERRORS = 0.05, 3
+# Far rows rule if they make the spread this many times as large, and no class is promised this rate.
+_FAR, _NO_PROMISE = 10, 0.1
 
 
 def certified_gap(coordinates: Coordinates, answer: Answer, tol: float) -> float:
@@ -69,6 +71,18 @@ def warn_if_overfitted(coordinates: Coordinates, boundary: Boundary, ridge: floa
             f"The covariances of {name_pair(coordinates.data)} are singular or nearly so, and the boundary "
             "uses a direction in which a class's rows hardly vary. With few rows for the dimension that is "
             f"overfitting, and worst_case_accuracy_ means nothing.{evidence} Use more rows, or {remedy}.",
+            UserWarning,
+        )
+
+
+def warn_if_far_rows_rule(coordinates: Coordinates, boundary: Boundary) -> None:
+    """A kernel that grows, as a polynomial does, lets one far row outweigh all the others' moments."""
+    if not isinstance(coordinates, KernelCoordinates) or boundary.rates.max() > _NO_PROMISE:
+        return
+    if coordinates.moments.variance.sum() > (_FAR * coordinates.gram.spread) ** 2:
+        warn(
+            f"A few far rows decide the means and covariances of {name_pair(coordinates.data)} in the "
+            "kernel's space, so the boundary ignores the others. Drop or clip them, or use the RBF kernel.",
             UserWarning,
         )
 
