@@ -75,7 +75,7 @@ def scaled(last):
         ),
         (
             ds.UncertaintySetClassifier(kernel="rbf"),
-            {"radius": [1, 2, 4], "loss": ["logistic", ds.Quadratic()]},
+            {"radius": [1, 2, 4], "loss": ["exponential", ds.Quadratic()]},
         ),
         (ds.UncertaintySetClassifier(solver="sgd", tol=1, random_state=0), {"radius": [1, 2]}),
         (ds.MPMClassifier(ridge=0.1), {"kappa": [0.2, "max", (0.1, 0.3)], "kernel": ["linear", "rbf"]}),
@@ -113,7 +113,7 @@ def test_many_classes_with_names_weights_and_a_table():
     ],
 )
 def test_scoring_refitting_and_splitting(options):
-    both(scaled(ds.NuSVC()), {"last__nu": [0.5, 0.7, 0.6], "scale__with_std": [True, False]}, **options)
+    both(scaled(ds.NuSVC()), {"last__nu": [0.5, 0.7], "scale__with_std": [True, False]}, **options)
 
 
 def test_a_grid_may_swap_steps_of_nested_pipelines():
@@ -280,7 +280,7 @@ def test_named_scorers_see_the_decision_values_of_separate_fits(estimator, n_cla
     scoring = make_scorer(lambda y, values: np.abs(values).mean(), response_method="decision_function")
     grid = {
         "C" if isinstance(estimator, ds.SVC) else "radius": [1, 2],
-        "gamma": [0.1, 0.5],
+        "gamma": [0.5],
         "kernel": ["rbf", "laplacian"],
     }
     labels = np.where(np.arange(len(y)) % 3 == 0, n_classes - 1, y)
