@@ -267,3 +267,10 @@ def test_a_kernel_with_no_ridge_warns_of_directions_that_are_rounding():
     with pytest.warns(UserWarning, match="raise ridge"):
         ds.MPMClassifier(kernel="rbf", gamma=0.02, ridge=0).fit(X, y)
     assert ds.MPMClassifier(kernel="rbf", gamma=0.02).fit(X, y).score(X, y) > 0.8
+
+
+def test_a_far_row_that_decides_a_polynomial_fit_warns():
+    X, y = blobs(200, 5, shift=3)
+    X[0, 1] = 1000
+    with pytest.warns(UserWarning, match="far rows"):
+        ds.MPMClassifier(kernel="poly", ridge=0.1).fit(X, y)
