@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 
@@ -31,8 +32,15 @@ class Box(ds.ConvexSet):
         return np.where(direction > 0, self.high, self.low)
 
 
-def ball(rows):
-    return ds.Ball(rows.mean(axis=0), 0.01)
+@dataclass(frozen=True)
+class BallAtMean:
+    """Not a function, whose address would give the checks other names in each process."""
+
+    def __call__(self, rows):
+        return ds.Ball(rows.mean(axis=0), 0.01)
+
+
+ball = BallAtMean()
 
 
 # The checks' labels are often random, and then the sets rightly meet.
