@@ -138,3 +138,15 @@ def test_an_epsilon_that_leaves_no_classifier_gets_its_limit(loss, label_cost):
 def test_refusals_say_why(options, message):
     with pytest.raises(ValueError, match=message):
         ds.WassersteinProblem(*blobs(10), **({"loss": ds.Hinge()} | options))
+
+
+@pytest.mark.parametrize(
+    ("scales", "kernel"), [([1, 1], ds.RBF(0.5)), ([1, 1], ds.RBF(0.02)), ([1, 1e-8], None)]
+)
+def test_faint_columns_do_not_stall_label_flips(scales, kernel):
+    """A smooth kernel's factor has them, in few dimensions."""
+    X, y = blobs(50)
+    problem = ds.WassersteinProblem(X * scales, y, ds.Hinge(), label_cost=1.0, kernel=kernel)
+    solution = ds.solve(problem, max_iter=60)
+    assert solution.status == "optimal"
+    assert solution.primal_value == pytest.approx(ds.solve(problem, solver="primal").primal_value, rel=2e-6)

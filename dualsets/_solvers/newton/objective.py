@@ -19,6 +19,9 @@ from dualsets._solvers.newton.perturbed import BallEnvelope, BoxEnvelope, Ellips
 from dualsets._solvers.newton.terms import STIFFNESS, NormTerm
 from dualsets._utils.types import Array
 
+# Under label flips, no column's scale counts as less than this many times the norm's price εL.
+_FAINTEST = 10.0
+
 
 @dataclass(eq=False)
 class Objective:
@@ -140,6 +143,9 @@ def _(ellipsoids: Ellipsoids, spec: Spec[ColumnSpace], objective: Objective) -> 
 def _(flips: LabelFlips, spec: Spec[ColumnSpace], objective: Objective) -> bool:
     d, regularizer = spec.space.rows.n_columns, spec.regularizer
     objective.envelope = FlipEnvelope(spec.loss, largest_slope=largest_slope(spec.loss), cost=flips.cost)
+    # Inside the cone only damping holds w back, and it would run off along the faint columns, such as the
+    # last ones of a kernel's factor. The price of the norm bounds it there, whatever their scale.
+    objective.scales[:d] = np.maximum(objective.scales[:d], _FAINTEST * regularizer.norm_penalty)
     objective.add_bound(regularizer.norm_penalty, min(flips.cost, float(np.median(objective.scales[:d]))))
     objective.terms.append(NormTerm.of(regularizer.norm, None, objective.scales, d))
     return False
