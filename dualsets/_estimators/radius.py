@@ -2,13 +2,18 @@
 
 import numpy as np
 
+from dualsets._estimators.width import does_poorly
 from dualsets._losses.base import Loss
+from dualsets._model.functions import Function
 from dualsets._model.spaces import ColumnSpace, Space
 from dualsets._norms import L2, Norm
 from dualsets._rows.distinct import count_distinct
+from dualsets._utils.errors import warn
 
 # The rule's constant where the fitted ρ sets the size of the scores, and where the loss itself does.
 _BY_MARGIN, _BY_LOSS = 8.0, 3.0
+# A column with this many times the spread of a typical one leaves that no say in the scores.
+_DOMINANT = 300.0
 
 
 def scale_radius(space: Space, loss: Loss, fit_margin: bool, norm: Norm, *, linear: bool) -> float:
@@ -35,6 +40,25 @@ def scale_radius(space: Space, loss: Loss, fit_margin: bool, norm: Norm, *, line
     if norm != L2() and isinstance(space, ColumnSpace):
         spread = norm._dual(space._near_scales)
     return float(size * count**0.25 * loss._score_unit / (spread or 1.0))
+
+
+def check_columns(space: Space, function: Function) -> None:
+    """Warn if a few wide columns have set the radius, and the fitted `function` does poorly."""
+    data, space = space.data, space.narrow
+    if not (isinstance(space, ColumnSpace) and data.rows.in_memory and space.spread):
+        return
+    scales = space._near_scales[space._near_scales > 0]
+    typical = float(np.quantile(scales, 0.5, method="lower"))
+    if scales.max() < _DOMINANT * typical:
+        return
+    block = data.rows.whole("The check of the columns")
+    codes = (block.y > 0).astype(np.intp)
+    if does_poorly(function(block.load()) > 0, codes, block.p):
+        warn(
+            f'radius="scale" follows the widest column, which varies {scales.max() / typical:.3g} times as '
+            "much as a typical one, and leaves the others too little weight to matter. Standardize the "
+            "columns, as with StandardScaler."
+        )
 
 
 def flat_point(loss: Loss) -> float:

@@ -17,7 +17,7 @@ from dualsets._estimators.kernels import is_linear
 from dualsets._estimators.link import Link, choose_link
 from dualsets._estimators.losses import implies_probabilities, named_loss
 from dualsets._estimators.pairwise import PairFit, PairwiseClassifier, heavier_class, name_pair
-from dualsets._estimators.radius import scale_radius
+from dualsets._estimators.radius import check_columns, scale_radius
 from dualsets._estimators.random_features import features_for
 from dualsets._estimators.training import Training
 from dualsets._kernels.functions import Kernel
@@ -179,7 +179,7 @@ class UncertaintySetClassifier(PairwiseClassifier):
             check_choice("calibrate", self.calibrate, ["auto"])
         else:
             check_flag("calibrate", self.calibrate)
-        self._radii = stated_radii(self, self._radii, training.X.shape)
+        self._radii = stated_radii(self, self._radii, training)
         training, kernel = super()._prepare(training)
         norm = as_norm(self.norm, training.X.shape[1])
         if kernel is not None and (self._radii is not None or norm != L2()):
@@ -246,13 +246,14 @@ class UncertaintySetClassifier(PairwiseClassifier):
         if hasattr(self, "features_"):
             # Its sets would keep every row's features.
             solution = replace(solution, _spec=None)
-        function = solution._function
+        function, radius = solution._function, vars(spec.regularizer).get("radius")
         if solution.overlap:
             # With ρ fitted, a hinge's optimum has b = 0 as well, and so does not choose a class.
             if not (function.intercept or self._loss._smooth) or not spec.trivial.size:
                 function = heavier_class(function, data)
             warn(_no_classifier(spec, solution, function.intercept), OverlapWarning)
-        radius = vars(spec.regularizer).get("radius")
+        elif radius and self.radius in ("scale", None) and is_linear(self.kernel):
+            check_columns(spec.space, function)
         attributes = {"solution_": solution, "radius_": radius, "n_iter_": solution.n_iter}
         return PairFit(function, attributes | {"_links": choose_link(spec, solution, self.calibrate)})
 
@@ -281,7 +282,7 @@ def _no_classifier(spec: Spec, solution: Solution, intercept: float) -> str:
             'costs nothing. Use loss="hinge", or give a radius in place of norm_penalty.'
         )
     elif spec.adversary is not None:
-        cause = PERTURBATION_TOO_LARGE
+        cause = f"{PERTURBATION_TOO_LARGE} The same goes for error_bars, which no scaler rescales."
     elif not (cause := norm_penalty_too_large(spec, solution)):
         return (
             f"The uncertainty sets of {pair} overlap: the optimum is w = 0, and class {chosen!r} is always "

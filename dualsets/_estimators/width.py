@@ -8,7 +8,7 @@ import numpy as np
 from dualsets._rows.matrix import squared_norms
 from dualsets._rows.source import is_blocked, row_blocks
 from dualsets._utils.errors import warn
-from dualsets._utils.types import Index, Matrix
+from dualsets._utils.types import Array, Index, Matrix
 
 # γ times a typical pair's (squared) distance is 1 or 2 when the width suits. Below this, it does not.
 _FLAT = 0.01
@@ -39,13 +39,18 @@ def check_width(
     if choose is not None:
         rows = rows[:: len(rows) // _ROWS + 1]
         p = np.ones(len(rows)) if weights is None else weights[rows]
-        if p @ (choose(X[rows]) != codes[rows]) < _POOR * (p.sum() - np.bincount(codes[rows], p).max()):
+        if not does_poorly(choose(X[rows]), codes[rows], p):
             return
     warn(
         f'gamma="scale" chose {estimator.gamma_:.3g}, a width that fits no row: the kernel hardly tells '
         "typical rows apart. A few far rows, or columns of unequal means, have set X's variance. Remove or "
         f"clip those rows, centre the columns, or pass gamma={1 / typical:.2g}."
     )
+
+
+def does_poorly(chosen: np.ndarray, codes: Index, p: Array) -> bool:
+    """Whether the classes chosen for some rows, of weights p, are little better than the heaviest class."""
+    return bool(p @ (chosen != codes) >= _POOR * (p.sum() - np.bincount(codes, p).max()))
 
 
 def _typical_distance(X: Matrix, rows: Index, *, squared: bool) -> float:

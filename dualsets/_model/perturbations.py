@@ -17,6 +17,7 @@ from dualsets._norms import L1, L2, dual_of
 from dualsets._rows.base import PerBlock, Rows
 from dualsets._rows.columns import Columns
 from dualsets._rows.matrix import dense, scale_rows
+from dualsets._rows.schema import Schema
 from dualsets._rows.source import SMALL_BYTES, Data
 from dualsets._sets.error_bars import Aim, ErrorBars
 from dualsets._sets.perturbed import PerturbedFamily
@@ -89,12 +90,12 @@ class Perturbation(Adversary):
         return X - (sparse.csr_array(moves) if sparse.issparse(X) else dense(moves))
 
 
-def as_perturbation(radii: ArrayLike | None, norm: object, shape: tuple[int, int]) -> Perturbation | None:
-    """From a user's `perturbation` and `perturbation_norm`, for an X of this shape. None if no row moves."""
+def as_perturbation(radii: ArrayLike | None, norm: object, data: Data) -> Perturbation | None:
+    """From a user's `perturbation` and `perturbation_norm`. None if no row moves."""
     norm = dual_of(norm, "perturbation_norm")
     if radii is None:
         return None
-    checked = check_radii("perturbation", radii, shape)
+    checked = check_radii("perturbation", radii, data.X.shape, data.schema)
     if checked.shape[1] > 1 and norm not in (L2(), L1()):
         raise ValueError(
             "A perturbation by entry needs perturbation_norm=2 (ellipsoids) or np.inf (boxes). With "
@@ -103,8 +104,14 @@ def as_perturbation(radii: ArrayLike | None, norm: object, shape: tuple[int, int
     return Perturbation(ErrorBars.of(checked, norm)) if checked.max() else None
 
 
-def check_radii(name: str, given: Any, shape: tuple[int, int]) -> Matrix:
+def check_radii(name: str, given: Any, shape: tuple[int, int], schema: Schema) -> Matrix:
     """Radii of the shape (1, 1), (rows, 1), (1, columns) or X's. A large array is used in place."""
+    # Columns are matched by place, so X's own names in other places are a mistake.
+    names = tuple(getattr(given, "columns", ()))
+    if schema.names and set(names) == set(schema.names) and names != schema.names:
+        raise ValueError(
+            f"{name} has X's columns in another order. Put them in the same, as in {name}[X.columns]."
+        )
     try:
         if sparse.issparse(given):
             radii = sparse.csr_array(given, dtype=float, copy=True)

@@ -57,7 +57,7 @@ class Spec(Stored, Generic[SpaceT]):
         """From data that is validated, and `Problem`'s other arguments."""
         offsets = Offsets(check_flag("fit_margin", fit_margin), check_flag("fit_intercept", fit_intercept))
         regularizer = as_regularizer(norm=as_norm(norm, data.X.shape[1]), **strengths)
-        adversary = as_perturbation(perturbation, perturbation_norm, data.X.shape)
+        adversary = as_perturbation(perturbation, perturbation_norm, data)
         return Spec(Space.of(data, gram, offsets.fit_intercept), loss, offsets, regularizer, adversary)
 
     def __post_init__(self) -> None:

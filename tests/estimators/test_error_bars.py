@@ -85,6 +85,8 @@ def test_tables_and_sparse_matrices_give_what_arrays_give():
         assert Classifier().fit(rows, Y, error_bars=given).solution_.primal_value == pytest.approx(optimum)
     with pytest.raises(ValueError, match="another order"):
         Classifier().fit(table, Y, error_bars=bars[list("cab")])
+    with pytest.raises(ValueError, match="another order"):
+        ds.Problem(table, Y, ds.Exponential(), perturbation=bars[list("cab")])
 
 
 def test_empty_columns_change_nothing():

@@ -55,3 +55,11 @@ def test_an_exact_fit_warns_only_if_it_cannot_make_up_for_the_width():
 @pytest.mark.parametrize("model", [SGD, ds.UncertaintySetClassifier(kernel="rbf")], ids=repr)
 def test_the_width_can_be_read(model):
     assert clone(model).fit(X, Y).gamma_ == pytest.approx(1 / (5 * X.var()))
+
+
+def test_a_huge_column_does_not_spoil_the_default_radius_silently():
+    X, y = blobs(50, d=3, shift=2.0)
+    with pytest.warns(UserWarning, match="widest column.*Standardize"):
+        ds.UncertaintySetClassifier().fit(X * [1, 1e6, 1], y)
+    # There is nothing to say where it is the column that tells the classes apart.
+    assert ds.UncertaintySetClassifier().fit(X * [1e6, 1, 1], y).score(X * [1e6, 1, 1], y) > 0.9
