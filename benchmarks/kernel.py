@@ -13,7 +13,6 @@ import numpy as np
 from _common import best_time, gaussians, load, machine, parser, peak_megabytes, print_header, print_row
 from scipy import sparse, stats
 from sklearn import svm
-from sklearn.datasets import load_digits
 
 import dualsets as ds
 
@@ -70,21 +69,11 @@ def fits(cases):
 
 def smooth_losses(X, y, nu):
     theirs = best_time(lambda: svm.NuSVC(nu=nu, cache_size=4000).fit(X, y))[0]
-    print_header("Loss", "Default fit, s", "Share of scikit-learn's NuSVC", "Path of 20 radii / 20 cold fits")
+    print_header("Loss", "Default fit, s", "Share of scikit-learn's NuSVC")
     for loss in [ds.NuHinge(nu), *SMOOTH]:
         model = ds.UncertaintySetClassifier(loss, kernel="rbf")
         seconds = best_time(lambda model=model: model.fit(X, y), 2)[0]
-        base = ds.Problem(X, y, loss, kernel=rbf(X))
-        problems = [base.replace(radius=radius) for radius in np.geomspace(0.3, 10, 20)]
-        path = best_time(lambda problems=problems: ds.solve_path(problems))[0]
-        cold = best_time(lambda problems=problems: [ds.solve(problem) for problem in problems])[0]
-        print_row(f"`{loss!r}`", seconds, seconds / theirs, path / cold)
-
-
-def small_classes():
-    X, y = load_digits(return_X_y=True)
-    ours, theirs = (best_time(lambda kind=kind: kind().fit(X, y), 5)[0] for kind in (ds.NuSVC, svm.NuSVC))
-    print(f"\nscikit-learn's digits, 45 pairs of 360 rows: {ours:.2f} s against {theirs:.2f} s")
+        print_row(f"`{loss!r}`", seconds, seconds / theirs)
 
 
 def large_fit():
@@ -123,7 +112,7 @@ def chart(X, y, nu, path):
 
 def main():
     options = parser(__doc__)
-    parts = ["memory", "fits", "smooth", "classes", "chart"]
+    parts = ["memory", "fits", "smooth", "chart"]
     options.add_argument("--only", nargs="+", choices=parts, default=parts)
     options.add_argument("--chart", type=Path, default=Path("figures/kernel_times.png"))
     args = options.parse_args()
@@ -142,8 +131,6 @@ def main():
         fits(cases)
     if "smooth" in args.only:
         smooth_losses(*next(iter(cases.values())))
-    if "classes" in args.only:
-        small_classes()
     if "chart" in args.only:
         chart(*list(cases.values())[-1], args.chart)
 

@@ -1,4 +1,4 @@
-"""One of every public kind of object that format 1 could hold, made through the public interface."""
+"""One of every public kind of object that can be stored, made through the public interface."""
 
 from functools import partial
 
@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 
 import dualsets as ds
+from tests.storage import catalog_2
 from tests.storage import subclasses as own
 
 _iris = load_iris()
@@ -89,6 +90,7 @@ SETS = {
     "sample_ellipsoid": lambda: ds.Ellipsoid.from_samples(X, 1.5),
     "level": lambda: _family(ds.TruncatedQuadratic())[0.5],
     "own": lambda: own.Box(X.min(axis=0), X.max(axis=0)),
+    **catalog_2.SETS,
 }
 
 SEPARATIONS = {
@@ -112,6 +114,7 @@ _PROBLEMS = {
     "polynomial": ("sparse", ds.Quadratic(), {"kernel": ds.Polynomial(2, 0.5, 1.0), "penalty": 1}),
     "own_kernel": ("two", ds.TruncatedQuadratic(), {"kernel": own.cubic_kernel}),
     "precomputed": ("gram", ds.NuHinge(0.5), {"kernel": "precomputed"}),
+    **catalog_2.problems(X.shape),
 }
 
 
@@ -204,6 +207,7 @@ ESTIMATORS = {
     "features_laplacian": ("sparse", partial(_features, "laplacian")),
     "pipeline": ("far", lambda: make_pipeline(StandardScaler(), _features(), _any())),
     "search": ("two", lambda: GridSearchCV(ds.NuSVC(), {"nu": [0.4, 0.6]}, cv=2)),
+    **catalog_2.ESTIMATORS,
 }
 STREAMS = [name for name in ESTIMATORS if name.startswith("sgd") and name != "sgd_precomputed"]
 
@@ -246,6 +250,7 @@ MAKERS = {
     **_of("unfitted", {name: ESTIMATORS[name][1] for name in (*_UNFITTED, "features_rbf")}),
     **_of("fitted", {name: lambda name=name: fit(ESTIMATORS[name][1](), name) for name in ESTIMATORS}),
     **_of("stream", {name: lambda name=name: feed(ESTIMATORS[name][1](), name, 0) for name in STREAMS}),
+    "ball/flips": lambda: ds.WassersteinProblem(X, Y, ds.Hinge(), label_cost=1, transport_norm=1),
     "error/unbounded": lambda: ds.UnboundedProblemError("too flat"),
     "error/overlap": lambda: ds.OverlapWarning("they meet"),
 }

@@ -1,6 +1,7 @@
 """What a user can read from an object, as plain numbers and text by name."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -24,7 +25,8 @@ def outputs(thing, rows, path=""):
 def _parts(thing, rows):
     if isinstance(thing, Mapping):
         return thing
-    if isinstance(thing, list | tuple):
+    sets = isinstance(thing, np.ndarray) and thing.size and isinstance(thing.flat[0], ds.ConvexSet)
+    if isinstance(thing, list | tuple) or sets:
         return dict(enumerate(thing))
     if isinstance(thing, Exception):
         return {"type": type(thing).__name__, "args": thing.args}
@@ -50,11 +52,15 @@ def _parts(thing, rows):
     if isinstance(thing, ds.Problem):
         coef = np.full(thing.X.shape[thing.kernel is None], 0.001)
         return _attributes(thing) | {"objective": thing.objective(coef)}
+    if isinstance(thing, ds.GroupNorm):
+        return {"groups": thing.groups}
+    if isinstance(thing, partial):
+        return {"function": thing.func, "keywords": thing.keywords}
     if isinstance(thing, BaseEstimator):
         return _estimator(thing, rows)
     if type(thing).__module__.startswith("dualsets"):
         return _attributes(thing) | _predictions(thing, rows)
-    return {"name": thing.__name__} if callable(thing) else None
+    return {"name": getattr(thing, "__name__", type(thing).__name__)} if callable(thing) else None
 
 
 def _attributes(thing):

@@ -2,8 +2,9 @@
 
     python -m tests.storage.write tests/storage/format-2.tar.xz
 
-An archive is written once, by the code that is being released. format-1.tar.xz is from commit 5b4f255,
-which was ahead of this folder on PYTHONPATH (with python -P).
+An archive is written once, by the code that is being released. It has the entries of the catalog that no
+other archive has, and those that are stored in `OTHER_WAYS`. format-1.tar.xz is from commit 5b4f255, which
+was ahead of this folder on PYTHONPATH (with python -P).
 """
 
 import io
@@ -17,6 +18,7 @@ import joblib
 
 import dualsets as ds
 from tests.storage import catalog
+from tests.storage.archives import key_of, pickles
 from tests.storage.outputs import outputs
 
 # These are also stored by joblib, and by pickle's oldest protocol.
@@ -59,4 +61,5 @@ def write(path, makers):
 
 
 if __name__ == "__main__":
-    write(sys.argv[1], catalog.MAKERS)
+    held = {key_of(name) for name in pickles()} - set(OTHER_WAYS)
+    write(sys.argv[1], {key: make for key, make in catalog.MAKERS.items() if key not in held})
