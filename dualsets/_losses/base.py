@@ -230,6 +230,7 @@ class Loss(Stored, ABC):
         return factor * self.derivative(z)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Tabulated(Table, Loss):
     """What `Loss.from_conjugate` returns."""
 

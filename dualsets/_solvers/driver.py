@@ -57,7 +57,8 @@ class Driver:
             solution = certify(self.spec, replace(point, coef=share * point.coef, **offsets), self._given.tol)
             if solution.primal_value <= trivial.value:
                 break
-        return replace(solution, n_iter=found.n_iter, history=found.history)
+        overlap = solution.overlap or (share == 0 and solution.status == "optimal")
+        return replace(solution, overlap=overlap, n_iter=found.n_iter, history=found.history)
 
     @property
     def over(self) -> bool:

@@ -11,9 +11,7 @@ ROOT = Path(__file__).parents[2]
 
 
 def scripts(folder):
-    return pytest.mark.parametrize(
-        "script", sorted((ROOT / folder).glob("[!_]*.py")), ids=lambda path: path.stem
-    )
+    return sorted((ROOT / folder).glob("[!_]*.py"))
 
 
 def run(script, *arguments, folder):
@@ -27,7 +25,7 @@ def run(script, *arguments, folder):
     return result.stdout
 
 
-@scripts("examples")
+@pytest.mark.parametrize("script", scripts("examples"), ids=lambda path: path.stem)
 def test_example(script, tmp_path):
     output = run(script, "--quick", folder=tmp_path)
     figures = list(tmp_path.glob("figures/*.png"))
@@ -35,6 +33,19 @@ def test_example(script, tmp_path):
     assert all(figure.name in output for figure in figures)
 
 
-@scripts("benchmarks")
-def test_benchmark_starts(script, tmp_path):
-    assert "usage:" in run(script, "--help", folder=tmp_path)
+START_EACH = """
+import runpy, sys
+from contextlib import suppress
+from pathlib import Path
+
+for script in sys.argv[1:]:
+    sys.argv, sys.path[0] = [script, "--help"], str(Path(script).parent)
+    with suppress(SystemExit):
+        runpy.run_path(script, run_name="__main__")
+"""
+
+
+def test_benchmarks_start(tmp_path):
+    output = run("-c", START_EACH, *scripts("benchmarks"), folder=tmp_path)
+    for script in scripts("benchmarks"):
+        assert f"usage: {script.name}" in output

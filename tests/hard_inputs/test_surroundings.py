@@ -102,8 +102,8 @@ from dualsets._solvers.conic import attempts as conic_run
 from tests.cases import blobs
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-# SCS itself drops a signal that comes while it factors its matrix, so it gets a small one.
-for name, shape in ("SCS", (300, 5)), ("ECOS", (1500, 60)), ("CLARABEL", (1500, 60)):
+# SCS itself drops a signal that comes while it factors its matrix, and ECOS waits, so they get small ones.
+for name, shape in ("SCS", (300, 5)), ("ECOS", (1500, 20)), ("CLARABEL", (1500, 60)):
     if name not in cvxpy.installed_solvers():
         continue
     problem = ds.Problem(*blobs(*shape), ds.Exponential(), radius=100)

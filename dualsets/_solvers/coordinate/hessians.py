@@ -97,7 +97,8 @@ class Implicit(Hessian):
             x, gradient = new, gradient + self._product(new - x, image)
             yield x, gradient
             if number >= _PATIENCE:
-                move = self._settle(x, gradient, weight, np.abs(path[-1] - path[-3]) * np.sqrt(self.diagonal))
+                drift: Array = np.abs(path[-1] - path[-3]) * np.sqrt(self.diagonal)
+                move = self._settle(x, gradient, weight, drift)
                 x, gradient = x + move, gradient + self._product(move, self._columns @ move)
 
     def _product(self, move: Array, image: Array) -> Array:
