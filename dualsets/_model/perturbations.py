@@ -18,7 +18,7 @@ from dualsets._rows.base import PerBlock, Rows
 from dualsets._rows.columns import Columns
 from dualsets._rows.matrix import dense, scale_rows
 from dualsets._rows.schema import Schema
-from dualsets._rows.source import SMALL_BYTES, Data
+from dualsets._rows.source import SMALL_BYTES, Data, signs_of
 from dualsets._sets.error_bars import Aim, ErrorBars
 from dualsets._sets.perturbed import PerturbedFamily
 from dualsets._utils.types import Array, Matrix
@@ -81,7 +81,7 @@ class Perturbation(Adversary):
 
     def worst_rows(self, data: Data, w: Array, alpha: Array, aim: Aim) -> Any:
         """xᵢ − yᵢgᵢ for all the caller's rows."""
-        X, y = data.X, np.where(np.asarray(data.y) == data.classes[1], 1.0, -1.0)
+        X, y = data.X, signs_of(np.asarray(data.y), data.classes[1])
         bars, radii = self.bars, np.ones((len(y), 1)) if self.bars.by_row is None else self.radii
         radii = sparse.csr_array(radii) if sparse.issparse(X) else radii
         chosen, own = bars.moves(radii, aim), bars.moves(radii, bars.aim_at(w))

@@ -3,16 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from dualsets._certificate.bounds import Candidate
-from dualsets._certificate.solution import Solution
-from dualsets._kernels.gram import Factor
-from dualsets._model.functions import LinearFunction
 from dualsets._model.spaces import KernelSpace
 from dualsets._model.spec import Spec
 from dualsets._solvers.driver import Driver
-from dualsets._solvers.newton.solver import newton_points
+from dualsets._solvers.newton.restated import restated_points
 from dualsets._solvers.settings import Settings
 from dualsets._utils.reuse import reused
 
@@ -56,17 +51,5 @@ def low_rank(
     space = reused(
         "factor's space", lambda: spec.space.on_factor(factor), factor, spec.data, spec.space.centred
     )
-    start = _on_factor(spec.space, factor, settings.start) if warm else None
-    linear = Spec(space, spec.loss, spec.offsets, spec.regularizer, spec.adversary)
-    for point in newton_points(linear, replace(settings, start=start)):
-        slopes = [part.T for part in spec.space.rows.split(np.hstack(point.slopes).T)]
-        intercept = space.function(point.coef, point.intercept).intercept
-        yield Candidate(factor.expansion(point.coef), intercept, point.margin, slopes, point.n_iter)
-
-
-def _on_factor(space: KernelSpace, factor: Factor, start: Solution | None) -> Solution | None:
-    """An earlier solution, as one of the linear problem."""
-    if start is None or (found := space.locate(start._function)) is None or not len(factor.pivots):
-        return None
-    function = LinearFunction(found[0] @ factor.features, found[1])
-    return replace(start, _function=function, _alpha=start.alpha[space.gram.numbers], _trail=())
+    settings = settings if warm and len(factor.pivots) else replace(settings, start=None)
+    yield from restated_points(spec, space, settings, factor.features, factor.expansion)

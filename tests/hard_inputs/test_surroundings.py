@@ -83,7 +83,7 @@ def test_ctrl_c_stops_newton(monkeypatch):
 @posix
 def test_ctrl_c_stops_the_low_rank_route(monkeypatch):
     problem = ds.Problem(*blobs(1000), ds.EstimationError(1), kernel=ds.RBF(2), radius=1e4)
-    assert_stops_promptly(lambda: ds.solve(problem), entering(monkeypatch, low_rank, "newton_points"))
+    assert_stops_promptly(lambda: ds.solve(problem), entering(monkeypatch, low_rank, "restated_points"))
 
 
 @posix

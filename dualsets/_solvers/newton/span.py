@@ -1,17 +1,15 @@
 """Few rows in many columns, solved in coordinates on their span, where a Euclidean problem's w lies."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import qr
 
 from dualsets._certificate.bounds import Candidate
-from dualsets._model.functions import LinearFunction
 from dualsets._model.spaces import ColumnSpace
 from dualsets._model.spec import Spec
 from dualsets._rows.matrix import dense
-from dualsets._solvers.newton.solver import newton_points
+from dualsets._solvers.newton.restated import restated_points
 from dualsets._solvers.settings import Settings
 from dualsets._utils.reuse import reused
 from dualsets._utils.types import Array
@@ -36,16 +34,7 @@ def span_is_cheap(spec: Spec[ColumnSpace]) -> bool:
 def span_points(spec: Spec[ColumnSpace], settings: Settings) -> Iterator[Candidate]:
     """Newton's points on the span, as points of the problem."""
     basis, space = reused("span", lambda: _span(spec.space), spec.data, spec.space.centred)
-    start = settings.start
-    if start is not None and (located := spec.space.locate(start._function)):
-        alpha = np.concatenate(spec.space.rows.scatter(start.alpha))
-        start = replace(
-            start, _function=LinearFunction(located[0] @ basis, located[1]), _alpha=alpha, _trail=()
-        )
-    for point in newton_points(replace(spec, space=space), replace(settings, start=start)):
-        intercept = space.function(point.coef, point.intercept).intercept
-        slopes = spec.space.rows.split(np.concatenate(point.slopes))
-        yield Candidate(basis @ point.coef, intercept, point.margin, slopes, point.n_iter)
+    yield from restated_points(spec, space, settings, basis, lambda coef: basis @ coef)
 
 
 def _span(space: ColumnSpace) -> tuple[Array, ColumnSpace]:
