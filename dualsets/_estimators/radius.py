@@ -1,8 +1,8 @@
-"""The rule behind radius="scale". docs/solvers.md derives it, and benchmarks/radius.py judges it."""
+"""The rule behind radius="scale". docs/defaults.md derives it, and benchmarks/radius.py judges it."""
 
 import numpy as np
 
-from dualsets._estimators.width import does_poorly
+from dualsets._estimators.width import DOMINANT, does_poorly, dominance, follows_one_column
 from dualsets._losses.base import Loss
 from dualsets._model.functions import Function
 from dualsets._model.spaces import ColumnSpace, Space
@@ -12,8 +12,6 @@ from dualsets._utils.errors import warn
 
 # The rule's constant where the fitted ρ sets the size of the scores, and where the loss itself does.
 _BY_MARGIN, _BY_LOSS = 8.0, 3.0
-# A column with this many times the spread of a typical one leaves that no say in the scores.
-_DOMINANT = 300.0
 
 
 def scale_radius(space: Space, loss: Loss, fit_margin: bool, norm: Norm, *, linear: bool) -> float:
@@ -47,18 +45,12 @@ def check_columns(space: Space, function: Function) -> None:
     data, space = space.data, space.narrow
     if not (isinstance(space, ColumnSpace) and data.rows.in_memory and space.spread):
         return
-    scales = space._near_scales[space._near_scales > 0]
-    typical = float(np.quantile(scales, 0.5, method="lower"))
-    if scales.max() < _DOMINANT * typical:
+    if (ratio := dominance(space._near_scales)) < DOMINANT:
         return
     block = data.rows.whole("The check of the columns")
     codes = (block.y > 0).astype(np.intp)
     if does_poorly(function(block.load()) > 0, codes, block.p):
-        warn(
-            f'radius="scale" follows the widest column, which varies {scales.max() / typical:.3g} times as '
-            "much as a typical one, and leaves the others too little weight to matter. Standardize the "
-            "columns, as with StandardScaler."
-        )
+        warn(f'radius="scale" {follows_one_column(ratio)}')
 
 
 def flat_point(loss: Loss) -> float:

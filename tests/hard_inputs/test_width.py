@@ -63,3 +63,14 @@ def test_a_huge_column_does_not_spoil_the_default_radius_silently():
         ds.UncertaintySetClassifier().fit(X * [1, 1e6, 1], y)
     # There is nothing to say where it is the column that tells the classes apart.
     assert ds.UncertaintySetClassifier().fit(X * [1e6, 1, 1], y).score(X * [1e6, 1, 1], y) > 0.9
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize(
+    "model", [ds.SVC(), ds.UncertaintySetClassifier(kernel="rbf"), ds.SVC(kernel="laplacian")], ids=repr
+)
+def test_nor_the_default_width(model, form):
+    X, y = blobs(200, d=3, shift=2.0)
+    with pytest.warns(UserWarning, match='gamma="scale".*widest column.*Standardize'):
+        clone(model).fit(form(X * [1, 1e6, 1]), y)
+    assert clone(model).fit(form(X * [1e6, 1, 1]), y).score(X * [1e6, 1, 1], y) > 0.9
