@@ -25,7 +25,7 @@ class RoundedBox(ds.ConvexSet):
     """{median + size·spread∘u : ‖u‖₄ ≤ 1}, where spread is each column's median absolute deviation."""
 
     def __init__(self, rows, size):
-        self.center, self.dimension = np.median(rows, axis=0), rows.shape[1]
+        self.center = np.median(rows, axis=0)
         self.widths = size * np.median(np.abs(rows - self.center), axis=0)
 
     def support_point(self, direction):

@@ -104,7 +104,8 @@ def separate(
     verbose: bool,
 ) -> Separation:
     """`minimum_distance`, for a caller that has its own words for an overlap."""
-    dimension, tol = check_sets(positive, negative), check_number("tol", tol)
+    given, (positive, negative) = (positive, negative), check_sets(positive, negative)
+    dimension, tol = int(positive.dimension), check_number("tol", tol)
     limit = None if max_iter is None else check_count("max_iter", max_iter)
     origin, terms = positive._origin, [[U._extreme for U in side._terms] for side in (positive, negative)]
     shift, first = negative._origin - origin, terms[1][0]
@@ -130,7 +131,7 @@ def separate(
             coef=read_only(np.zeros(dimension)),
             intercept=0.0,
             overlap=True,
-            sets=(positive, negative),
+            sets=given,
             n_iter=n_iter,
         )
     lower, upper = min(max(approach.lower, 0.0), approach.upper), approach.upper
@@ -148,6 +149,6 @@ def separate(
         coef=read_only(approach.normal),
         intercept=float(-approach.middle - np.sum(approach.normal * origin)),
         overlap=False,
-        sets=(positive, negative),
+        sets=given,
         n_iter=n_iter,
     )

@@ -132,7 +132,8 @@ def _set_of(rows: Matrix, maker: SetMaker, name: str) -> ConvexSet:
         )
     if not isinstance(made := maker(rows), ConvexSet):
         raise TypeError(f"{name}(rows) must return a dualsets.ConvexSet, got {type(made).__name__}.")
-    if check_sets(made) != rows.shape[1]:
+    (made,) = check_sets(made, width=rows.shape[1])
+    if made.dimension != rows.shape[1]:
         raise ValueError(
             f"{name}(rows) returned a set of {made.dimension} coordinates, and X has {rows.shape[1]} "
             "columns. Make the set from all the columns, and select them in an earlier step of a Pipeline."

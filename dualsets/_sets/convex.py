@@ -1,6 +1,7 @@
 """The contract of a set: it is its support point, and the rest is derived."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -15,13 +16,16 @@ from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Expression
 from dualsets._utils.validation import LARGEST, check_number
 
+# A set whose dimension nothing states is tried on directions up to this long.
+_LONGEST_PROBE = 10_000
+
 
 class ConvexSet(Stored, ABC):
     """A closed, bounded, non-empty convex set U of points that have `dimension` coordinates.
 
-    A new set states `dimension` and writes `support_point`. Its `support`, `contains`, sums `U + V`, pictures
-    and `minimum_distance` to any other set follow from those. For CVXPY it also writes `constraints`, from
-    which `support_expression` follows.
+    A new set writes `support_point`. Its `support`, `contains`, sums `U + V`, pictures and `minimum_distance`
+    to any other set follow from that. For CVXPY it also writes `constraints`, from which `support_expression`
+    follows. Unless it states `dimension`, that is taken from what it meets, or from its support points.
     """
 
     dimension: int
@@ -34,8 +38,9 @@ class ConvexSet(Stored, ABC):
 
     def support(self, direction: ArrayLike) -> float:
         """The support function: the maximum of direction·z over U."""
-        direction = check_vector("direction", direction, self.dimension)
-        return float(direction @ self.support_point(direction))
+        (U,) = check_sets(self, width=np.size(direction))
+        direction = check_vector("direction", direction, U.dimension)
+        return float(direction @ U.support_point(direction))
 
     def contains(self, z: ArrayLike, *, tol: float = 1e-7) -> bool:
         """Whether z is in U, or no further from it than `tol` times its size.
@@ -44,10 +49,11 @@ class ConvexSet(Stored, ABC):
         is the root of the sum of the squared semi-axes, for a ball its largest radius, and for a sum the sum
         of the terms' sizes.
         """
-        z = check_point(z, self.dimension)
-        reach = check_number("tol", tol, allow_low=True) * self._size
-        rounding = 1e-13 * self._size + 4 * EPS * float(np.linalg.norm(z))
-        return self._within(z - self._origin, reach + rounding)
+        (U,) = check_sets(self, width=np.size(z))
+        z = check_point(z, U.dimension)
+        reach = check_number("tol", tol, allow_low=True) * U._size
+        rounding = 1e-13 * U._size + 4 * EPS * float(np.linalg.norm(z))
+        return U._within(z - U._origin, reach + rounding)
 
     def constraints(self, z: Expression) -> list[Any]:
         """CVXPY constraints that hold exactly when z, an affine expression of shape (dimension,), is in U."""
@@ -62,7 +68,8 @@ class ConvexSet(Stored, ABC):
         """
         import cvxpy as cp
 
-        w = check_expression("w", w, (self.dimension,))
+        (U,) = check_sets(self, width=w.size if isinstance(w, cp.Expression) else len(w))
+        w = check_expression("w", w, (U.dimension,))
         if not w.is_affine():
             raise ValueError("w must be an affine expression, or its support function need not be convex.")
         if not w.variables():
@@ -72,7 +79,7 @@ class ConvexSet(Stored, ABC):
                 if constant
                 else cp.CallbackParam(lambda: self.support(w.value))
             )
-        return np.broadcast_to(self._origin, w.shape) @ w + self._support_expression(w)
+        return np.broadcast_to(U._origin, w.shape) @ w + U._support_expression(w)
 
     def __add__(self, other: "ConvexSet") -> "ConvexSet":
         """The Minkowski sum {u + v : u in U, v in V}."""
@@ -151,20 +158,50 @@ class AnchoredSet(ConvexSet):
         return self._origin + self._extreme(direction / (np.abs(direction).max() or 1.0))
 
 
-def check_sets(*sets: Any) -> int:
-    """The number of coordinates that some sets share."""
+def check_sets(*sets: Any, width: int = 0) -> list[ConvexSet]:
+    """The sets, all with one `dimension`.
+
+    One that states none is replaced by a copy that does. It takes that of the others, else `width`, else
+    that of its own support points.
+    """
     for U in sets:
         if not isinstance(U, ConvexSet):
             remedy = "Use ConvexHull(points) for points, or Ball(point, 0) for one"
             remedy = "Choose a level: family[c]" if hasattr(U, "min_level") else remedy
             raise TypeError(f"Expected a dualsets.ConvexSet, got {type(U).__name__}. {remedy}.")
-        if not isinstance(getattr(U, "dimension", None), Integral) or U.dimension < 1:
-            raise TypeError(f"{type(U).__name__} must state its number of coordinates. Set its `dimension`.")
-    if len(dimensions := dict.fromkeys(int(U.dimension) for U in sets)) > 1:
+        if not isinstance(stated := getattr(U, "dimension", 1), Integral) or stated < 1:
+            raise TypeError(
+                f"The dimension of {type(U).__name__} is {stated!r}. Set it to its number of coordinates."
+            )
+    known = [int(U.dimension) for U in sets if hasattr(U, "dimension")]
+    dimensions = dict.fromkeys(known or filter(None, [width] if width else map(_probed_dimension, sets)))
+    if not dimensions:
+        raise TypeError(
+            f"The support points of {type(sets[0]).__name__} do not show how many coordinates it has. "
+            "Set its `dimension`."
+        )
+    if len(dimensions) > 1:
         raise ValueError(
             f"The sets have {' and '.join(map(str, dimensions))} coordinates. Make them of the same width."
         )
-    return next(iter(dimensions))
+    sized = [U if hasattr(U, "dimension") else copy(U) for U in sets]
+    for U, given in zip(sized, sets, strict=True):
+        if U is not given:
+            vars(U)["dimension"] = next(iter(dimensions))
+    return sized
+
+
+def _probed_dimension(U: ConvexSet) -> int | None:
+    """The length of U's support points, unless it has none or they are as long as any direction given."""
+
+    def answer(length: int) -> int | None:
+        try:
+            return np.size(U.support_point(np.ones(length)))
+        except (ValueError, IndexError):
+            return None
+
+    found = next(filter(None, map(answer, range(1, _LONGEST_PROBE + 1))), None)
+    return found if found and answer(found) == found and answer(found + 1) != found + 1 else None
 
 
 def check_vector(name: str, value: Any, length: int) -> Array:

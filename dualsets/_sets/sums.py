@@ -10,7 +10,8 @@ class Sum(AnchoredSet):
     """U + V = {u + v : u in U, v in V}, whose support function is the sum of theirs."""
 
     def __init__(self, first: ConvexSet, second: ConvexSet) -> None:
-        self.dimension = check_sets(first, second)
+        first, second = check_sets(first, second)
+        self.dimension = int(first.dimension)
         self._summands = (*first._terms, *second._terms)
         self._origin, self._size = first._origin + second._origin, first._size + second._size
 

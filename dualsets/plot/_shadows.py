@@ -50,7 +50,8 @@ def sets(
 
 
 def _fixed_sets(listed: list[Any], levels: object, ax: "Axes | None") -> "Axes":
-    directions = np.random.default_rng(0).standard_normal((_PROBES, check_sets(*listed)))
+    listed = check_sets(*listed)
+    directions = np.random.default_rng(0).standard_normal((_PROBES, listed[0].dimension))
     if levels is not None:
         raise TypeError("Only an UncertaintySet has levels. Leave them out, and pass any axes as ax=.")
     plane, names = principal_plane(np.array([U.support_point(d) for U in listed for d in directions]))
