@@ -66,6 +66,11 @@ def best_time(function, repeats=1):
     return min(times), result
 
 
+def best_times(functions, repeats):
+    """Each function's least time. They take turns, so that a busy spell of the machine slows them all."""
+    return np.min([[best_time(function)[0] for function in functions] for _ in range(repeats)], axis=0)
+
+
 def peak_megabytes():
     """The most memory that this process has held. macOS counts it in bytes, and Linux in kibibytes."""
     import resource  # Not on Windows, where the other benchmarks still run.

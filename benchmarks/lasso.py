@@ -3,7 +3,7 @@
 All minimize the mean loss plus λ‖w‖₁, with λ a share of λ_max, from which on w = 0. liblinear penalizes an
 intercept, so b is held at 0 for the comparison. Ours is timed from the arrays to the certified solution. A
 peer is timed at the loosest of its tolerances 1e-1, 1e-2, ... that ends within 1e-6 of the optimum, which
-it could not know by itself.
+it could not know by itself. liblinear is also timed at the loosest that reaches our objective.
 """
 
 import warnings
@@ -11,13 +11,17 @@ from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
-from _common import best_time, gaussians, load, machine, parser, print_header, print_row
+from _common import best_time, best_times, gaussians, load, machine, parser, print_header, print_row
 from sklearn.linear_model import LogisticRegression
 
 import dualsets as ds
 
 SHARES = (0.1, 0.01, 0.001)
 TOL = 1e-6
+# Two objectives this close, as a share, are equal.
+EQUAL = 1e-11
+# A peer that takes this many seconds gets no tighter tolerance.
+PATIENCE = 3
 
 
 def stated(X, y, weight, fit_intercept=False):
@@ -46,26 +50,27 @@ def skglm(X, y, weight, tol):
     return model.fit(X, y).coef_[0]
 
 
-def peer_time(peer, X, y, weight, optimum, repeats):
-    """Seconds at the loosest tolerance that is accurate enough, or NaN if none is."""
+def reaching(peer, X, y, weight, target):
+    """The peer at the loosest tolerance that ends at or below the target, or at the last one tried."""
     problem = stated(X, y, weight)
-    for tol in 10.0 ** -np.arange(1, 10):
-        seconds, coef = best_time(partial(peer, X, y, weight, tol))
-        if problem.objective(coef) <= optimum * (1 + TOL):
-            return seconds if seconds > 1 else best_time(partial(peer, X, y, weight, tol), repeats)[0]
-    return np.nan
+    for tol in 10.0 ** -np.arange(1, 11):
+        seconds, coef = best_time(call := partial(peer, X, y, weight, tol))
+        if problem.objective(coef) <= target or (seconds > PATIENCE and tol < 0.1):
+            break
+    return call
 
 
-def compare(name, X, y, share, peers, repeats=3):
+def compare(name, X, y, share, peers, repeats=7):
     weight = share * np.abs(y @ X).max() / (2 * len(y))
-    optimum = ds.solve(stated(X, y, weight), tol=TOL / 1000).dual_value
-    seconds, solution = best_time(partial(ours, X, y, weight), repeats)
-    with_intercept = best_time(partial(ours, X, y, weight, True), repeats)[0]
+    optimum, found = ds.solve(stated(X, y, weight), tol=TOL / 1e5).dual_value, ours(X, y, weight)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        times = [peer_time(peer, X, y, weight, optimum, repeats) for peer in peers]
-    count = np.count_nonzero(solution.coef)
-    print_row(name, share, count, seconds, with_intercept, *times, times[0] / seconds)
+        calls = [partial(ours, X, y, weight), partial(ours, X, y, weight, True)]
+        calls.append(reaching(liblinear, X, y, weight, found.primal_value * (1 + EQUAL)))
+        calls += [reaching(peer, X, y, weight, optimum * (1 + TOL)) for peer in peers]
+        times = best_times(calls, repeats)
+    error = f"{found.primal_value / optimum - 1:.0e}"
+    print_row(name, share, np.count_nonzero(found.coef), error, *times, *times[2:4] / times[0])
 
 
 def main():
@@ -75,10 +80,8 @@ def main():
     args = options.parse_args()
     peers = [liblinear, *([skglm] if find_spec("skglm") else [])]
     print(machine(*(peer.__name__ for peer in peers[1:])))
-    names = (peer.__name__ for peer in peers)
-    print_header(
-        "Data", "λ/λ_max", "Non-zeros", "Our seconds", "With b fitted", *names, "Speed-up on liblinear"
-    )
+    names = ["Ours", "Ours, b fitted", "liblinear, equal", *(f"{peer.__name__}, 1e-6" for peer in peers)]
+    print_header("Data", "λ/λ_max", "Non-zeros", "Our error", *names, "Speed-up, equal", "Speed-up, 1e-6")
     for name in args.data if args.folder else ["Gaussian, 20,000 x 50"]:
         X, y = load(args.folder, name) if args.folder else gaussians(20_000, 50)
         for share in args.shares:

@@ -11,7 +11,7 @@ from dualsets._model.perturbations import Perturbation
 from dualsets._model.spaces import Difference
 from dualsets._model.spec import Spec
 from dualsets._rows.base import Block, PerBlock, Summary
-from dualsets._rows.moments import class_weights
+from dualsets._rows.moments import class_totals, class_weights
 from dualsets._sets.error_bars import Aim, ErrorBars
 from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array, Matrix
@@ -66,12 +66,12 @@ def bound_rows(perturbation: Perturbation | None, spec: Spec, candidate: Candida
         aim = candidate.aim or perturbation.bars.aim_at(coef)
         by_row = None if aim.by_row is None else rows.scatter(aim.by_row)
         bars, radii = perturbation.by_blocks(rows)
-    state, (sums, room, full, edges) = rows.sweep(
+    state, (sums, room, full) = rows.sweep(
         survey, candidate.slopes, scores, radii, coef=coef, domain=domain, bars=bars
     )
     intercept, margin = offsets.held(candidate.intercept, candidate.margin)
     if ties:
-        intercept, margin = break_ties(spec, full, edges.value, intercept, margin)
+        intercept, margin = break_ties(spec, state, full, intercept, margin)
 
     slopes, (loss, class_sums) = rows.sweep(
         _measure,
@@ -119,5 +119,5 @@ def _measure(
 def _weights(block: Block, slopes: Array, loss: Loss, factor: float) -> tuple[Array, Summary]:
     """α for factor·slopes, with the sums c± = Σ pᵢ ℓ*(aᵢ)."""
     slopes = slopes if factor == 1 else factor * slopes
-    levels = class_weights(block, block.p * loss.conjugate(slopes)).sum(axis=1)
+    levels = class_totals(block, block.p * loss.conjugate(slopes))
     return block.p * slopes * INSIDE, (levels,)

@@ -13,7 +13,7 @@ from dualsets._losses.base import Loss
 from dualsets._model.flips import LabelFlips, largest_slope
 from dualsets._model.spec import Spec
 from dualsets._rows.base import Block, Summary
-from dualsets._rows.moments import class_weights
+from dualsets._rows.moments import class_totals
 from dualsets._utils.types import Array
 
 
@@ -89,4 +89,4 @@ def _levels(block: Block, state: Array, loss: Loss, factor: float) -> tuple[None
     rest = 1 - factor * q
     a = (factor * (1 - q) * a / np.where(rest > 0, rest, 1.0)).clip(*loss.conjugate_domain)
     costs = rest * loss.conjugate(a) + factor * q * loss.conjugate(b)
-    return None, (class_weights(block, block.p * costs).sum(axis=1),)
+    return None, (class_totals(block, block.p * costs),)

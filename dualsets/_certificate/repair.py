@@ -6,7 +6,7 @@ import numpy as np
 
 from dualsets._model.offsets import Offsets
 from dualsets._model.spec import Spec
-from dualsets._rows.base import Block, Largest, Summary
+from dualsets._rows.base import Block, Largest, PerBlock, Summary
 from dualsets._rows.moments import class_weights
 from dualsets._sets.error_bars import ErrorBars
 from dualsets._utils.numerics import MASS_ROUNDING
@@ -30,13 +30,24 @@ def survey(
         signed_scores -= bars.support(radii, coef)
     slopes = slopes.clip(*domain)
     sides = class_weights(block, block.p)
-    full = slopes > (domain[0] + domain[1]) / 2 if np.isfinite(domain).all() else slopes >= domain[1]
-    sums = [(sides * values).sum(axis=1) for values in (slopes, _room(slopes, domain), full)]
+    sums = [(sides * values).sum(axis=1) for values in (slopes, _room(slopes, domain), _full(slopes, domain))]
+    return (slopes, signed_scores), tuple(sums)
+
+
+def _full(slopes: Array, domain: Domain) -> np.ndarray:
+    """The rows that are nearer the top of the domain. It matters only if both ends are finite."""
+    return slopes > (float(domain[0]) + float(domain[1])) / 2
+
+
+def _edges(block: Block, state: tuple[Array, Array], domain: Domain) -> tuple[None, Summary]:
+    """By class, the greatest signed score of the full rows, and minus the least of the others."""
+    (slopes, signed_scores), sides = state, np.array([block.y > 0, block.y < 0])
+    full = _full(slopes, domain)
     edges = [
-        np.where((sides > 0) & rows, sign * signed_scores, -np.inf).max(axis=1)
+        np.where(sides & rows, sign * signed_scores, -np.inf).max(axis=1)
         for rows, sign in ((full, 1), (~full, -1))
     ]
-    return (slopes, signed_scores), (*sums, Largest(np.array(edges)))
+    return None, (Largest(np.array(edges)),)
 
 
 def _room(slopes: Array, domain: Domain) -> Array:
@@ -94,18 +105,25 @@ def _common_sum(sums: Array, room: Array) -> float:
     return float(min(sums.mean(), sums[lesser] + room[lesser]))
 
 
-def break_ties(spec: Spec, full: Array, edges: Array, intercept: float, margin: float) -> tuple[float, float]:
+def break_ties(
+    spec: Spec, state: PerBlock, full: Array, intercept: float, margin: float
+) -> tuple[float, float]:
     """Where a whole interval of b or ρ is optimal, take its middle, or its finite end if it has only one.
 
     That happens when every row sits on a straight piece of the loss, and the rows on the steep piece (of
-    weight `full`) balance the objective exactly. `edges` holds their greatest signed score, and minus the
-    least of the others. The middle is libsvm's choice. At ν_max, where ρ has no upper limit, it is the least.
+    weight `full`) balance the objective exactly. `state` and `full` are from `survey`.
+    The middle is libsvm's choice. At ν_max, where ρ has no upper limit, it is the least.
     """
     offsets, masses, (low, high) = spec.offsets, spec.data.masses, spec.loss.conjugate_domain
-    if not np.isfinite([low, high]).all():
+    if high - low == np.inf:
+        return intercept, margin
+    pulls = high * full + low * (masses - full)
+    rounding = 2 * MASS_ROUNDING * np.abs(pulls).max()
+    balanced = [abs(signs @ pulls - total) <= rounding for signs, total in offsets.sums]
+    if not any(balanced):
         return intercept, margin
     flat_until, steep_from = spec.loss._saturation
-    pulls = high * full + low * (masses - full)
+    edges = spec.space.rows.sweep(_edges, state, reads_rows=False, domain=(low, high))[1][0].value
     # The intervals of u± = ρ ∓ b over which no row leaves its piece.
     lower = np.array([edge + steep_from if edge > -np.inf else -np.inf for edge in edges[0]])
     upper = np.array([flat_until - edge if edge > -np.inf else np.inf for edge in edges[1]])
@@ -113,12 +131,11 @@ def break_ties(spec: Spec, full: Array, edges: Array, intercept: float, margin: 
     if offsets.geometric and high * masses.min() <= 1 + MASS_ROUNDING:
         upper = np.where(lower <= upper, np.inf, upper)
 
-    def choose(signs: Array, total: float, current: float) -> float:
+    def choose(signs: Array, balanced: bool, current: float) -> float:
         start = np.where(signs > 0, lower, -upper)[signs != 0].max()
         end = np.where(signs > 0, upper, -lower)[signs != 0].min()
         ends = [value for value in (start, end) if np.isfinite(value)]
-        balanced = abs(signs @ pulls - total) <= 2 * MASS_ROUNDING * np.abs(pulls).max()
         return sum(ends) / len(ends) if balanced and ends and np.inf > start <= end > -np.inf else current
 
-    shifts = zip(offsets.sums, offsets.to_shifts(intercept, margin), strict=True)
-    return offsets.from_shifts([choose(*each, shift) for each, shift in shifts])
+    shifts = zip(offsets.sums, balanced, offsets.to_shifts(intercept, margin), strict=True)
+    return offsets.from_shifts([choose(each.signs, tied, shift) for each, tied, shift in shifts])

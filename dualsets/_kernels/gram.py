@@ -99,7 +99,8 @@ class Gram(Stored):
         Nor do those where a vector is, to rounding, one multiple of the weights of a `known` product.
         """
         if known is not None and (shared := (known.weights != 0) & (weights != 0)).any():
-            ratio = np.median(weights[shared] / known.weights[shared])
+            ratios = weights[shared] / known.weights[shared]
+            ratio = np.partition(ratios, len(ratios) // 2)[len(ratios) // 2]
             rest = weights - ratio * known.weights
             rest[np.abs(rest) <= 1e-13 * np.abs(weights)] = 0
             if np.count_nonzero(rest) < np.count_nonzero(weights):

@@ -55,6 +55,8 @@ class Regularizer(Stored, ABC):
         """The Euclidean distance from v to where R* is 0, which is where w = 0 is the best reply."""
         if v.coordinates is None or not self.norm_penalty:
             return max(v.length - self.norm_penalty, 0.0)
+        if self.distance(v) <= self.norm_penalty:
+            return 0.0
         prox = self.norm._prox(v.coordinates, np.ones(len(v.coordinates)), Price(self.norm_penalty))
         return Vector.of(prox.point).length
 

@@ -17,6 +17,7 @@ from dualsets._model.regularizers import Vector
 from dualsets._rows.base import Block, PerBlock, Rows
 from dualsets._rows.columns import Columns
 from dualsets._rows.far import near_moments
+from dualsets._rows.matrix import weighted_sums
 from dualsets._rows.moments import Moments, class_weights
 from dualsets._rows.source import Data
 from dualsets._utils.numerics import EPS
@@ -173,7 +174,7 @@ class ColumnSpace(Space):
 
     @staticmethod
     def class_sums(block: Block, alpha: Array) -> Array:
-        return class_weights(block, alpha) @ block.load()
+        return weighted_sums(class_weights(block, alpha), block.load())
 
     def difference(self, alpha: Any, sums: Array, product: Product | None) -> Difference:
         v = sums[0] - sums[1]

@@ -25,7 +25,21 @@ def squared_distances(X: Matrix, center: Array) -> Array:
     """‖xᵢ − center‖² for each row. Sparse rows get it to the rounding of their squared norms."""
     if not sparse.issparse(X):
         return squared_norms(X - center)
-    return np.maximum(squared_norms(X) - 2 * (X @ center) + center @ center, 0)
+    if X.nnz < _COMPILED_FROM:
+        terms = squared_norms(X) - 2 * (X @ center)
+    else:
+        from dualsets._rows.sparse_loops import distance_terms
+
+        terms = distance_terms(X.indptr, X.indices, X.data, center)
+    return np.maximum(terms + center @ center, 0)
+
+
+def weighted_sums(weights: Array, X: Matrix) -> Array:
+    """weights @ X, for a few lines of weights. SciPy is quicker at one at a time."""
+    if not sparse.issparse(X):
+        return weights @ X
+    columns = X.T
+    return np.array([columns @ line for line in weights])
 
 
 def inner_products(A: Matrix, B: Matrix) -> Array:
@@ -40,7 +54,7 @@ def column_deviations(X: Matrix, p: Array, center: Array) -> tuple[Array, Array]
         deviations = X - center
         return p @ deviations, p @ np.square(deviations, out=deviations)
     # Sums about 0 are three times as quick, and keep their digits unless a centre dwarfs its column's spread.
-    first, second = p @ X, p @ squared(X)
+    first, second = _column_powers(X, p)
     about_center = second - center * (2 * first - p.sum() * center)
     if np.all(about_center >= _CANCELLATION * second):
         return first - p.sum() * center, about_center
@@ -54,6 +68,14 @@ def column_deviations(X: Matrix, p: Array, center: Array) -> tuple[Array, Array]
         by_column(weights * deviations) - absent * center,
         by_column(weights * deviations**2) + absent * center**2,
     )
+
+
+def _column_powers(X: Matrix, p: Array) -> Array:
+    if X.nnz < _COMPILED_FROM:
+        return np.array([p @ X, p @ squared(X)])
+    from dualsets._rows.sparse_loops import column_powers
+
+    return column_powers(X.indptr, X.indices, X.data, p, X.shape[1]).T
 
 
 def subtract_row(X: Matrix, row: Array) -> Matrix:
@@ -84,7 +106,7 @@ def gram_with_border(X: Matrix, index: Index, weights: Array, border: Array) -> 
         rows = scale_rows(X[index], roots)
         gram[:d, :d] = dense(rows.T @ rows) / 2
     else:
-        from dualsets._rows.sparse_gram import add_half_gram
+        from dualsets._rows.sparse_loops import add_half_gram
 
         add_half_gram(X.indptr, X.indices, X.data, index, weights, gram)
     return gram + gram.T

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from dualsets._rows.base import Block, Rows, Summary
-from dualsets._rows.matrix import column_deviations, scale_columns, subtract_row
+from dualsets._rows.matrix import column_deviations, scale_columns, subtract_row, weighted_sums
 from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array
 from dualsets._utils.validation import LARGEST
@@ -80,17 +80,28 @@ def recenter(rows: Rows, moments: Moments) -> tuple[Rows, Moments, Array]:
 
 
 def class_weights(block: Block, values: Array) -> Array:
-    """Two rows: `values` on the positive class, and on the negative one."""
-    return np.where([block.y > 0, block.y < 0], values, 0.0)
+    """Two rows: finite `values` on the positive class, and on the negative one."""
+    # np.where would wait on a branch for each row.
+    sides = np.empty((2, len(values)))
+    np.multiply(values, block.y > 0, out=sides[0])
+    np.subtract(values, sides[0], out=sides[1])
+    return sides
+
+
+def class_totals(block: Block, values: Array) -> Array:
+    """The sums of `values`, which may be infinite, over the positive class and over the negative one."""
+    if np.isfinite(values).all():
+        return class_weights(block, values).sum(axis=1)
+    return np.array([values[block.y > 0].sum(), values[block.y < 0].sum()])
 
 
 def _masses(block: Block) -> tuple[None, Summary]:
-    return None, (class_weights(block, block.p).sum(axis=1),)
+    return None, (class_totals(block, block.p),)
 
 
 def _class_sums(block: Block) -> tuple[None, Summary]:
     weights = class_weights(block, block.p)
-    return None, (weights.sum(axis=1), weights @ block.load())
+    return None, (weights.sum(axis=1), weighted_sums(weights, block.load()))
 
 
 def _deviations(block: Block, center: Array) -> tuple[None, Summary]:

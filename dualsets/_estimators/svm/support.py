@@ -40,8 +40,10 @@ class Support(Stored):
         """From each pair's dual weights."""
         codes, n_classes = training.codes, len(training.classes)
         expansions = [fit.expansion() for fit in fits]
-        rows = np.unique(np.concatenate([numbers for numbers, _ in expansions]))
-        rows = rows[np.argsort(codes[rows], kind="stable")]
+        used = np.zeros(len(codes), dtype=bool)
+        for numbers, _ in expansions:
+            used[numbers] = True
+        rows = np.concatenate([np.flatnonzero(used & (codes == code)) for code in range(n_classes)])
         places = np.empty(len(codes), dtype=np.intp)
         places[rows] = np.arange(len(rows))
         weights = np.zeros((n_classes - 1, len(rows)))

@@ -6,15 +6,14 @@ offset that is fitted.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import chain, islice, repeat
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import lapack
 
-from dualsets._solvers.coordinate.loops import add_chosen_gram, sweep_columns, sweep_matrix
-from dualsets._utils.types import Array, Index, Matrix
+from dualsets._solvers.coordinate.design import Design
+from dualsets._solvers.coordinate.loops import column_products, combine_columns, sweep_columns, sweep_matrix
+from dualsets._utils.types import Array, Index
 
 # The most columns whose Hessian is formed.
 _MATRIX_COLUMNS = 2500
@@ -75,22 +74,24 @@ class Explicit(Hessian):
 class Implicit(Hessian):
     """Through the sparse columns, with Anderson's extrapolation (Bertrand and Massias, AISTATS 2021)."""
 
-    def __init__(self, columns: sparse.csc_array, curvatures: Array, coupling: Array, penalty: float) -> None:
-        columns.data *= np.sqrt(curvatures).take(columns.indices)
-        self._columns, self._transpose, self._coupling, self._penalty = columns, columns.T, coupling, penalty
-        squares = np.add.reduceat(np.square(columns.data), columns.indptr[:-1])
+    def __init__(
+        self, design: Design, chosen: Index, curvatures: Array, coupling: Array, penalty: float
+    ) -> None:
+        self._design, self._chosen, self._curvatures = design, chosen, curvatures
+        self._coupling, self._penalty = coupling, penalty
+        self._columns, squares = design.scaled_columns(chosen, curvatures)
         self.diagonal = _damped(squares - np.square(coupling).sum(axis=1), squares, penalty)
 
     def descend(self, x: Array, gradient: Array, weight: float) -> Iterator[tuple[Array, Array]]:
-        parts = *_unsigned(self._columns), self._coupling, self.diagonal
+        parts = *self._columns, self._coupling, self.diagonal
         for number, count in enumerate(chain([_FIRST_SWEEPS], repeat(_SWEEPS))):
             path = np.tile(x, (count + 1, 1))
-            image: Array = np.zeros(self._columns.shape[0])
+            image: Array = np.zeros(len(self._curvatures))
             value = sweep_columns(*parts, gradient, self._penalty, weight, image, path)
             new: Array = path[-1]
             if count == _SWEEPS:
                 move: Array = (guess := self._extrapolated(path[1:])) - x
-                moved, shifts = self._columns @ move, move @ self._coupling
+                moved, shifts = self._image(move), move @ self._coupling
                 curve = moved @ moved - shifts @ shifts + self._penalty * (move @ move)
                 if gradient @ move + curve / 2 + weight * (np.abs(guess) - np.abs(x)).sum() < value:
                     new, image = guess, moved
@@ -99,19 +100,23 @@ class Implicit(Hessian):
             if number >= _PATIENCE:
                 drift: Array = np.abs(path[-1] - path[-3]) * np.sqrt(self.diagonal)
                 move = self._settle(x, gradient, weight, drift)
-                x, gradient = x + move, gradient + self._product(move, self._columns @ move)
+                x, gradient = x + move, gradient + self._product(move, self._image(move))
+
+    def _image(self, move: Array) -> Array:
+        return combine_columns(*self._columns, move, len(self._curvatures))
 
     def _product(self, move: Array, image: Array) -> Array:
-        return self._transpose @ image - self._coupling @ (move @ self._coupling) + self._penalty * move
+        coupled = self._coupling @ (move @ self._coupling)
+        return column_products(*self._columns, image) - coupled + self._penalty * move
 
     def _settle(self, x: Array, gradient: Array, weight: float, speeds: Array) -> Array:
         """A move of the coordinates that still drift most, by their own matrix.
 
         Rare columns in the same few rows all but repeat each other, and would drift for hundreds of passes.
         """
-        block, move = np.argsort(-speeds)[:_BLOCK], np.zeros(len(x))
-        columns = self._columns[:, block]
-        hessian = Explicit((columns.T @ columns).toarray(), self._coupling[block], self._penalty)
+        block, move = np.argpartition(-speeds, min(_BLOCK, len(x) - 1))[:_BLOCK], np.zeros(len(x))
+        gram = self._design.gram(self._chosen[block], self._curvatures)
+        hessian = Explicit(gram, self._coupling[block], self._penalty)
         *_, (new, _) = islice(hessian.descend(x[block], gradient[block], weight), _BLOCK_POINTS)
         move[block] = new - x[block]
         return move
@@ -126,54 +131,12 @@ class Implicit(Hessian):
         return np.where(guess * np.sign(path[-1]) > 0, guess, 0.0)
 
 
-class Design:
-    """The rows, which give the Hessian on any of their columns in the form that is the cheaper."""
-
-    def __init__(self, X: Matrix) -> None:
-        self.X = X
-
-    @cached_property
-    def _by_columns(self) -> sparse.csc_array:
-        return self.X.tocsc()
-
-    @cached_property
-    def _counts(self) -> Index:
-        return np.bincount(self.X.indices, minlength=self.X.shape[1])
-
-    def ordered(self, chosen: Index) -> Index:
-        """The fullest columns first. Loops over short ones are twice as fast if their lengths repeat."""
-        return chosen[np.argsort(-self._counts[chosen], kind="stable")] if sparse.issparse(self.X) else chosen
-
-    def hessian(self, chosen: Index, curvatures: Array, coupling: Array, penalty: float) -> Hessian:
-        X, k = self.X, len(chosen)
-        if not sparse.issparse(X):
-            if k > _MATRIX_COLUMNS:
-                return Implicit(sparse.csc_array(X[:, chosen]), curvatures, coupling, penalty)
-            return Explicit(_dense_gram(X, chosen, curvatures), coupling, penalty)
-        entries = self._counts[chosen].sum()
-        # The products within each row, and factorizations, which BLAS does some 30 times as fast.
-        if k > _MATRIX_COLUMNS or entries**2 / X.shape[0] / 2 + k**3 / 30 > _MATRIX_PASSES * entries:
-            return Implicit(self._by_columns[:, chosen], curvatures, coupling, penalty)
-        places, half = np.full(X.shape[1], -1), np.zeros((k, k))
-        places[chosen] = np.arange(k)
-        add_chosen_gram(*_unsigned(X), curvatures, places, half)
-        return Explicit(half + half.T - np.diag(half.diagonal()), coupling, penalty)
-
-
-def _dense_gram(X: Array, chosen: Index, weights: Array) -> Array:
-    """By blocks of rows, so that X is never copied whole."""
-    gram, length = np.zeros((len(chosen), len(chosen))), max(2**16 // len(chosen), 1024)
-    for span in (slice(start, start + length) for start in range(0, len(X), length)):
-        rows = X[span].take(chosen, axis=1)
-        rows *= np.sqrt(weights[span, None])
-        gram += rows.T @ rows
-    return gram
+def hessian_on(design: Design, chosen: Index, curvatures: Array, coupling: Array, penalty: float) -> Hessian:
+    """In the form that is the cheaper."""
+    if len(chosen) > _MATRIX_COLUMNS or design.gram_passes(chosen) > _MATRIX_PASSES:
+        return Implicit(design, chosen, curvatures, coupling, penalty)
+    return Explicit(design.gram(chosen, curvatures), coupling, penalty)
 
 
 def _damped(diagonal: Array, squares: Array, penalty: float) -> Array:
     return np.maximum(diagonal, 0) + _DAMPING * squares + penalty + np.finfo(float).tiny
-
-
-def _unsigned(X: Matrix) -> tuple[np.ndarray, np.ndarray, Array]:
-    """A compressed matrix's arrays. With signed indices, Numba would test each for counting from the end."""
-    return X.indptr.view(f"u{X.indptr.itemsize}"), X.indices.view(f"u{X.indices.itemsize}"), X.data

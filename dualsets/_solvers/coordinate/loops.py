@@ -83,3 +83,50 @@ def add_chosen_gram(
             line, scaled = out[kept[first]], weights[row] * entries[first]
             for second in range(first + 1):
                 line[kept[second]] += scaled * entries[second]
+
+
+@compiled(fastmath=_FAST)
+def gather_columns(
+    starts: np.ndarray,
+    rows: np.ndarray,
+    values: Array,
+    chosen: Index,
+    factors: Array,
+    new_starts: np.ndarray,
+    new_rows: np.ndarray,
+    new_values: Array,
+) -> Array:
+    """Copy some CSC columns, with each row times its factor. Returns their squared norms."""
+    squares, place = np.empty(len(chosen)), np.uint64(0)
+    for j in range(len(chosen)):
+        total = 0.0
+        for k in range(starts[chosen[j]], starts[chosen[j] + 1]):
+            value = values[k] * factors[rows[k]]
+            new_rows[place], new_values[place] = rows[k], value
+            total, place = total + value * value, place + np.uint64(1)
+        new_starts[j + 1], squares[j] = place, total
+    return squares
+
+
+@compiled(fastmath=_FAST)
+def combine_columns(starts: np.ndarray, rows: np.ndarray, values: Array, x: Array, n_rows: int) -> Array:
+    """A @ x for A in CSC form. Zeros in x cost nothing."""
+    image = np.zeros(n_rows)
+    for j in range(len(x)):
+        factor = x[j]
+        if factor != 0:
+            for k in range(starts[j], starts[j + 1]):
+                image[rows[k]] += factor * values[k]
+    return image
+
+
+@compiled(fastmath=_FAST)
+def column_products(starts: np.ndarray, rows: np.ndarray, values: Array, image: Array) -> Array:
+    """Aᵀ @ image."""
+    products = np.empty(len(starts) - 1)
+    for j in range(len(products)):
+        total = 0.0
+        for k in range(starts[j], starts[j + 1]):
+            total += values[k] * image[rows[k]]
+        products[j] = total
+    return products

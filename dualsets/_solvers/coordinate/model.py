@@ -5,7 +5,8 @@ from itertools import islice
 import numpy as np
 
 from dualsets._model.regularizers import Regularizer
-from dualsets._solvers.coordinate.hessians import Design
+from dualsets._solvers.coordinate.design import Design
+from dualsets._solvers.coordinate.hessians import hessian_on
 from dualsets._utils.types import Array, Index
 
 # The most points that are taken from one descent.
@@ -37,7 +38,7 @@ class Model:
             self._coupling[:, side] = ((curvatures * line) @ design.X)[chosen] / self._roots[side]
         self._x: Array = coef[chosen]
         self._gradient: Array = regularizer.penalty * self._x - v[chosen] - self._coupling @ self._pulls
-        self._hessian = design.hessian(chosen, curvatures, self._coupling, regularizer.penalty)
+        self._hessian = hessian_on(design, chosen, curvatures, self._coupling, regularizer.penalty)
 
     def minimize(self, accuracy: float, enough: float) -> tuple[Array, Array]:
         """The changes of w and of the shifts, once the slack is down to the share `accuracy`, or `enough`."""

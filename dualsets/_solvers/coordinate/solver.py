@@ -14,7 +14,7 @@ from dualsets._certificate.certify import objective_size
 from dualsets._model.regularizers import Vector
 from dualsets._model.spaces import ColumnSpace
 from dualsets._model.spec import Spec
-from dualsets._solvers.coordinate.hessians import Design
+from dualsets._solvers.coordinate.design import Design
 from dualsets._solvers.coordinate.model import Model
 from dualsets._solvers.settings import Settings
 from dualsets._utils.numerics import EPS
@@ -49,7 +49,7 @@ class _Point:
 class _Objective:
     def __init__(self, spec: Spec[ColumnSpace]) -> None:
         self.spec, block, sums = spec, spec.space.block, spec.offsets.sums
-        self.design, self.y, self.p = Design(block.load()), block.y, block.p
+        self.design, self.y, self.p = Design.of(block.load()), block.y, block.p
         # A row for each shift: what it adds to the rows' z.
         self.signs = np.reshape([each.on(block.y) for each in sums], (len(sums), len(block.y)))
         self.totals = np.array([each.total for each in sums])
@@ -61,7 +61,7 @@ class _Objective:
         with np.errstate(over="ignore", invalid="ignore"):
             loss = float(self.p @ self.spec.loss.value(z))
             value = loss - self.totals @ shifts + self.spec.regularizer.value(Vector.of(coef))
-        return _Point(coef, shifts, z, loss, float(np.nan_to_num(value, nan=np.inf, posinf=np.inf)))
+        return _Point(coef, shifts, z, loss, np.inf if np.isnan(value) else float(value))
 
     def start(self, settings: Settings) -> _Point:
         """The better of w = 0 and the solution to start from."""

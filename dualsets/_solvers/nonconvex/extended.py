@@ -13,7 +13,7 @@ from dualsets._model.functions import LinearFunction
 from dualsets._model.spaces import ColumnSpace
 from dualsets._model.spec import Spec
 from dualsets._rows.matrix import bordered_gram, scale_columns
-from dualsets._rows.moments import class_weights
+from dualsets._rows.moments import class_totals
 from dualsets._sets.cloud import fill
 from dualsets._solvers.nonconvex.simplex import Hulls, Simplex
 from dualsets._solvers.nonconvex.smoothing import smoothed_points
@@ -83,7 +83,7 @@ def extend(spec: Spec[ColumnSpace], settings: Settings) -> Extended:
     intercept = _intercept(hulls, block.y * scores)
     # Along a discrete feature, most rows can lie on the boundary itself, where rounding picks their class.
     right = block.y * (scores + intercept) > 1e-9 * np.linalg.norm(w * scales)
-    accuracy = float(np.mean(class_weights(block, block.p * right).sum(axis=1) / spec.data.masses))
+    accuracy = float(np.mean(class_totals(block, block.p * right) / spec.data.masses))
     alpha = rows.gather(rows.split(alpha))
     return Extended(spec.space.function(w, intercept), depth, accuracy, alpha, n_iter, settled)
 
