@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.spatial.distance import cdist
 
 from dualsets._rows.columns import narrowed
 from dualsets._utils.types import Array, Index, Matrix
@@ -10,6 +11,8 @@ from dualsets._utils.types import Array, Index, Matrix
 _COMPILED_FROM = 200_000
 # A difference below this share of its terms has lost too many digits.
 _CANCELLATION = 0.01
+# NumPy loops slowly along rows of up to this many entries, so they are written by columns.
+_SHORT_ROWS = 16
 
 
 def dense(X: Matrix) -> Array:
@@ -24,7 +27,7 @@ def squared_norms(X: Matrix) -> Array:
 def squared_distances(X: Matrix, center: Array) -> Array:
     """‖xᵢ − center‖² for each row. Sparse rows get it to the rounding of their squared norms."""
     if not sparse.issparse(X):
-        return squared_norms(X - center)
+        return cdist(center[None], X, "sqeuclidean")[0]
     if X.nnz < _COMPILED_FROM:
         terms = squared_norms(X) - 2 * (X @ center)
     else:
@@ -93,12 +96,13 @@ def bordered_gram(X: Matrix, index: Index, weights: Array, last: Array) -> Array
 def gram_with_border(X: Matrix, index: Index, weights: Array, border: Array) -> Array:
     """Σ weightsᵢ·uᵢuᵢᵀ over the rows at a rising `index`, where uᵢ is xᵢ followed by a column of `border`."""
     roots, d = np.sqrt(weights), X.shape[1]
-    border = (roots * border).T
     if not sparse.issparse(X):
-        rows = np.empty((len(index), d + border.shape[1]))
-        np.multiply(X if len(index) == len(X) else X[index], roots[:, None], out=rows[:, :d])
-        rows[:, d:] = border
-        return rows.T @ rows
+        rows = X if len(index) == len(X) else X.take(index, axis=0)
+        lines = np.empty((d + len(border), len(index)), order="C" if d <= _SHORT_ROWS else "F")
+        np.multiply(rows.T, roots, out=lines[:d])
+        lines[d:] = roots * border
+        return lines @ lines.T
+    border = (roots * border).T
     gram, spread = np.zeros((d + border.shape[1],) * 2), np.zeros((X.shape[0], border.shape[1]))
     spread[index] = roots[:, None] * border
     gram[:d, d:], gram[d:, d:] = X.T @ spread, border.T @ border / 2
