@@ -156,7 +156,9 @@ class ColumnSpace(Space):
     @cached_property
     def _near_scales(self) -> Array:
         """`scales` without the far rows."""
-        mean, variance = near_moments(self.rows, self.moments)
+        if not self.moments.may_have_far:
+            return self.scales
+        mean, variance = near_moments(self.rows, self.moments.mean, self.moments.variance)
         return np.sqrt(variance + (0 if self.centred else mean**2))
 
     @cached_property

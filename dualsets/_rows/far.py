@@ -4,7 +4,6 @@ import numpy as np
 
 from dualsets._rows.base import Block, Rows, Summary
 from dualsets._rows.matrix import column_deviations, squared_distances
-from dualsets._rows.moments import Moments
 from dualsets._utils.types import Array
 
 # A far row is over _FAR times as far from the mean as all but the farthest _SHARE of the weight.
@@ -31,9 +30,9 @@ def far_limit(histogram: Array) -> float:
     return 2.0 ** (last + _LEAST_EXPONENT) if _SWAMPING**2 * sums[last] < sums[-1] else np.inf
 
 
-def near_moments(rows: Rows, moments: Moments) -> tuple[Array, Array]:
-    """Each column's mean and variance without the far rows, unless the others are all one point."""
-    mean, variance, shares = moments.mean, moments.variance, None
+def near_moments(rows: Rows, mean: Array, variance: Array) -> tuple[Array, Array]:
+    """The columns' `mean` and `variance` without the far rows, unless the others are all one point."""
+    shares = None
     for _ in range(ROUNDS):
         state, (counts,) = rows.sweep(_measure, shares, center=mean)
         if (limit := far_limit(counts)) == np.inf:

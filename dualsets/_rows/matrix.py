@@ -19,6 +19,12 @@ def dense(X: Matrix) -> Array:
     return X.toarray() if sparse.issparse(X) else X
 
 
+def rows_at(X: Matrix, index: Index) -> Matrix:
+    """X[index]. `take` is several times faster, but first copies all of an array of any other layout."""
+    plain = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.flags.aligned
+    return X.take(index, axis=0) if plain else X[index]
+
+
 def squared_norms(X: Matrix) -> Array:
     """‖xᵢ‖² for each row."""
     return squared(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
@@ -73,6 +79,15 @@ def column_deviations(X: Matrix, p: Array, center: Array) -> tuple[Array, Array]
     )
 
 
+def deviations_both_ways(X: Matrix, p: Array, center: Array) -> tuple[Array, Array, Array]:
+    """`column_deviations` and `squared_distances`, which on dense rows share their squares."""
+    if sparse.issparse(X):
+        return *column_deviations(X, p, center), squared_distances(X, center)
+    deviations = X - center
+    first, squares = p @ deviations, np.square(deviations, out=deviations)
+    return first, p @ squares, squares @ np.ones(len(center))
+
+
 def _column_powers(X: Matrix, p: Array) -> Array:
     if X.nnz < _COMPILED_FROM:
         return np.array([p @ X, p @ squared(X)])
@@ -97,7 +112,7 @@ def gram_with_border(X: Matrix, index: Index, weights: Array, border: Array) -> 
     """Σ weightsᵢ·uᵢuᵢᵀ over the rows at a rising `index`, where uᵢ is xᵢ followed by a column of `border`."""
     roots, d = np.sqrt(weights), X.shape[1]
     if not sparse.issparse(X):
-        rows = X if len(index) == len(X) else X.take(index, axis=0)
+        rows = X if len(index) == len(X) else rows_at(X, index)
         lines = np.empty((d + len(border), len(index)), order="C" if d <= _SHORT_ROWS else "F")
         np.multiply(rows.T, roots, out=lines[:d])
         lines[d:] = roots * border

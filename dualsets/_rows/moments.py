@@ -6,7 +6,14 @@ from functools import partial
 import numpy as np
 
 from dualsets._rows.base import Block, Rows, Summary
-from dualsets._rows.matrix import column_deviations, scale_columns, subtract_row, weighted_sums
+from dualsets._rows.far import far_limit, histogram
+from dualsets._rows.matrix import (
+    column_deviations,
+    deviations_both_ways,
+    scale_columns,
+    subtract_row,
+    weighted_sums,
+)
 from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array
 from dualsets._utils.validation import LARGEST
@@ -17,28 +24,37 @@ _NEGLIGIBLE = (EPS / LARGEST) ** 2
 
 @dataclass(frozen=True)
 class Moments:
-    """The weighted mean and variance of each column, and the mean of each class, positive first."""
+    """The weighted mean and variance of each column, and the mean of each class, positive first.
+
+    Unless the rows are known to have none, they `may_have_far` ones that swamp the others.
+    """
 
     mean: Array
     variance: Array
     class_means: Array
+    may_have_far: bool = True
 
     @classmethod
     def of(cls, rows: Rows) -> "Moments":
         _, (masses, sums) = rows.sweep(_class_sums)
-        return cls(*column_moments(rows, sums.sum(axis=0)), sums / masses[:, None])
+        _, (first, second, counts) = rows.sweep(_spreads, center=(rough := sums.sum(axis=0)))
+        return cls(*_refined(rows, rough, first, second), sums / masses[:, None], far_limit(counts) < np.inf)
 
 
-def column_moments(
-    rows: Rows, rough: Array | None = None, *, may_be_point: bool = False
-) -> tuple[Array, Array]:
-    """Each column's mean and variance, refined from a `rough` mean. A constant column's variance is 0.
+def column_moments(rows: Rows, *, may_be_point: bool = False) -> tuple[Array, Array]:
+    """Each column's mean and variance. A constant column's variance is 0.
 
     Rows that differ too little to square are refused, unless they `may_be_point` and are of a usable size.
     """
-    if rough is None:
-        rough = rows.sweep(_class_sums)[1][1].sum(axis=0)
+    rough = rows.sweep(_class_sums)[1][1].sum(axis=0)
     _, (first, second) = rows.sweep(_deviations, center=rough)
+    return _refined(rows, rough, first, second, may_be_point)
+
+
+def _refined(
+    rows: Rows, rough: Array, first: Array, second: Array, may_be_point: bool = False
+) -> tuple[Array, Array]:
+    """From the moments about a `rough` mean."""
     mean, variance = rough + first, second - first**2
     variance[variance <= (EPS * mean) ** 2 + _NEGLIGIBLE] = 0
     if variance.max() >= LARGEST**-2:
@@ -106,3 +122,8 @@ def _class_sums(block: Block) -> tuple[None, Summary]:
 
 def _deviations(block: Block, center: Array) -> tuple[None, Summary]:
     return None, column_deviations(block.load(), block.p, center)
+
+
+def _spreads(block: Block, center: Array) -> tuple[None, Summary]:
+    first, second, squares = deviations_both_ways(block.load(), block.p, center)
+    return None, (first, second, histogram(squares, block.p))

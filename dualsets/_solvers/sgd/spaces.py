@@ -8,7 +8,7 @@ from scipy import sparse
 
 from dualsets._kernels.features import FourierMap
 from dualsets._kernels.gram import LARGEST_BLOCK, Gram
-from dualsets._rows.matrix import subtract_row
+from dualsets._rows.matrix import rows_at, subtract_row
 from dualsets._solvers.sgd.records import DENSE, KERNEL, SPARSE
 from dualsets._utils.types import Array, Index, Matrix
 
@@ -46,12 +46,9 @@ class Coordinates:
     def tiles(self, order: Index, directions: Array) -> Iterator[tuple[Tile, Array]]:
         """Tiles for steps on the rows `order`. Only a kernel has scores to go with them."""
         length = int(2**17 / max(self.X.size / self.X.shape[0], 1)) + 16
-        # `take` is several times faster than indexing, but would copy all of any other array.
-        contiguous = isinstance(self.X, np.ndarray) and self.X.flags.c_contiguous
         no_scores = np.empty((len(directions), 0))
         for start in range(0, len(order), length):
-            chosen = order[start : start + length]
-            rows = self.X.take(chosen, axis=0) if contiguous else self.X[chosen]
+            rows = rows_at(self.X, order[start : start + length])
             rows = rows if self.origin is None else subtract_row(rows, self.origin)
             for part in self.features.tiles(rows, np.float32) if self.features else [rows]:
                 yield Tile.of(part), no_scores
