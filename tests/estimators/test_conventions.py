@@ -102,6 +102,18 @@ def test_weights_are_auto_requested_where_scikit_learn_can(model, methods, monke
     assert asked == {(method, "sample_weight") for method in methods}
 
 
+@pytest.mark.skipif("enable_metadata_auto_requests" not in get_config(), reason="needs scikit-learn 1.10")
+@pytest.mark.parametrize("Search", [GridSearchCV, ds.PathSearchCV])
+@pytest.mark.parametrize("name", ["sample_weight", "error_bars"])
+def test_weights_and_error_bars_arrive_with_no_request(Search, name):
+    values, grid = np.arange(70) % 3 / 10, {"uncertaintysetclassifier__radius": [1.0, 2.0]}
+    with config_context(enable_metadata_routing=True):
+        search = Search(make_pipeline(Classifier()), grid, cv=2).fit(X, Y, **{name: values})
+    found = search.best_estimator_[-1]
+    assert_allclose(found.coef_, clone(found).fit(X, Y, **{name: values}).coef_)
+    assert not np.allclose(found.coef_, clone(found).fit(X, Y).coef_, rtol=1e-3)
+
+
 @pytest.mark.skipif("sparse_interface" not in get_config(), reason="scikit-learn has no such setting")
 @pytest.mark.parametrize(("name", "kind"), [("sparray", sparse.sparray), ("spmatrix", sparse.spmatrix)])
 def test_sparse_attributes_follow_the_configured_interface(name, kind):

@@ -119,7 +119,7 @@ def test_the_slope_is_near_that_of_real_leave_one_out():
         left_out.append(other.decision_function(rows[[row]]) * unit / (1 + other.solution_.margin))
     slope = logit(model.predict_proba(rows[:1])[0, 1]) / model.decision_function(rows[:1])[0]
     real, naive = (
-        LogisticRegression(C=1e6, fit_intercept=False).fit(np.reshape(f, (-1, 1)), y).coef_[0, 0]
+        LogisticRegression(fit_intercept=False).fit(np.reshape(f, (-1, 1)), y, np.full(80, 1e6)).coef_[0, 0]
         for f in (left_out, model.decision_function(rows))
     )
     assert slope == pytest.approx(real, rel=0.25)
