@@ -12,7 +12,7 @@ from dualsets._model.spec import Spec
 from dualsets._solvers.settings import Settings
 from dualsets._solvers.trail import with_trail
 
-# How many points in a row may fail to narrow the gap by a tenth before rounding is taken to be the limit.
+# How many steps in a row may fail to narrow the gap by a tenth before rounding is taken to be the limit.
 _PATIENCE = 12
 # A native solver's gap must also be this small a share of what its classifier gains over w = 0.
 _CLEAR = 0.01
@@ -87,6 +87,8 @@ class Driver:
             solution, seen = certify(self.spec, candidate, self._given.tol), True
             if self._native:
                 solution = with_trail(self.spec, solution, candidate, self._given.start)
+            # Points of one step count once.
+            advanced = done + candidate.n_iter != self._n_iter
             self._n_iter = done + candidate.n_iter
             self._given.report(self._n_iter, solution.relative_gap)
             settled = self._settled(solution)
@@ -96,7 +98,7 @@ class Driver:
                 self._lowest = solution.primal_value, candidate
             if self._highest is None or solution.dual_value > self._highest[0]:
                 self._highest = solution.dual_value, candidate
-            stalled = 0 if solution.gap < 0.9 * least else stalled + 1
+            stalled = 0 if solution.gap < 0.9 * least else stalled + advanced
             least = min(least, solution.gap)
             if settled or stalled == _PATIENCE:
                 break

@@ -32,6 +32,8 @@ from dualsets._utils.types import Array
 MAX_STEPS = 1000
 # The Hessian is formed up to this many columns. Beyond, rows must be in memory for conjugate gradients.
 MAX_HESSIAN_COLUMNS = 8192
+# Far rows swamp a column if they multiply its RMS by this.
+_SWAMPED = 10.0
 
 
 def is_wide(spec: Spec) -> bool:
@@ -46,15 +48,19 @@ def newton_points(spec: Spec[ColumnSpace], settings: Settings) -> Iterator[Candi
     rows, wide, limit = spec.space.rows, is_wide(spec), settings.max_iter or MAX_STEPS
     d, objective = rows.n_columns, Objective.of(spec)
     theta, state, schedule = start_at(spec, objective, settings.start)
+    swamped = spec.space.scales > _SWAMPED * spec.space.units
 
-    def candidate(n_iter: int) -> Candidate:
+    def candidates(n_iter: int) -> Iterator[Candidate]:
         slopes, _ = rows.sweep(multipliers, state, reads_rows=False)
         w, aim = objective.finish(theta[:d]) if n_iter else (theta[:d], None)
-        return Candidate(w, theta[d], theta[d + 1], slopes, n_iter, aim=aim)
+        yield Candidate(w, theta[d], theta[d + 1], slopes, n_iter, aim=aim)
+        # An entry so small that a norm has removed it may still be what holds a far row in place.
+        if (spared := swamped & (w != theta[:d])).any():
+            yield Candidate(np.where(spared, theta[:d], w), theta[d], theta[d + 1], slopes, n_iter, aim=aim)
 
     if settings.start is not None and not spec.loss._smooth:
         # Along a path a hinge's multipliers often stay as they are.
-        yield candidate(0)
+        yield from candidates(0)
     move, multiplier, gap = Move(0.0, objective.envelope.at(theta, schedule.sigma)), 0.0, np.inf
     size = largest = peak = 0.0
 
@@ -76,7 +82,7 @@ def newton_points(spec: Spec[ColumnSpace], settings: Settings) -> Iterator[Candi
             # The gradient in w is −v, so far.
             near = settings.near and np.linalg.norm(gradient[:d]) < settings.near
             if gap <= settings.tol or fenchel_gap < 1e-3 * settings.tol * largest or near or n_iter == limit:
-                yield candidate(n_iter)
+                yield from candidates(n_iter)
         if n_iter == limit:
             return
 
