@@ -56,8 +56,8 @@ def certify(spec: Spec, candidate: Candidate, tol: float, *, changed: bool = Fal
 
     # w = 0 is optimal if a dual point whose v is free attains its value, or if the rows are all one point.
     trivial, certifiable = spec.trivial, not (changed or space.indefinite)
-    attained = trivial.value + levels.sum() <= MEETING * trivial.size + 1e-20 or not space.spread
-    overlap = bool(separation <= MEETING and attained and not changed)
+    attained = trivial.value + levels.sum() <= (MEETING * trivial.size or 1e-20) or not space.spread
+    overlap = bool(separation <= MEETING * trivial.faintness and attained and not changed)
     if overlap:
         coef, intercept, margin = np.zeros_like(coef), trivial.intercept, trivial.margin
         primal = trivial.value

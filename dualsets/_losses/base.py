@@ -14,7 +14,7 @@ from dualsets._losses.tabulated import Table
 from dualsets._utils.numerics import invert_increasing
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Expression
-from dualsets._utils.validation import check_number
+from dualsets._utils.validation import LARGEST, check_number
 
 _PROBES = np.array([-31.0, -3.1, -0.93, -0.27, 0.0, 0.29, 1.1, 3.3, 29.0])
 
@@ -116,6 +116,11 @@ class Loss(Stored, ABC):
         factor, base = check_number("A loss's scale", factor), self
         if isinstance(base, Scaled):
             factor, base = factor * base.factor, base.base
+        if not 1 / LARGEST <= factor <= LARGEST:
+            raise ValueError(
+                f"A loss's scale must be from {1 / LARGEST:g} to {LARGEST:g}, got {factor:g}. Choose one "
+                "nearer 1."
+            )
         return base if factor == 1 else Scaled(factor, base)
 
     __rmul__ = __mul__

@@ -129,7 +129,12 @@ class Trivial:
     value: float
 
     @property
+    def faintness(self) -> float:
+        """The loss's largest slope here, if that is below 1. α and v are then as small."""
+        return min(float(np.abs(self.slopes).max()), 1.0) or 1.0
+
+    @property
     def size(self) -> float:
         """The size of the objective's terms. It is 0 for a loss with no scale of its own, like NuHinge."""
         size = self.loss + 2 * abs(self.margin)
-        return size if size > 1e-20 else 0.0
+        return size if size > 1e-20 * self.faintness else 0.0

@@ -20,7 +20,7 @@ from dualsets._model.worst_case import worst_case
 from dualsets._norms import dual_of
 from dualsets._rows.source import Data
 from dualsets._utils.types import Array, Matrix
-from dualsets._utils.validation import check_flag, check_number
+from dualsets._utils.validation import LARGEST, check_flag, check_number
 
 
 class WassersteinProblem(Stated):
@@ -108,7 +108,12 @@ def wasserstein_spec(
             f"The slope of {loss!r} is unbounded, so a little mass moved far makes every classifier's "
             "worst-case risk infinite. Use a loss with a finite largest slope, such as Hinge() or Logistic()."
         )
-    epsilon, flips = check_number("epsilon", epsilon), None
+    epsilon, flips = check_number("epsilon", epsilon, allow_low=True), None
+    if epsilon < 1 / LARGEST:
+        raise ValueError(
+            f"epsilon must be at least {1 / LARGEST:g}, got {epsilon:g}: with no ball nothing bounds w. Give "
+            "a small one such as 1e-6, or fit the sample as it is with UncertaintySetClassifier."
+        )
     if not (isinstance(label_cost, Real) and label_cost == np.inf):
         flips = LabelFlips(epsilon, check_number("label_cost, unless it is np.inf,", label_cost))
     offsets = Offsets(False, check_flag("fit_intercept", fit_intercept))

@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 import dualsets as ds
 from tests.cases import assert_certified, blobs
 from tests.hard_inputs.routes import make
+from tests.robust_cases import assert_robustly_certified
 
 X, Y = blobs(60, d=5, shift=3)
 
@@ -44,6 +45,32 @@ def test_a_far_row_does_not_stiffen_a_norm():
     lasso = ds.Problem(rows, Y, ds.TruncatedQuadratic(), norm=1, norm_penalty=0.02, fit_margin=False)
     without = ds.solve(lasso.replace(X=X * np.r_[100, np.ones(119)][:, None]))
     assert ds.solve(lasso, max_iter=150).primal_value == pytest.approx(without.primal_value, rel=2e-6)
+
+
+@pytest.mark.parametrize("settings", [{"norm_penalty": 0.05}, {"radius": 1}], ids=str)
+@pytest.mark.parametrize("value", [1e8, -1e8])
+def test_an_l1_norm_keeps_the_tiny_weight_that_holds_a_far_cell(value, settings):
+    rows, y = blobs(100, d=5, shift=1.5)
+    rows[3], rows[3, 4] = -rows[3], value
+    problem = ds.Problem(rows, y, ds.Hinge(), norm=1, fit_margin=False, **settings)
+    assert_robustly_certified(problem, solution := ds.solve(problem))
+    assert 0 < solution.coef[4] * value < 10
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("kernel", [None, ds.RBF(0.1)])
+@pytest.mark.parametrize("loss", [ds.Hinge(), ds.Logistic(), ds.TruncatedQuadratic()], ids=repr)
+def test_a_tiny_loss_does_not_make_the_sets_meet(loss, kernel):
+    problem = ds.Problem(X, Y, loss, fit_margin=False, kernel=kernel)
+    optimum, tiny = ds.solve(problem).primal_value, ds.solve(problem.replace(loss=1e-30 * loss))
+    assert not tiny.overlap
+    assert tiny.status == "inaccurate" or 1e30 * tiny.primal_value == pytest.approx(optimum, rel=2e-6)
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e300])
+def test_a_scale_beyond_the_limit_is_refused(scale):
+    with pytest.raises(ValueError, match=r"from 1e-100 to 1e\+100"):
+        scale * ds.Hinge()
 
 
 def test_the_spread_leaves_out_far_rows_and_no_others():

@@ -131,6 +131,7 @@ def test_an_epsilon_that_leaves_no_classifier_gets_its_limit(loss, label_cost):
         ({"loss": ds.Exponential()}, "finite largest slope"),
         ({"kernel": ds.RBF(1.0), "transport_norm": 1}, "only with the Euclidean norm"),
         ({"epsilon": -1}, "epsilon must be"),
+        ({"epsilon": 0}, "at least 1e-100.*UncertaintySetClassifier"),
         ({"label_cost": 0}, "label_cost"),
         ({"transport_norm": 3}, "transport_norm must be"),
     ],
