@@ -1,6 +1,6 @@
 """`SVC` and `NuSVC` against scikit-learn's on small data: single fits, hard fits, and prediction.
 
-    python benchmarks/small.py [DATA_FOLDER] [--only fits|classes|hard|predict]
+    python benchmarks/small.py [DATA_FOLDER] [--only fits|classes|hard|edges|predict]
 
 Each figure is scikit-learn's time over ours. It runs at its default tolerance with a 4 GB cache, and every
 fit of ours must be certified at the default relative gap of 1e-6.
@@ -14,6 +14,7 @@ from _common import best_time, gaussians, load, machine, parser, print_header, p
 from scipy.stats import gmean
 from sklearn import svm
 from sklearn.datasets import load_digits, load_wine, make_blobs
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import scale
 
 import dualsets as ds
@@ -91,6 +92,17 @@ def hard_fits(folder):
             print_row(title(name, X, y), *(race(X, y, model, **settings)[0] for model, settings in cases))
 
 
+def edge_fits(folder):
+    """Where libsvm has least to do. Labels that are noise, a fifth of them positive, give w = 0."""
+    print_header("Gaussians", "Linear, far apart", "Linear, noise", "Precomputed RBF")
+    for rows in 100, 1000, 5000:
+        X, y = gaussians(rows, 20)
+        cases = (X + 5 * y[:, None], y, "linear"), (X[:, :3], np.arange(rows) % 5 == 0, "linear")
+        with warnings.catch_warnings(action="ignore", category=ds.OverlapWarning):
+            cases += ((rbf_kernel(X), y, "precomputed"),)
+            print_row(title("", X, y)[2:], *(race(*data, "SVC", kernel=k)[0] for *data, k in cases))
+
+
 def predictions(folder):
     print_header("Trained on", *(f"{k}, {rows}" for k in KERNELS for rows in ("1 row", "100,000 rows")))
     wine, _, blobs, _, _ = many_class_sets()
@@ -111,6 +123,7 @@ def main():
         "fits": lambda folder: fits(two_class_sets(folder)),
         "classes": lambda folder: fits(many_class_sets()),
         "hard": hard_fits,
+        "edges": edge_fits,
         "predict": predictions,
     }
     options.add_argument("--only", choices=parts, nargs="+", default=list(parts))

@@ -39,6 +39,15 @@ def from_class_shifts(positive: float, negative: float) -> tuple[float, float]:
     return float(negative - positive) / 2, float(negative + positive) / 2
 
 
+def _quantile(values: Array, weights: Array, mass: float) -> float:
+    """The least value at or below which lies that much weight. Equal weights need no sort."""
+    if weights.min() == weights.max():
+        rank = np.searchsorted(weights.cumsum(), mass)
+        return float(np.partition(values, rank)[rank])
+    order = values.argsort()
+    return float(values[order[np.searchsorted(weights[order].cumsum(), mass)]])
+
+
 @dataclass(frozen=True)
 class Offsets:
     """Which of ρ and b are fitted, as the columns that they add and the sums that they constrain."""
@@ -92,8 +101,7 @@ class Offsets:
                 return float(s.max()) + steep_from
             if total and low == 0 and flat_until == steep_from:
                 # For a hinge it is a quantile.
-                order = s.argsort()
-                return float(s[order[np.searchsorted(weights[order].cumsum(), total / high)]]) + steep_from
+                return _quantile(s, weights, total / high) + steep_from
             pull, start = weights * signs, float(s.mean()) if total else 0.0
             return scalar_root(lambda u: float(pull @ loss.derivative(signs * u - s)) - total, start, width)
 
