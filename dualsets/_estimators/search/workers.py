@@ -1,11 +1,13 @@
 """Where the folds run: one after another, on this library's threads, or on joblib's workers."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import chain
 from threading import Event, Lock, Semaphore
 
 from joblib import effective_n_jobs
 from sklearn import config_context, get_config
+from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
 from dualsets._estimators.search.fold import Fold, Outcome, Task
@@ -61,7 +63,25 @@ def _on_threads(tasks: list[Task], lanes: int, advance: Callable[[int], object])
         return outcomes
 
     with thread_pool() as pool:
+        tasks = _evened(tasks, min(lanes, pool._max_workers)) if pool else tasks
         try:
             return list(chain.from_iterable(pool.map(run, tasks) if pool else map(run, tasks)))
         finally:
             stop.set()
+
+
+def _evened(tasks: list[Task], threads: int) -> list[Task]:
+    """With the paths of the last round shared among threads that would be idle.
+
+    A pipeline's are not, since its earlier steps are fitted once a fold.
+    """
+    left = len(tasks) % threads
+    if not left or any(isinstance(task.paths[0].whole, Pipeline) for task in tasks):
+        return tasks
+    count = threads // left
+    return tasks[:-left] + [
+        replace(task, paths=paths)
+        for task in tasks[-left:]
+        for first in range(count)
+        if (paths := task.paths[first::count])
+    ]

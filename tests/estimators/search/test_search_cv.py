@@ -270,6 +270,8 @@ def test_folds_on_threads_give_the_same_results_and_pass_on_an_error(monkeypatch
 
     both(scaled(ds.SVC(tol=1e-9)), {"last__C": [1, 10], "last__gamma": [0.1, 1]}, scoring=scoring, cv=3)
     assert seen - {threading.main_thread()}
+    # The third fold's widths go to both threads.
+    both(ds.SVC(tol=1e-9), {"C": [1, 10], "gamma": [0.03, 0.1, 1]}, scoring=mean_decision, cv=3)
     with pytest.raises(ValueError, match="C must be"):
         ds.PathSearchCV(ds.SVC(), {"C": [1, -1]}, error_score="raise").fit(X, y)
 
