@@ -104,6 +104,8 @@ from tests.cases import blobs
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # Once within these tolerances, ECOS answers the signal with its point and keeps no record of it.
 conic_run._ECOS.update(dict.fromkeys(conic_run._ECOS, 1e-30))
+# A fast machine would finish SCS's problem about when the signal comes.
+conic_run._SOLVERS["SCS"].attempts[0][2].update(eps_abs=1e-30, eps_rel=1e-30)
 # SCS itself drops a signal that comes while it factors its matrix, and ECOS waits, so they get small ones.
 for name, shape in ("SCS", (300, 5)), ("ECOS", (1500, 20)), ("CLARABEL", (1500, 60)):
     if name not in cvxpy.installed_solvers():
