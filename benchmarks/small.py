@@ -97,10 +97,10 @@ def edge_fits(folder):
     print_header("Gaussians", "Linear, far apart", "Linear, noise", "Precomputed RBF")
     for rows in 100, 1000, 5000:
         X, y = gaussians(rows, 20)
-        cases = (X + 5 * y[:, None], y, "linear"), (X[:, :3], np.arange(rows) % 5 == 0, "linear")
+        far = race(X + 5 * y[:, None], y, "SVC", kernel="linear")[0]
         with warnings.catch_warnings(action="ignore", category=ds.OverlapWarning):
-            cases += ((rbf_kernel(X), y, "precomputed"),)
-            print_row(title("", X, y)[2:], *(race(*data, "SVC", kernel=k)[0] for *data, k in cases))
+            noise = race(X[:, :3], np.arange(rows) % 5 == 0, "SVC", kernel="linear")[0]
+        print_row(f"{rows:,} × 20", far, noise, race(rbf_kernel(X), y, "SVC", kernel="precomputed")[0])
 
 
 def predictions(folder):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -136,7 +137,7 @@ class Trivial:
     loss: float
     value: float
 
-    @property
+    @cached_property
     def faintness(self) -> float:
         """The loss's largest slope here, if that is below 1. α and v are then as small."""
         return min(float(np.abs(self.slopes).max()), 1.0) or 1.0

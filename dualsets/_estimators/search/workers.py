@@ -7,7 +7,6 @@ from threading import Event, Lock, Semaphore
 
 from joblib import effective_n_jobs
 from sklearn import config_context, get_config
-from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
 from dualsets._estimators.search.fold import Fold, Outcome, Task
@@ -76,7 +75,7 @@ def _evened(tasks: list[Task], threads: int) -> list[Task]:
     A pipeline's are not, since its earlier steps are fitted once a fold.
     """
     left = len(tasks) % threads
-    if not left or any(isinstance(task.paths[0].whole, Pipeline) for task in tasks):
+    if not left or any(task.paths[0].whole is not task.paths[0].last for task in tasks):
         return tasks
     count = threads // left
     return tasks[:-left] + [

@@ -8,6 +8,7 @@ not the Euclidean ball, and an adversary, have multipliers too and are smoothed 
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -53,10 +54,11 @@ def newton_points(spec: Spec[ColumnSpace], settings: Settings) -> Iterator[Candi
     def candidates(n_iter: int) -> Iterator[Candidate]:
         slopes, _ = rows.sweep(multipliers, state, reads_rows=False)
         w, aim = objective.finish(theta[:d]) if n_iter else (theta[:d], None)
-        yield Candidate(w, theta[d], theta[d + 1], slopes, n_iter, aim=aim)
+        point = Candidate(w, theta[d], theta[d + 1], slopes, n_iter, aim=aim)
+        yield point
         # An entry so small that a norm has removed it may still be what holds a far row in place.
         if (spared := swamped & (w != theta[:d])).any():
-            yield Candidate(np.where(spared, theta[:d], w), theta[d], theta[d + 1], slopes, n_iter, aim=aim)
+            yield replace(point, coef=np.where(spared, theta[:d], w))
 
     if settings.start is not None and not spec.loss._smooth:
         # Along a path a hinge's multipliers often stay as they are.
