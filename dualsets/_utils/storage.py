@@ -10,7 +10,7 @@ from typing import Any, ClassVar, SupportsIndex, TypeAlias
 from weakref import WeakValueDictionary
 
 # Raise this in the first release that pickles anything differently. Format 1 had no number.
-FORMAT = 2
+FORMAT = 3
 
 State: TypeAlias = dict[str, Any]
 # For a class, the last format that needs each change to its state, and the change. `_legacy` fills it.

@@ -14,6 +14,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import dualsets as ds
+from dualsets._legacy.names import Retired
 from dualsets._utils import storage
 from tests.cases import blobs
 from tests.storage import catalog, subclasses
@@ -80,7 +81,7 @@ def test_cached_values_are_neither_loaded_nor_stored(name):
     outputs(thing, catalog.new_rows(name.partition("/")[2].removesuffix(".pickle")))
     for part, fields in contents(thing):
         assert not [field for field in fields if is_cached(part, field)], type(part)
-        assert type(part).__module__ != "dualsets._legacy", "What held a Retired object has not converted it."
+        assert not isinstance(part, Retired), "What held a Retired object has not converted it."
 
 
 @pytest.mark.parametrize("key", ["loss/hinge", "problem/rbf", "solution/path", "fitted/nu_subclass"])

@@ -1,0 +1,14 @@
+"""Old solutions."""
+
+from dualsets._certificate.solution import Solution
+from dualsets._legacy.migrations import dropped, migration
+from dualsets._utils.storage import State
+
+dropped(Solution, "_trail", last_format=1)
+
+
+@migration(Solution, last_format=1)
+def _keep_spec(state: State) -> None:
+    problem = state.pop("_problem")
+    state["_spec"], state["_points"] = None if problem is None else problem._spec, state.pop("closest_points")
+    state["_classes"] = None if problem is None else problem.classes

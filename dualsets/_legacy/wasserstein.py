@@ -1,0 +1,1 @@
+"""Old Wasserstein problems and classifiers."""
