@@ -15,6 +15,7 @@ from dualsets._model.wasserstein import WassersteinProblem, with_epsilon
 from dualsets._rows.base import Block, Summary
 from dualsets._solvers.settings import Settings
 from dualsets._solvers.table import drive
+from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.types import Array
 
 # The limit on ε is found to this share of itself, and looked for down to this share of where it starts.
@@ -105,5 +106,5 @@ def _informative(
     """The solution at another ε, if it does better than w = 0."""
     spec = with_epsilon(spec, epsilon)
     # For a smooth loss, what w gains near the limit is of second order in ε's distance from it.
-    solution = drive(spec, "auto", Settings((accuracy / 5) ** 2, start=start))
+    solution = drive(spec, "auto", Settings((accuracy / 5) ** 2, warm=WarmStart(start)))
     return None if solution.overlap or solution.primal_value >= spec.trivial.value else solution

@@ -17,8 +17,9 @@ from dualsets._model.spec import Spec
 from dualsets._model.stated import Stated, spec_of
 from dualsets._solvers.settings import Settings
 from dualsets._solvers.table import OPTIONS, drive
+from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.errors import OverlapWarning, warn
-from dualsets._utils.reuse import Memory, remembering, starts
+from dualsets._utils.reuse import Memory
 from dualsets._utils.validation import check_choice, check_count, check_number
 
 
@@ -56,62 +57,52 @@ def solve(
         For "sgd". `step_size` and `averaging` are functions of the step t, and `checkpoints` lists the
         steps whose classifiers fill `Solution.history`.
     """
-    options |= {"max_iter": max_iter, "start": start, "verbose": verbose}
-    return _solve(problem, spec_of(problem), solver=solver, tol=tol, **options)
+    options |= {"solver": solver, "tol": tol, "max_iter": max_iter, "verbose": verbose}
+    return _solve(problem, spec_of(problem), WarmStart(_checked_start(spec_of(problem), start)), **options)
 
 
 def _solve(
-    problem: Stated, spec: Spec, *, solver: str = "auto", tol: float = 1e-6, **options: Any
+    problem: Stated, spec: Spec, warm: WarmStart, *, solver: str = "auto", tol: float = 1e-6, **options: Any
 ) -> Solution:
     _check_options(solver, options)
-    solution = (_solve_or_restart if remembering() else solve_quietly)(
-        spec, solver=solver, tol=tol, **options
-    )
+    solution = solve_next(spec, warm, solver=solver, tol=tol, **options)
     warn_unless_optimal(solution, tol)
     if solution.overlap and (message := overwhelmed(problem)):
         warn(message, OverlapWarning)
     return solution
 
 
-def solve_quietly(
+def solve_quietly(spec: Spec, *, start: Solution | None = None, **options: Any) -> Solution:
+    """`solve`, for callers that know their options and judge the status."""
+    return solve_next(spec, WarmStart(start), **options)
+
+
+def solve_next(
     spec: Spec,
+    warm: WarmStart,
     *,
     solver: str = "auto",
     tol: float = 1e-6,
     max_iter: int | None = None,
-    start: Solution | None = None,
     verbose: bool = False,
     near: float = 0.0,
     **options: Any,
 ) -> Solution:
-    """`solve`, for callers that know their options and judge the status. `near` is as in `Settings`."""
+    """Solve from a warm start, without warnings. `near` is as in `Settings`.
+
+    A start that a path chose must not cost a fit its certificate, so an inaccurate one is repeated from cold.
+    """
     tol = check_number("tol", tol)
     max_iter = None if max_iter is None else check_count("max_iter", max_iter)
-    _check_start(spec, start)
+    if warm.solution is not None and _shape(warm.solution) != spec.data.X.shape:
+        warm.forget()
+    chosen = warm.on_path and warm.solution is not None and solver == "auto" and max_iter is None
     with gap_bar(verbose) as report:
-        return drive(spec, solver, Settings(tol, max_iter, start, report, near), **options)
-
-
-def solve_next(spec: Spec, *, solver: str = "auto", max_iter: int | None = None, **options: Any) -> Solution:
-    """`solve_quietly` for an estimator. On a search's path, it starts from the same classes' last solution.
-
-    It does not if the start would change the answer by more than the tolerance.
-    """
-    if solver != "auto" or max_iter is not None:
-        return solve_quietly(spec, solver=solver, max_iter=max_iter, **options)
-    known, key = starts(), ("solution", spec.data.X.shape, *spec.data.classes.tolist())
-    solution = _solve_or_restart(spec, start=known.pop(key, None), **options)
-    if solution.status == "optimal":
-        known[key] = replace(solution, _spec=None)
-    return solution
-
-
-def _solve_or_restart(spec: Spec, *, start: Solution | None = None, **options: Any) -> Solution:
-    """A start that the path chose must not cost a fit its certificate."""
-    solution = solve_quietly(spec, start=start, **options)
-    unlimited = options.get("solver", "auto") == "auto" and options.get("max_iter") is None
-    if start and unlimited and solution.status == "inaccurate":
-        return min(solution, solve_quietly(spec, **options), key=lambda each: each.relative_gap)
+        settings = Settings(tol, max_iter, warm, report, near)
+        solution = drive(spec, solver, settings, **options)
+        if chosen and solution.status == "inaccurate":
+            cold = drive(spec, solver, replace(settings, warm=WarmStart()), **options)
+            return min(solution, cold, key=lambda each: each.relative_gap)
     return solution
 
 
@@ -122,19 +113,16 @@ def solve_path(problems: Iterable[Stated], **options: Any) -> list[Solution]:
     so that the rows are validated once. A problem of another shape than the last starts afresh.
     """
     solutions: list[Solution] = []
-    start, memory, space = options.pop("start", None), Memory(), None
+    start, warm, memory, space = options.pop("start", None), WarmStart(), Memory(), None
     for problem in problems:
         spec = spec_of(problem)
-        if solutions and _shape(start) != spec.data.X.shape:
-            start = None
         with memory.opened():
             if space is None or not _alike(space, spec.space):
-                memory.starts.clear()
-                space = _held(spec.space)
+                last = warm.solution if solutions else _checked_start(spec, start)
+                warm, space = WarmStart(last, warm.waypoints, on_path=True), _held(spec.space)
             if isinstance(space, KernelSpace) or space.data is not spec.data:
                 spec = replace(spec, space=space)
-            start = _solve(problem, spec, start=start, **options)
-        solutions.append(start)
+            solutions.append(_solve(problem, spec, warm, **options))
     return solutions
 
 
@@ -169,12 +157,12 @@ def _check_options(solver: str, options: dict[str, Any]) -> None:
 
 
 def _shape(solution: Solution) -> tuple[int, int]:
-    return solution.alpha.shape[0], solution._function.n_features
+    return solution._alpha.shape[-1], solution._function.n_features
 
 
-def _check_start(spec: Spec, start: Any) -> None:
+def _checked_start(spec: Spec, start: object) -> Solution | None:
     if start is None:
-        return
+        return None
     if not isinstance(start, Solution):
         raise TypeError(f"start must be an earlier Solution, got {type(start).__name__}.")
     if (shape := _shape(start)) != spec.data.X.shape:
@@ -182,3 +170,4 @@ def _check_start(spec: Spec, start: Any) -> None:
             f"start was solved on data of shape {shape}, and this problem has {spec.data.X.shape}. "
             "Start from a solution on the same rows, or leave start out."
         )
+    return start

@@ -109,9 +109,6 @@ class Solution(Classifier):
     # Kept only where it has sets or moved rows, so that other solutions do not drag the data along.
     _spec: Spec | None
     _aim: Aim | None = None
-    # The last few solutions of a path, from which the next is predicted.
-    _trail: tuple[Any, ...] = ()
-    _transient = ("_trail",)
 
     @property
     def alpha(self) -> Array:

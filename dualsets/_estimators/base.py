@@ -1,5 +1,6 @@
 """What the exact classifiers and the streaming one share."""
 
+from collections.abc import Hashable
 from functools import partial
 from typing import Any, ClassVar
 
@@ -17,6 +18,7 @@ from dualsets._model.functions import LinearFunction
 from dualsets._rows.census import Census, lazy_targets
 from dualsets._rows.dask.lazy import align, check_dask
 from dualsets._rows.source import map_rows
+from dualsets._solvers.warm_start import WarmStart, WarmStarts
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array
 from dualsets._utils.validation import is_dask, read_only
@@ -30,6 +32,16 @@ class KernelClassifier(Stored, ClassifierMixin, Estimator):
     _scores: Scores
     # The parameters along which `PathSearchCV` starts each fit from the last, each RISING or FALLING.
     _path: ClassVar[dict[str, int]] = {}
+    # Set by the path, for the time of a fit.
+    _warm_starts: WarmStarts | None = None
+
+    def _warm_start(self, *problem: Hashable) -> WarmStart:
+        """What the last fit on the path left for this two-class problem. Off a path, nothing.
+
+        Nor for a fit that may stop early, whose answer a start would change by more than the tolerance.
+        """
+        exact = getattr(self, "solver", "auto") == "auto" and getattr(self, "max_iter", None) in (None, -1)
+        return self._warm_starts[problem] if exact and self._warm_starts is not None else WarmStart()
 
     @property
     def coef_(self) -> Array:

@@ -85,7 +85,8 @@ class OneAgainstOne(KernelClassifier, ABC):
             self.classes_ = training.classes
             self._fit_pairs(training, kernel)
             check_width(self, given.X, given.weights, given.codes, partial(self._scores, finish=winners))
-        self._scores.fitted_on(training.X)
+        if self._warm_starts is not None:
+            self._scores = replace(self._scores, fitted_on=training.X)
         return self
 
     def decision_function(self, X: ArrayLike) -> Array:
@@ -133,7 +134,7 @@ class PairwiseClassifier(OneAgainstOne):
 
 def lightened(solution: Solution | None) -> Solution | None:
     """For one pair among many: without its copy of the rows, and so without its sets."""
-    return solution and replace(solution, _spec=None, _trail=())
+    return solution and replace(solution, _spec=None)
 
 
 def heavier_class(function: Function, data: Data) -> Function:

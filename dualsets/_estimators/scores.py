@@ -14,7 +14,6 @@ from dualsets._kernels.held import held_entries
 from dualsets._kernels.products import lines_dot
 from dualsets._kernels.source import densified
 from dualsets._model.functions import Function, KernelFunction
-from dualsets._utils.reuse import starts
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Index, Matrix
 
@@ -42,6 +41,9 @@ class Scores(Stored):
     intercepts: Array
     n_classes: int
     features: FourierMap | None = None
+    # On a search's path, the rows that the kernel functions' `numbers` refer to.
+    fitted_on: Matrix | None = None
+    _transient = ("fitted_on",)
 
     def __call__(self, X: Matrix, finish: Finish | None = None) -> np.ndarray:
         """One column for each function, or what `finish` makes of them, a block of rows at a time."""
@@ -54,14 +56,10 @@ class Scores(Stored):
                 results.append(scores if finish is None else finish(scores, self.n_classes))
         return np.ascontiguousarray(results[0] if len(results) == 1 else np.concatenate(results))
 
-    def fitted_on(self, X: Matrix) -> None:
-        """In a search, note the rows that the kernel functions' `numbers` refer to."""
-        starts()["fitted on"] = self, X
-
     def _held_values(self, X: Matrix) -> Array | None:
         """In a search, from the kernel between X and all the training rows, which serves a whole path."""
-        (owner, rows), first = starts().get("fitted on", (None, None)), self.parts[0][0]
-        if owner is not self or sparse.issparse(X) or not isinstance(first, KernelFunction):
+        rows, first = self.fitted_on, self.parts[0][0]
+        if rows is None or sparse.issparse(X) or not isinstance(first, KernelFunction):
             return None
         if (entries := held_entries(first.kernel, rows, X)) is None:
             return None

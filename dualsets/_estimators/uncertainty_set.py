@@ -236,6 +236,7 @@ class UncertaintySetClassifier(PairwiseClassifier):
         options: dict[str, Any] = {"random_state": self.random_state} if self.solver == "sgd" else {}
         solution = solve_next(
             spec,
+            self._warm_start(*data.classes.tolist()),
             solver=check_choice("solver", self.solver, OPTIONS),
             tol=self.tol,
             max_iter=self.max_iter,

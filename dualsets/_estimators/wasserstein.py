@@ -109,7 +109,8 @@ class WassersteinClassifier(PairwiseClassifier):
 
     def _fit_pair(self, data: Data, kernel: Kernel | None) -> PairFit:
         spec = self._specify(data, kernel)
-        solution = solve_next(spec, tol=self.tol, max_iter=self.max_iter, verbose=self.verbose)
+        warm = self._warm_start(*data.classes.tolist())
+        solution = solve_next(spec, warm, tol=self.tol, max_iter=self.max_iter, verbose=self.verbose)
         warn_unless_optimal(solution, self.tol)
         function = solution._function
         if solution.overlap and not function.intercept:

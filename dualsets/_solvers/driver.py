@@ -10,7 +10,7 @@ from dualsets._certificate.certify import MEETING, certify
 from dualsets._certificate.solution import Solution
 from dualsets._model.spec import Spec
 from dualsets._solvers.settings import Settings
-from dualsets._solvers.trail import with_trail
+from dualsets._solvers.warm_start import WarmStart
 
 # How many steps in a row may fail to narrow the gap by a tenth before rounding is taken to be the limit.
 _PATIENCE = 12
@@ -23,12 +23,13 @@ _RETREATS = (*(0.5**k for k in (0, 1, 2, 3, 4, 6, 8, 12, 16, 24)), 0.0)
 class Driver:
     """A solver hands it one run of candidates after another. `max_iter` is shared among the runs.
 
-    A `native` solver can always go further cheaply, and resume from what its solutions leave.
+    A `native` solver can always go further cheaply.
     """
 
     def __init__(self, spec: Spec, settings: Settings, native: bool) -> None:
         self.spec, self._given, self._native = spec, settings, native
         self.best: Solution | None = None
+        self._best_point: Candidate | None = None
         # The points with the least primal value and the greatest dual value.
         self._lowest: tuple[float, Candidate] | None = None
         self._highest: tuple[float, Candidate] | None = None
@@ -72,9 +73,15 @@ class Driver:
         return replace(
             given,
             max_iter=given.max_iter and max(given.max_iter - done, 1),
-            start=self.best or given.start,
+            warm=self.warm,
             report=lambda n_iter, gap: given.report(done + n_iter, gap),
         )
+
+    @property
+    def warm(self) -> WarmStart:
+        """The start that the best solution so far gives."""
+        given = self._given.warm
+        return given if self.best is None else given.after(self.spec, self.best, self._best_point)
 
     def restart(self) -> None:
         """Forget the runs so far, for a solver whose latest point is its answer."""
@@ -85,15 +92,13 @@ class Driver:
         done, least, stalled, seen = self._n_iter, np.inf, 0, False
         for candidate in candidates:
             solution, seen = certify(self.spec, candidate, self._given.tol), True
-            if self._native:
-                solution = with_trail(self.spec, solution, candidate, self._given.start)
             # Points of one step count once.
             advanced = done + candidate.n_iter != self._n_iter
             self._n_iter = done + candidate.n_iter
             self._given.report(self._n_iter, solution.relative_gap)
             settled = self._settled(solution)
             if settled or self.best is None or self._rank(solution) <= self._rank(self.best):
-                self.best = solution
+                self.best, self._best_point = solution, candidate
             if self._lowest is None or solution.primal_value < self._lowest[0]:
                 self._lowest = solution.primal_value, candidate
             if self._highest is None or solution.dual_value > self._highest[0]:

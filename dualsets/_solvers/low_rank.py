@@ -9,6 +9,7 @@ from dualsets._model.spec import Spec
 from dualsets._solvers.driver import Driver
 from dualsets._solvers.newton.restated import restated_points
 from dualsets._solvers.settings import Settings
+from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.reuse import reused
 
 # With no other solver to turn to, a factor may take 512 MB.
@@ -42,7 +43,7 @@ def low_rank(
     """Newton's points on the factor, as points of the kernel problem.
 
     There are none if a factor of this rank cannot hold the matrix to near rounding. It starts from
-    `settings.start` only if that is `warm`: a point at which another solver stalled is worse than none.
+    `settings.warm` only if that is `warm`: a point at which another solver stalled is worse than none.
     """
     gram = spec.space.gram
     factor = reused("factor", lambda: gram.factor(rank), gram, rank)
@@ -51,5 +52,5 @@ def low_rank(
     space = reused(
         "factor's space", lambda: spec.space.on_factor(factor), factor, spec.data, spec.space.centred
     )
-    settings = settings if warm and len(factor.pivots) else replace(settings, start=None)
+    settings = settings if warm and len(factor.pivots) else replace(settings, warm=WarmStart())
     yield from restated_points(spec, space, settings, factor.features, factor.expansion)

@@ -1,9 +1,9 @@
 """What every iterative solver is told."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from dualsets._certificate.solution import Solution
+from dualsets._solvers.warm_start import WarmStart
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,6 @@ class Settings:
 
     tol: float
     max_iter: int | None = None
-    start: Solution | None = None
+    warm: WarmStart = field(default_factory=WarmStart)
     report: Callable[[int, float], None] = lambda n_iter, gap: None
     near: float = 0.0

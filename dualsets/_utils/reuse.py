@@ -1,4 +1,4 @@
-"""What one fit leaves for the next on the same rows. Only a search or a path opens a `Memory`."""
+"""Results that fits on the same rows share. Only a search or a path opens a `Memory`."""
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
@@ -15,11 +15,10 @@ _BY_VALUE = (str, int, float, np.number)
 
 
 class Memory:
-    """`results` are exact, and `starts` are hints to solvers, which last for one path."""
+    """Exact results, such as a kernel matrix, each with the inputs that it came from."""
 
-    def __init__(self, starts: dict[Hashable, Any] | None = None) -> None:
+    def __init__(self) -> None:
         self.results: dict[str, tuple[list[Hashable], object, Any]] = {}
-        self.starts: dict[Hashable, Any] = {} if starts is None else starts
 
     @contextmanager
     def opened(self) -> Iterator[None]:
@@ -53,8 +52,3 @@ def reused(name: str, make: Callable[[], T], *inputs: object) -> T:
         memory.results.pop(name, None)
         memory.results[name] = key, inputs, make()
     return memory.results[name][2]
-
-
-def starts() -> dict[Hashable, Any]:
-    """Where a solver finds what it left at the last point of the path. Off a path, a new dictionary."""
-    return {} if (memory := _open.get()) is None else memory.starts

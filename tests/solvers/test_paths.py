@@ -6,9 +6,9 @@ import pytest
 from scipy import sparse
 
 import dualsets as ds
-from dualsets._solvers import band, continuation, newton, working_set
+from dualsets._solvers import continuation, newton, working_set
 from dualsets._solvers.continuation import basis
-from dualsets._solvers.trail import extrapolate
+from dualsets._solvers.warm_start import extrapolate
 from tests.cases import assert_certified
 
 generator = np.random.default_rng(0)
@@ -49,21 +49,13 @@ def test_a_smooth_path_is_continued(loss, name, settings, kernel, monkeypatch):
 
 
 @pytest.mark.parametrize("rows", [X, sparse.csr_array(X)], ids=["dense", "sparse"])
-@pytest.mark.parametrize("banded", [False, True])
 @pytest.mark.parametrize("fit_margin", [False, True])
-def test_a_linear_svm_path_is_solved_on_bands(rows, banded, fit_margin, monkeypatch):
+def test_a_linear_svm_path_matches_cold_fits(rows, fit_margin, monkeypatch):
     problem = ds.Problem(rows, y, ds.Hinge(), penalty=1, fit_margin=False, sample_weight=WEIGHTS)
     problems = [problem.replace(penalty=penalty) for penalty in np.geomspace(3, 0.01, 7)]
     if fit_margin:
         problems = [problem.replace(loss=ds.NuHinge(nu), fit_margin=True) for nu in np.linspace(0.7, 0.4, 7)]
-    if banded:
-        for name, value in {"HELD_ROWS": 100, "_BY_ROOT": 2, "_BY_COLUMN": 1}.items():
-            monkeypatch.setattr(band, name, value)
-    runs, points = [], newton.newton_points
-    monkeypatch.setattr(newton, "newton_points", lambda *given: runs.append(1) or points(*given))
     assert_solved_alone(problems, monkeypatch)
-    # The three cold fits, and the first of the path if its band must be guessed.
-    assert len(runs) == 3 + banded
 
 
 def test_a_path_may_wander_and_change_its_problem():

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from numbers import Number
@@ -18,6 +18,7 @@ from sklearn.utils import get_tags
 from dualsets._estimators.search.metrics import Metric
 from dualsets._estimators.search.plan import Params, Path
 from dualsets._estimators.search.steps import Arguments, Catcher, ending_in, last_step
+from dualsets._solvers.warm_start import WarmStarts
 from dualsets._utils.errors import warn
 from dualsets._utils.reuse import Memory
 from dualsets._utils.types import Index
@@ -61,22 +62,22 @@ class Fold:
         self._earlier: BaseEstimator | None = None
         self._transformed: dict[tuple[str, str | None], Arguments] = {}
         self._predicted: dict[str, Any] = {}
-        self._memory = memory = Memory()
+        self._memory = Memory()
         # One memory keeps only the last rows that were scored, so each set of rows has its own.
-        self._scoring: dict[tuple[str, str], Memory] = defaultdict(lambda: Memory(memory.starts))
+        self._scoring: dict[tuple[str, str], Memory] = defaultdict(Memory)
 
     def outcomes(self) -> Iterator[Outcome]:
         for path in self._task.paths:
-            self._memory.starts.clear()
+            starts = WarmStarts()
             for number, values in path.points:
-                yield self._evaluate(path, number, values)
+                yield self._evaluate(path, number, values, starts)
 
-    def _evaluate(self, path: Path, number: int, values: Params) -> Outcome:
+    def _evaluate(self, path: Path, number: int, values: Params, starts: WarmStarts) -> Outcome:
         outcome, began = Outcome(number), perf_counter()
         try:
             model, caught = path.model(values), last_step(self._fitted_earlier(), {})[1].caught_
             X, y, params = caught if path.ours else deepcopy(caught)
-            with _opened(self._memory, path.ours):
+            with _opened(self._memory, path.ours), _started(model, starts) if path.ours else nullcontext():
                 model.fit(X, y, **params)
         except Exception:
             if self._task.error_score == "raise":
@@ -147,6 +148,16 @@ class Fold:
 def _opened(memory: Memory, safe: bool) -> AbstractContextManager[None]:
     """A memory knows arrays by identity, so it is shut to code that might write to them."""
     return memory.opened() if safe else nullcontext()
+
+
+@contextmanager
+def _started(model: BaseEstimator, starts: WarmStarts) -> Iterator[None]:
+    """Pass a path's warm starts to one fit, whose own arguments are scikit-learn's."""
+    model._warm_starts = starts
+    try:
+        yield
+    finally:
+        del model._warm_starts
 
 
 def _length(value: object) -> int | None:

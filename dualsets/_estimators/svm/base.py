@@ -29,7 +29,7 @@ from dualsets._kernels.functions import Kernel
 from dualsets._model.functions import LinearFunction
 from dualsets._rows.base import refuse_blocked
 from dualsets._rows.source import Data, is_blocked
-from dualsets._utils.reuse import starts
+from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.types import Array, Index
 from dualsets._utils.validation import check_choice, check_count, check_flag, check_number, read_only
 
@@ -75,7 +75,7 @@ class SupportVectorClassifier(OneAgainstOne):
 
     def _fit_pairs(self, training: Training, kernel: Kernel | None) -> None:
         trainer, pairs = self._trainer(training, kernel), pairing(len(training.classes)).pairs
-        solver = _solver_on_path(training, trainer)
+        solver = _solver_on_path(training, trainer, self._warm_start())
         joint, fits = solver and solver.fit(trainer), None
         if joint and joint.settled.all():
             self._scores, self._solutions, self.n_iter_ = joint.scores, joint, joint.n_iter
@@ -83,7 +83,8 @@ class SupportVectorClassifier(OneAgainstOne):
         else:
             fits = []
             for pair, settled in enumerate(joint.settled if joint else [False] * len(pairs)):
-                fit = joint.fit(pair) if joint and settled else trainer.fit(*_pair(training, pair))
+                warm = self._warm_start(pair)
+                fit = joint.fit(pair) if joint and settled else trainer.fit(*_pair(training, pair), warm)
                 fits.append(replace(fit, solution=lightened(fit.solution)) if len(pairs) > 1 else fit)
             self._scores = pair_scores([fit.function for fit in fits], training)
             self._solutions = [fit.solution for fit in fits]
@@ -229,15 +230,14 @@ def _first_class_positive(scores: Array, n_classes: int) -> Array:
     return scores[:, 0] if n_classes == 2 else -scores
 
 
-def _solver_on_path(training: Training, trainer: Trainer) -> JointSolver | None:
-    """On a search's path, the one that fitted the last point. A limit on the steps rules that out."""
-    known = starts() if trainer.max_iter is None else {}
-    key = "joint solver", trainer.fit_margin
-    solver = known.pop(key, None)
+def _solver_on_path(training: Training, trainer: Trainer, warm: WarmStart) -> JointSolver | None:
+    """On a search's path, the one that fitted the last point."""
+    solver = warm.take(JointSolver)
     if solver is None or solver.training is not training or solver.kernel != trainer.kernel:
         del solver
         solver = JointSolver.of(training, trainer.kernel, trainer.fit_margin)
-    known[key] = solver
+    if solver is not None:
+        warm.keep(solver)
     return solver
 
 

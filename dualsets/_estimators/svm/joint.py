@@ -174,7 +174,7 @@ class JointSolver:
         near = RESOLUTION if trainer.fit_margin and self.kernel is not None else MEETING
         with gap_bar(trainer.verbose) as report:
             _, dual, coef, figures = machines.solve(
-                caps, Settings(trainer.tol, trainer.max_iter, None, report), near
+                caps, Settings(trainer.tol, trainer.max_iter, report=report), near
             )
         rows = machines.order[np.asarray(dual.any(axis=0))[machines.order]]
         weights, intercepts = dual[:, rows], figures[:, places.INTERCEPT].copy()

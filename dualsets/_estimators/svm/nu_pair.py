@@ -1,6 +1,5 @@
 """The ν-SVM on two classes, and what is done when their reduced hulls meet."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from dualsets._api.nu_range import hulls_meet, nu_max, nu_min
 from dualsets._api.progress import gap_bar, warn_unless_optimal
-from dualsets._api.solve import solve_next, solve_quietly
+from dualsets._api.solve import solve_next
 from dualsets._certificate.solution import Solution
 from dualsets._estimators.pairwise import heavier_class, name_pair
 from dualsets._estimators.svm.trainer import Fit, Trainer
@@ -19,6 +18,7 @@ from dualsets._model.spec import Spec
 from dualsets._rows.source import Data
 from dualsets._solvers.nonconvex.extended import Extended, extend
 from dualsets._solvers.settings import Settings
+from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.errors import OverlapWarning, warn
 from dualsets._utils.types import Array
 
@@ -34,9 +34,9 @@ class NuTrainer(Trainer):
         """On a fold, ν may be above ν_max, which then stands in for it."""
         return 1 / np.minimum(self.value / 2 * totals.sum(axis=1), totals.min(axis=1))
 
-    def fit(self, data: Data, total: float) -> Fit:
+    def fit(self, data: Data, total: float, warm: WarmStart) -> Fit:
         spec = Spec.of(data, gram_of(data, self.kernel), NuHinge(self.value))
-        nu, solution = self.value, self._solve(spec, solve_next)
+        nu, solution = self.value, self._solve(spec, warm)
         if self._extends(spec, solution):
             return self._fit_extended(spec)
         if hulls_meet(spec, solution):
@@ -61,9 +61,14 @@ class NuTrainer(Trainer):
             unit = _unit(solution)
         return solution._function.scaled(0.0 if hulls_meet(spec, solution) else unit)
 
-    def _solve(self, spec: Spec, solve: Callable[..., Solution] = solve_quietly) -> Solution:
-        return solve(
-            spec, tol=self.tol, max_iter=self.max_iter, verbose=self.verbose, near=spec.space.resolution
+    def _solve(self, spec: Spec, warm: WarmStart | None = None) -> Solution:
+        return solve_next(
+            spec,
+            warm or WarmStart(),
+            tol=self.tol,
+            max_iter=self.max_iter,
+            verbose=self.verbose,
+            near=spec.space.resolution,
         )
 
     def _extends(self, spec: Spec, solution: Solution) -> bool:

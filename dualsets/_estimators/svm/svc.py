@@ -19,6 +19,7 @@ from dualsets._model.spaces import RESOLUTION, Space, gram_of
 from dualsets._model.spec import Spec
 from dualsets._rows.base import refuse_blocked
 from dualsets._rows.source import Data
+from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.errors import OverlapWarning, warn
 from dualsets._utils.reuse import RISING
 from dualsets._utils.types import Array
@@ -34,9 +35,9 @@ class CTrainer(Trainer):
     def caps(self, totals: Array) -> Array:
         return np.full(len(totals), self.value)
 
-    def fit(self, data: Data, total: float) -> Fit:
+    def fit(self, data: Data, total: float, warm: WarmStart) -> Fit:
         spec = self._spec(data, total)
-        solution = solve_next(spec, tol=self.tol, max_iter=self.max_iter, verbose=self.verbose)
+        solution = solve_next(spec, warm, tol=self.tol, max_iter=self.max_iter, verbose=self.verbose)
         warn_unless_optimal(solution, self.tol)
         if solution.overlap:
             warn(

@@ -10,6 +10,7 @@ from dualsets._certificate.solution import Solution
 from dualsets._kernels.functions import Kernel
 from dualsets._model.functions import Function
 from dualsets._rows.source import Data
+from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.types import Array, Index
 
 
@@ -53,7 +54,7 @@ class Trainer(ABC):
         """For each pair, from a line with its classes' totals, the cap of a row of weight 1."""
 
     @abstractmethod
-    def fit(self, data: Data, total: float) -> Fit:
+    def fit(self, data: Data, total: float, warm: WarmStart) -> Fit:
         """By the general solvers, which take any size and explain what goes wrong."""
 
     @abstractmethod

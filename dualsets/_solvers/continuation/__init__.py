@@ -5,7 +5,6 @@ from dualsets._model.spaces import KernelSpace
 from dualsets._model.spec import Spec
 from dualsets._solvers.continuation.corrector import Corrector
 from dualsets._solvers.driver import Driver
-from dualsets._utils.reuse import starts
 
 # Beyond this, factoring the Hessian is most of a step, and little is saved by keeping it.
 _MAX_COLUMNS = 1000
@@ -23,10 +22,10 @@ def require(spec: Spec) -> None:
 
 def run(driver: Driver) -> None:
     """It gives up quickly where Newton's method needs more care, and leaves that to the next solver."""
-    spec, settings, known = driver.spec, driver.settings, starts()
-    corrector = known.pop("corrector", None)
+    spec, settings = driver.spec, driver.settings
+    corrector = settings.warm.take(Corrector)
     if corrector is None or not corrector.serves(spec):
-        corrector = Corrector.of(spec, settings.start)
+        corrector = Corrector.of(spec, settings.warm.solution)
     driver.follow(corrector.points(spec, settings))
     if driver.over and not driver.result.overlap:
-        known["corrector"] = corrector
+        settings.warm.keep(corrector)

@@ -16,7 +16,7 @@ from dualsets._solvers.continuation.basis import Basis, basis_of
 from dualsets._solvers.newton.line_search import line_search
 from dualsets._solvers.newton.steps import ball_step
 from dualsets._solvers.settings import Settings
-from dualsets._solvers.trail import extrapolate, position
+from dualsets._solvers.warm_start import extrapolate, position
 from dualsets._utils.types import Array
 
 # A problem is given up after this many Hessians, or steps.

@@ -6,7 +6,6 @@ from scipy import sparse
 
 from dualsets._model.spec import Spec
 from dualsets._norms import L1
-from dualsets._solvers import newton
 from dualsets._solvers.driver import Driver
 from dualsets._utils.threads import thread_pool
 
@@ -26,5 +25,3 @@ def run(driver: Driver) -> None:
     # Products with sparse rows are too short for BLAS's threads, which only get in their way.
     with thread_pool() if sparse.issparse(driver.spec.data.X) else nullcontext():
         driver.follow(proximal_newton_points(driver.spec, driver.settings))
-    if not driver.over:
-        newton.run(driver)

@@ -65,7 +65,7 @@ class _Objective:
 
     def start(self, settings: Settings) -> _Point:
         """The better of w = 0 and the solution to start from."""
-        spec, space, start = self.spec, self.spec.space, settings.start
+        spec, space, start = self.spec, self.spec.space, settings.warm.solution
         guesses = [(np.zeros(space.rows.n_columns), spec.trivial.intercept, spec.trivial.margin)]
         if start is not None and (located := space.locate(start._function)) is not None:
             guesses.append((np.where(space.units < np.inf, located[0], 0.0), located[1], start.margin))

@@ -14,7 +14,6 @@ import numpy as np
 from dualsets._certificate import figures as places
 from dualsets._certificate.bounds import Candidate
 from dualsets._certificate.certify import MEETING
-from dualsets._certificate.solution import Solution
 from dualsets._kernels.gram import LARGEST_BLOCK, Gram, Product
 from dualsets._kernels.held import HELD_ROWS, HeldGram
 from dualsets._kernels.source import Source
@@ -22,11 +21,11 @@ from dualsets._losses.piecewise import Hinge, NuHinge
 from dualsets._model.regularizers import Penalty
 from dualsets._model.spaces import KernelSpace
 from dualsets._model.spec import Spec
-from dualsets._solvers import working_set
+from dualsets._rows.source import Data
 from dualsets._solvers.driver import Driver
 from dualsets._solvers.hinge.machines import Machines
 from dualsets._solvers.settings import Settings
-from dualsets._utils.reuse import starts
+from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.types import Array, Matrix
 from dualsets._utils.validation import LARGEST
 
@@ -49,14 +48,11 @@ def require(spec: Spec) -> None:
 
 
 def run(driver: Driver) -> None:
-    """The general kernel solver goes on from wherever this one gives up."""
     driver.follow(_candidates(driver.spec, driver.settings))
-    if not driver.over:
-        working_set.run(driver)
 
 
 def _candidates(spec: Spec[KernelSpace], settings: Settings) -> list[Candidate]:
-    space, machines = spec.space, _machines(spec, settings.start)
+    space, machines = spec.space, _machines(spec, settings.warm)
     if (point := solve_point(spec, machines, settings)) is None:
         return []
     slopes, product = space.rows.split(point.slopes), Product(space.gram, point.signed, machines.scores())
@@ -109,16 +105,30 @@ def two_classes(source: Source, fit_margin: bool, y: Array, p: Array) -> Machine
     return Machines(source, fit_margin, np.array([[0, 1]]), order, bounds, np.array(p))
 
 
-def _machines(spec: Spec[KernelSpace], start: Solution | None) -> Machines:
+class _Kept(NamedTuple):
+    gram: Gram
+    data: Data
+    machines: Machines
+
+
+def _machines(spec: Spec[KernelSpace], warm: WarmStart) -> Machines:
     """The last ones on this path, if they had the same problem but for its caps."""
-    gram, block, fit_margin, known = spec.space.gram, spec.space.block, spec.offsets.fit_margin, starts()
-    last_gram, last_data, machines = known.pop("machines", (None, None, None))
-    if not (start and last_gram is gram and last_data is spec.data and machines.fit_margin == fit_margin):
+    gram, block, fit_margin = spec.space.gram, spec.space.block, spec.offsets.fit_margin
+    start, last = warm.solution, warm.take(_Kept)
+    if (
+        start
+        and last
+        and last.gram is gram
+        and last.data is spec.data
+        and last.machines.fit_margin == fit_margin
+    ):
+        machines = last.machines
+    else:
         machines = two_classes(_source(gram), fit_margin, block.y, block.p)
         if start is not None:
             scale = 1.0 if fit_margin else spec.regularizer.penalty
             machines.start_from(block.y * start.alpha[gram.numbers].clip(0) / scale)
-    known["machines"] = gram, spec.data, machines
+    warm.keep(_Kept(gram, spec.data, machines))
     return machines
 
 

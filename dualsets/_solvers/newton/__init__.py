@@ -30,7 +30,7 @@ def run(driver: Driver) -> None:
     if not span_is_cheap(spec):
         _follow(driver, replace(settings, max_iter=min(settings.max_iter or _TRIAL_STEPS, _TRIAL_STEPS)))
     if not driver.over:
-        driver.follow(span_points(spec, replace(driver.settings, start=settings.start)))
+        driver.follow(span_points(spec, replace(driver.settings, warm=settings.warm)))
 
 
 def _follow(driver: Driver, settings: Settings) -> None:

@@ -22,12 +22,13 @@ def restated_points(
     The problem's coef is coef @ `there` in that space, and `back` is the inverse.
     """
     rows, start = spec.space.rows, None
-    if settings.start is not None and (located := spec.space.locate(settings.start._function)):
+    if (given := settings.warm.solution) is not None and (located := spec.space.locate(given._function)):
         function = LinearFunction(located[0] @ there, located[1])
-        alpha = np.concatenate(rows.scatter(settings.start.alpha))
-        start = replace(settings.start, _function=function, _alpha=alpha, _trail=())
+        alpha = np.concatenate(rows.scatter(given.alpha))
+        start = replace(given, _function=function, _alpha=alpha)
+    warm = replace(settings.warm, solution=start, waypoints=())
     linear = Spec(space, spec.loss, spec.offsets, spec.regularizer, spec.adversary)
-    for point in newton_points(linear, replace(settings, start=start)):
+    for point in newton_points(linear, replace(settings, warm=warm)):
         slopes = [part.T for part in rows.split(np.hstack(point.slopes).T)]
         intercept = space.function(point.coef, point.intercept).intercept
         yield Candidate(back(point.coef), intercept, point.margin, slopes, point.n_iter)

@@ -48,7 +48,7 @@ def newton_points(spec: Spec[ColumnSpace], settings: Settings) -> Iterator[Candi
     """Yield better and better points, starting when they are likely to be within the tolerance."""
     rows, wide, limit = spec.space.rows, is_wide(spec), settings.max_iter or MAX_STEPS
     d, objective = rows.n_columns, Objective.of(spec)
-    theta, state, schedule = start_at(spec, objective, settings.start)
+    theta, state, schedule = start_at(spec, objective, settings.warm)
     swamped = spec.space.scales > _SWAMPED * spec.space.units
 
     def candidates(n_iter: int) -> Iterator[Candidate]:
@@ -60,7 +60,7 @@ def newton_points(spec: Spec[ColumnSpace], settings: Settings) -> Iterator[Candi
         if (spared := swamped & (w != theta[:d])).any():
             yield replace(point, coef=np.where(spared, theta[:d], w))
 
-    if settings.start is not None and not spec.loss._smooth:
+    if settings.warm.solution is not None and not spec.loss._smooth:
         # Along a path a hinge's multipliers often stay as they are.
         yield from candidates(0)
     move, multiplier, gap = Move(0.0, objective.envelope.at(theta, schedule.sigma)), 0.0, np.inf

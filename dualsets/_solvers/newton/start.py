@@ -1,10 +1,10 @@
 """Where the Newton solver starts."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from dualsets._certificate.solution import Solution
 from dualsets._losses.base import Loss
 from dualsets._model.flips import LabelFlips, largest_slope
 from dualsets._model.regularizers import Vector
@@ -15,20 +15,21 @@ from dualsets._solvers.newton.envelope import begin
 from dualsets._solvers.newton.objective import Objective
 from dualsets._solvers.newton.perturbed import BoxEnvelope
 from dualsets._solvers.newton.schedule import Schedule
-from dualsets._solvers.trail import predict
-from dualsets._utils.reuse import starts
+from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.types import Array
 
 
 def start_at(
-    spec: Spec[ColumnSpace], objective: Objective, start: Solution | None
+    spec: Spec[ColumnSpace], objective: Objective, warm: WarmStart
 ) -> tuple[Array, PerBlock, Schedule]:
     """θ, the rows' state and the schedule, at w = 0 or at an earlier solution."""
     space, rows, trivial = spec.space, spec.space.rows, spec.trivial
     theta = np.r_[np.zeros(rows.n_columns), trivial.intercept, trivial.margin]
     reach, sharpness, alpha = _reach(spec), 1.0, None
-    guess = None if start is None else _guess(spec, start)
-    resumed = _resume(spec, objective, guess is not None)
+    start, guess = warm.solution, _guess(spec, warm)
+    last = warm.take(_Kept)
+    warm.keep(_Kept(spec, objective))
+    resumed = guess is not None and last is not None and _resume(spec, objective, *last)
     if start is not None and guess is not None:
         theta, alpha = guess, rows.scatter(start.alpha)
         reach = max(float(np.linalg.norm(theta[:-2] * space.scales)), 1e-3 * reach)
@@ -47,12 +48,18 @@ def start_at(
     return theta, state, schedule
 
 
-def _guess(spec: Spec[ColumnSpace], start: Solution) -> Array | None:
+class _Kept(NamedTuple):
+    spec: Spec
+    objective: Objective
+
+
+def _guess(spec: Spec[ColumnSpace], warm: WarmStart) -> Array | None:
     """(w, b, ρ), from a solution that has a w in this kind of space."""
-    if (found := spec.space.locate(start._function)) is None or not found[0].any():
+    start = warm.solution
+    if start is None or (found := spec.space.locate(start._function)) is None or not found[0].any():
         return None
     (w, intercept), margin, trivial = found, start.margin, spec.trivial
-    if spec.loss._smooth and (guess := predict(spec, start, (len(w) + 2,))):
+    if spec.loss._smooth and (guess := warm.predict(spec, (len(w) + 2,))):
         w, (intercept, margin) = guess[0][:-2], guess[0][-2:]
         intercept += w @ spec.space.origin
     room = spec.regularizer.radius / (spec.regularizer.size(Vector.of(w)) or 1.0)
@@ -78,11 +85,9 @@ def _sharpness(spec: Spec, resumed: bool) -> float:
     return 1e4 if spec.plain else 300.0 if resumed else 16.0
 
 
-def _resume(spec: Spec, objective: Objective, warm: bool) -> bool:
+def _resume(spec: Spec, objective: Objective, before: Spec, last: Objective) -> bool:
     """On a path, give the objective the multipliers that the last one ended with, if it is of their kind."""
-    known = starts()
-    (before, last), known["objective"] = known.get("objective", (None, None)), (spec, objective)
-    if not (warm and last and before.data is spec.data and _kind(last) == _kind(objective)):
+    if not (before.data is spec.data and _kind(last) == _kind(objective)):
         return False
     ratio = (spec.regularizer.norm_penalty or 1.0) / (before.regularizer.norm_penalty or 1.0)
     for number, (term, old) in enumerate(zip(objective.terms, last.terms, strict=True)):

@@ -57,8 +57,8 @@ def run(
     recorded = _check_checkpoints(checkpoints, total)
     # A certificate costs about an epoch, so they are spaced ever more widely.
     certified = {n_rows * 4**k for k in range(2, 32) if n_rows * 4**k < total} | {total}
-    if settings.start is not None:
-        passes.start_from(settings.start)
+    if settings.warm.solution is not None:
+        passes.start_from(settings.warm.solution)
         certified.add(0)
 
     history, last = [], max(recorded, default=0)

@@ -35,5 +35,5 @@ def _follow(driver: Driver, budget: int) -> None:
     """Run the dual solver for at most `budget` pair steps a row."""
     spec, settings = driver.spec, driver.settings
     with thread_pool():
-        dual = cold_start(spec) if settings.start is None else warm_start(spec, settings.start)
+        dual = cold_start(spec) if settings.warm.solution is None else warm_start(spec, settings.warm)
         driver.follow(working_set(dual, settings, budget * max(len(dual.a), 1000)))

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from dualsets._certificate.solution import Solution
 from dualsets._kernels.gram import Product
 from dualsets._model.spaces import KernelSpace
 from dualsets._model.spec import Spec
 from dualsets._solvers.settings import Settings
-from dualsets._solvers.trail import predict
+from dualsets._solvers.warm_start import WarmStart
 from dualsets._solvers.working_set.dual import Dual
 from dualsets._solvers.working_set.pieces import Pieces
 from dualsets._solvers.working_set.solver import working_set
@@ -20,12 +19,13 @@ def cold_start(spec: Spec[KernelSpace]) -> Dual:
     return _from_sample(spec, Pieces.of(spec.loss), np.arange(len(y)), y, p)
 
 
-def warm_start(spec: Spec[KernelSpace], start: Solution) -> Dual:
+def warm_start(spec: Spec[KernelSpace], warm: WarmStart) -> Dual:
     """A start from an earlier solution on as many rows, whose multipliers need not be feasible here."""
     gram, y, p = spec.space.gram, spec.space.block.y, spec.space.block.p
-    signed: Array = y * np.asarray(start.alpha)[gram.numbers]
+    assert warm.solution is not None
+    signed: Array = y * np.asarray(warm.solution.alpha)[gram.numbers]
     scores = None
-    if guess := predict(spec, start, (2, len(y))):
+    if guess := warm.predict(spec, (2, len(y))):
         signed, scores = guess[0][0], guess[0][1] if guess[1] else None
     # Extrapolation compounds the scores' rounding.
     if scores is not None and not gram.confirms(Product(gram, signed, scores)):
