@@ -6,6 +6,7 @@ from dataclasses import dataclass
 _LEVENBERG = 0.1
 # An inner problem that takes this many steps is too badly conditioned for rough ones.
 _ROUGH_STEPS = 10
+_RISK = 0.1
 
 
 @dataclass
@@ -24,12 +25,15 @@ class Schedule:
     dual_step: float = float("inf")
     # Whether a wide problem's steps are to be found exactly, since rough ones have proved slow.
     exact: bool = False
+    # How much the next step may be allowed to lose: a share of what the last one gained.
+    risk: float = 0.0
 
     def damping(self, gradient_norm: float) -> float:
         """Bounds the step where few rows give curvature, and fades with the gradient."""
         return max(self.levenberg * gradient_norm / self.reach, 1e-20 * self.sigma)
 
-    def stepped(self, length: float) -> None:
+    def stepped(self, length: float, descent: float) -> None:
+        self.risk = _RISK * length * max(descent, 0.0)
         self.inner_steps += 1
         self.short_steps += length < 0.5
         self.exact = self.exact or self.inner_steps >= _ROUGH_STEPS
@@ -45,9 +49,15 @@ class Schedule:
     def updated(self, dual_step: float) -> None:
         """Updates shrink while inner problems are solved well enough."""
         self.roughness = (
-            max(self.roughness / 5, 1e-3) if dual_step > self.dual_step else min(2 * self.roughness, 1.0)
+            max(self.roughness / 5, min(self.roughness, 1e-3))
+            if dual_step > self.dual_step
+            else min(2 * self.roughness, 1.0)
         )
         self.dual_step = dual_step
+
+    def refused(self) -> None:
+        """The multipliers' share of the gap is small and the whole is not: the inner problem is too rough."""
+        self.roughness = max(self.roughness / 100, 1e-12)
 
     def soften(self) -> None:
         """The multipliers have converged, so what is left of the gap is rounding, which σ magnifies."""

@@ -85,6 +85,7 @@ def newton_points(spec: Spec[ColumnSpace], settings: Settings) -> Iterator[Candi
             near = settings.near and np.linalg.norm(gradient[:d]) < settings.near
             if gap <= settings.tol or fenchel_gap < 1e-3 * settings.tol * largest or near or n_iter == limit:
                 yield from candidates(n_iter)
+                schedule.refused()
         if n_iter == limit:
             return
 
@@ -98,9 +99,9 @@ def newton_points(spec: Spec[ColumnSpace], settings: Settings) -> Iterator[Candi
         step, multiplier = _step(objective, schedule, theta[:d], gradient, hessian, pieces, multiplier)
 
         descent = -float(gradient @ step)
-        state, length = _search(spec, objective, state, sigma, theta, step, descent)
+        state, length = _search(spec, objective, state, schedule, theta, step, descent)
         theta = theta + length * step
-        schedule.stepped(length)
+        schedule.stepped(length, descent)
         rounding = 1e-15 * (abs(theta[d + 1]) + abs(spec.trivial.value) + (size if gap < 1 else 0.0))
         stuck = length * descent <= rounding or n_iter == limit - 1
         if stuck or schedule.solved(descent, dual_step, exact=length == 1 and not wide):
@@ -152,10 +153,16 @@ def _step(
 
 
 def _search(
-    spec: Spec, objective: Objective, state: PerBlock, sigma: float, theta: Array, step: Array, descent: float
+    spec: Spec,
+    objective: Objective,
+    state: PerBlock,
+    schedule: Schedule,
+    theta: Array,
+    step: Array,
+    descent: float,
 ) -> tuple[PerBlock, float]:
     """The length to go along the step, and the state that holds the step's effect on each z."""
-    rows, aimed = spec.space.rows, None
+    rows, aimed, sigma = spec.space.rows, None, schedule.sigma
 
     def slopes(lengths: list[float]) -> list[float]:
         nonlocal aimed
@@ -170,5 +177,7 @@ def _search(
         ]
 
     # A smooth loss nearly always takes the full step, so that more lengths would be wasted work.
-    length = line_search(slopes, descent, 1 if rows.probes == 1 or spec.loss._smooth else rows.probes)
+    length = line_search(
+        slopes, descent, 1 if rows.probes == 1 or spec.loss._smooth else rows.probes, schedule.risk
+    )
     return aimed, length

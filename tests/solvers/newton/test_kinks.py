@@ -1,0 +1,47 @@
+"""Error bars with zeros among them, where the objective is all but flat beyond a kink, or fades to 0."""
+
+import numpy as np
+import pytest
+
+import dualsets as ds
+from dualsets._solvers.newton.line_search import line_search
+from tests.robust_cases import assert_robustly_certified
+
+
+def test_separable_integer_rows_with_a_light_group_penalty_and_boxes():
+    r = np.random.default_rng(7)
+    r.choice(4), r.choice(4)
+    y = np.r_[1, -1, np.where(r.random(118) < r.choice([0.5, 0.15]), 1, -1)]
+    X = np.round(r.normal(size=(120, 6)) + r.choice([0, 0.5, 2]) * y[:, None] * r.normal(size=6))
+    r.choice(8), r.random(3)
+    weights = np.r_[1, 1, r.integers(0, 4, 120)[2:]]
+    r.random(), r.choice(5)
+    norm = ds.GroupNorm(r.integers(0, 3, 6))
+    r.integers(4), r.choice(4)
+    light, _ = 10 ** r.uniform(-5, 0), r.integers(5)
+    bars = r.random((120, 6)) * r.choice([0.01, 0.3, 1]) * (r.random((120, 6)) > 0.3)
+    options = {"norm": norm, "norm_penalty": light, "fit_margin": False, "sample_weight": weights}
+    problem = ds.Problem(X, y, ds.Hinge(), perturbation=bars, perturbation_norm=np.inf, **options)
+    assert_robustly_certified(problem, solution := ds.solve(problem))
+    assert solution.primal_value == pytest.approx(7.64e-5, rel=1e-3)
+
+
+@pytest.mark.parametrize("norm", [2, np.inf])
+@pytest.mark.parametrize("seed", [0, 6, 8])
+def test_hulls_that_error_bars_make_meet_are_found_to(seed, norm):
+    r, y = np.random.default_rng(seed), np.repeat([1, -1], 20)
+    X = r.normal(size=(40, 3)) + 0.75 * y[:, None]
+    bars = 2 * r.random(X.shape) * (r.random(X.shape) > 0.3)
+    problem = ds.Problem(X, y, ds.NuHinge(0.2), perturbation=bars, perturbation_norm=norm)
+    with pytest.warns(ds.OverlapWarning):
+        solution = ds.solve(problem)
+    assert_robustly_certified(problem, solution)
+    assert solution.overlap
+
+
+@pytest.mark.parametrize("probes", [1, 4])
+@pytest.mark.parametrize("kink", [1e-9, 1e-3, 0.3])
+def test_the_line_search_does_not_climb_a_gentle_slope_beyond_a_kink(kink, probes):
+    length = line_search(lambda lengths: [-1.0 if t < kink else 0.01 for t in lengths], 1.0, probes, 0.0)
+    assert length > 0
+    assert max(-length, 0.01 * (length - kink) - kink) < 0
