@@ -109,11 +109,17 @@ class Solution(Classifier):
     # Kept only where it has sets or moved rows, so that other solutions do not drag the data along.
     _spec: Spec | None
     _aim: Aim | None = None
+    _worst_weights: Array | None = None
 
     @property
     def alpha(self) -> Array:
         """The dual weights αᵢ, by the caller's rows."""
         return read_only(self._alpha.toarray()[0] if sparse.issparse(self._alpha) else self._alpha)
+
+    @property
+    def worst_weights(self) -> Array | None:
+        """The dual point's weights q, by the caller's rows. None without a reweighting."""
+        return read_only(self._worst_weights)
 
     @property
     def closest_points(self) -> tuple[Array, ...] | None:
