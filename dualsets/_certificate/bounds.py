@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from dualsets._certificate.repair import Repair, break_ties, survey
 from dualsets._kernels.gram import Product
 from dualsets._losses.base import Loss
@@ -13,6 +15,7 @@ from dualsets._model.spec import Spec
 from dualsets._rows.base import Block, PerBlock, Summary
 from dualsets._rows.moments import class_totals, class_weights
 from dualsets._sets.error_bars import Aim, ErrorBars
+from dualsets._sets.projection import LEAST_RATIO, repaired
 from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array, Matrix
 
@@ -26,7 +29,8 @@ class Candidate:
 
     `coef` and `intercept` are as the spec's space takes them, and `slopes` holds aᵢ = αᵢ/pᵢ for the blocks of
     its rows. `product` may pass on a product with the kernel matrix that is at hand, to be checked and used.
-    `aim` says how the dual moves perturbed rows; without one they move so as to hurt w most.
+    `aim` says how the dual moves perturbed rows; without one they move so as to hurt w most. Under a
+    reweighting, `ratios` are each unit's q/p, and the slopes are αᵢ/qᵢ.
     """
 
     coef: Array
@@ -36,6 +40,7 @@ class Candidate:
     n_iter: int
     product: Product | None = None
     aim: Aim | None = None
+    ratios: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +55,15 @@ class Bounds:
     levels: Array
     difference: Difference
     aim: Aim | None = None
+    # The dual point's q, by the caller's rows.
+    weights: Array | None = None
 
 
 def bound_rows(perturbation: Perturbation | None, spec: Spec, candidate: Candidate, ties: bool) -> Bounds:
     """Where no label changes. Among equally good b and ρ it takes the middle, if it may break `ties`.
 
-    The dual of perturbed rows is the ordinary one on the rows as the aim moves them.
+    The dual of perturbed rows is the ordinary one on the rows as the aim moves them, and that of reweighted
+    rows is the ordinary one at the candidate's q. The primal is always at the worst that w allows.
     """
     space, rows, offsets, domain = spec.space, spec.space.rows, spec.offsets, spec.loss.conjugate_domain
     w, product = space.weigh(candidate.coef, candidate.product)
@@ -66,6 +74,12 @@ def bound_rows(perturbation: Perturbation | None, spec: Spec, candidate: Candida
         aim = candidate.aim or perturbation.bars.aim_at(coef)
         by_row = None if aim.by_row is None else rows.scatter(aim.by_row)
         bars, radii = perturbation.by_blocks(rows)
+    masses, weights = spec.data.masses, None
+    if (worst := spec.worst_mean) is not None:
+        p, ties = worst.units.p, False
+        ratios = repaired(worst.weights, np.ones(len(p)) if candidate.ratios is None else candidate.ratios, p)
+        rows, masses = worst.reweighted(rows, ratios), worst.class_masses(ratios)
+        weights = worst.units.row_weights(np.where(ratios > LEAST_RATIO, ratios, 0.0))
     state, (sums, room, full) = rows.sweep(
         survey, candidate.slopes, scores, radii, coef=coef, domain=domain, bars=bars
     )
@@ -73,13 +87,14 @@ def bound_rows(perturbation: Perturbation | None, spec: Spec, candidate: Candida
     if ties:
         intercept, margin = break_ties(spec, state, full, intercept, margin)
 
-    slopes, (loss, class_sums) = rows.sweep(
+    slopes, (losses, class_sums) = rows.sweep(
         _measure,
         state,
         radii,
         by_row,
         loss=spec.loss,
-        repair=Repair.plan(offsets, domain, spec.data.masses, sums, room),
+        summary=spec.summary,
+        repair=Repair.plan(offsets, domain, masses, sums, room),
         offsets=(intercept, margin),
         class_sums=space.class_sums,
         bars=bars,
@@ -90,7 +105,8 @@ def bound_rows(perturbation: Perturbation | None, spec: Spec, candidate: Candida
     if (factor := spec.regularizer.dual_inward(difference.v)) < 1:
         alpha, (levels,) = rows.sweep(_weights, slopes, reads_rows=False, loss=spec.loss, factor=factor)
         alpha, difference = rows.gather(alpha), difference.scaled(factor)
-    return Bounds(coef, intercept, margin, spec.primal_value(loss, margin, w), alpha, levels, difference, aim)
+    primal = spec.primal_value(spec.mean(losses), margin, w)
+    return Bounds(coef, intercept, margin, primal, alpha, levels, difference, aim, weights)
 
 
 def _measure(
@@ -99,6 +115,7 @@ def _measure(
     radii: Matrix,
     by_row: Array | None,
     loss: Loss,
+    summary: Callable[[Array, Array], Array],
     repair: Repair,
     offsets: tuple[float, float],
     class_sums: Callable[[Block, Array], Array | float],
@@ -113,7 +130,7 @@ def _measure(
     if bars is not None:
         weights = class_weights(block, alpha * block.y)
         sums = sums - bars.displacement(radii, aim._replace(by_row=by_row), weights)
-    return slopes, (block.p @ loss(margin - block.y * intercept - signed_scores), sums)
+    return slopes, ([summary(block.p, loss(margin - block.y * intercept - signed_scores))], sums)
 
 
 def _weights(block: Block, slopes: Array, loss: Loss, factor: float) -> tuple[Array, Summary]:

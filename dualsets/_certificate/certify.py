@@ -81,6 +81,7 @@ def certify(spec: Spec, candidate: Candidate, tol: float, *, changed: bool = Fal
         _function=space.function(coef, intercept),
         _spec=spec if spec.has_sets or bounds.aim is not None else None,
         _aim=bounds.aim,
+        _worst_weights=bounds.weights,
         _classes=spec.data.classes,
         _schema=spec.data.schema,
     )

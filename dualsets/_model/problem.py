@@ -1,5 +1,7 @@
 """A loss with a regularizer, which is also a pair of uncertainty sets."""
 
+from collections.abc import Callable
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +19,7 @@ from dualsets._rows.base import Block, Summary
 from dualsets._rows.source import Data
 from dualsets._sets.error_bars import ErrorBars
 from dualsets._sets.family import UncertaintySet
+from dualsets._sets.reweighting import Reweighting
 from dualsets._utils.types import Array, Matrix
 
 _STRENGTHS = ("radius", "penalty", "norm_penalty")
@@ -55,6 +58,10 @@ class Problem(Stated):
         Also "rbf", "laplacian" or "poly", with the estimators' defaults. `kernel` is then the one they chose.
     sample_weight : array, optional
         Scaled to the weights pᵢ, which sum to 1. A row of weight 0 is left out.
+    reweighting : CVaR, ChiSquare, KL, TotalVariation, WorstGroup or Divergence, optional
+        A set of weights q around p. The mean loss is then the greatest over that set. It needs ρ held.
+    subgroups : a label for each row, or a table whose combinations of values are the groups
+        The set then holds the groups' shares. Without a `reweighting` they are ignored.
 
     Raises
     ------
@@ -65,7 +72,7 @@ class Problem(Stated):
 
     _settings = (
         *("loss", "radius", "penalty", "norm", "norm_penalty", "perturbation", "perturbation_norm"),
-        *("fit_margin", "fit_intercept", "kernel"),
+        *("fit_margin", "fit_intercept", "kernel", "reweighting", "subgroups"),
     )
     radius: float | None
     penalty: float | None
@@ -73,6 +80,8 @@ class Problem(Stated):
     norm_penalty: float | None
     perturbation_norm: float
     fit_margin: bool
+    reweighting: Reweighting | None = None
+    subgroups: Any = None
 
     def __init__(
         self,
@@ -90,6 +99,8 @@ class Problem(Stated):
         norm_penalty: float | None = None,
         perturbation: ArrayLike | None = None,
         perturbation_norm: float = 2,
+        reweighting: Reweighting | None = None,
+        subgroups: object = None,
     ) -> None:
         data = Data.of(X, y, sample_weight)
         self._state(
@@ -105,6 +116,8 @@ class Problem(Stated):
             norm_penalty=norm_penalty,
             perturbation=perturbation,
             perturbation_norm=perturbation_norm,
+            reweighting=reweighting,
+            subgroups=subgroups,
         )
 
     @staticmethod
@@ -113,8 +126,8 @@ class Problem(Stated):
         stated = {name: settings[name] for name in _STRENGTHS}
         strengths = {name: None if value is None else float(value) for name, value in stated.items()}
         strengths["radius"] = vars(spec.regularizer).get("radius")
-        norms = {name: settings[name] for name in ("norm", "perturbation_norm")}
-        return spec, strengths | norms | vars(spec.offsets)
+        given = {name: settings[name] for name in ("norm", "perturbation_norm", "reweighting")}
+        return spec, strengths | given | {"subgroups": copy(settings["subgroups"])} | vars(spec.offsets)
 
     def _shown(self) -> dict[str, Any]:
         return {
@@ -160,10 +173,17 @@ class Problem(Stated):
         bars, radii = (
             (None, None) if self._perturbation is None else self._perturbation.by_blocks(spec.data.rows)
         )
-        _, (loss,) = spec.data.rows.sweep(
-            _total_loss, scores, radii, loss=spec.loss, coef=coef, offsets=offsets, bars=bars
+        _, (losses,) = spec.data.rows.sweep(
+            _total_loss,
+            scores,
+            radii,
+            loss=spec.loss,
+            summary=spec.summary,
+            coef=coef,
+            offsets=offsets,
+            bars=bars,
         )
-        return spec.primal_value(loss, margin, w)
+        return spec.primal_value(spec.mean(losses), margin, w)
 
 
 def _total_loss(
@@ -171,10 +191,11 @@ def _total_loss(
     scores: Array | None,
     radii: Matrix,
     loss: Loss,
+    summary: Callable[[Array, Array], Array],
     coef: Array,
     offsets: tuple[float, float],
     bars: ErrorBars | None,
 ) -> tuple[None, Summary]:
     scores, (b, rho) = block.load() @ coef if scores is None else scores, offsets
     support = 0.0 if bars is None else bars.support(radii, coef)
-    return None, (block.p @ loss(rho - block.y * (scores + b) + support),)
+    return None, ([summary(block.p, loss(rho - block.y * (scores + b) + support))],)

@@ -1,5 +1,6 @@
 """A problem as solvers and the certificate see it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Generic, TypeVar
@@ -15,6 +16,7 @@ from dualsets._model.adversary import Adversary
 from dualsets._model.offsets import Offsets, Trivial
 from dualsets._model.perturbations import as_perturbation
 from dualsets._model.regularizers import Regularizer, Vector, as_regularizer
+from dualsets._model.reweighted import WorstMean, as_worst_mean
 from dualsets._model.spaces import ColumnSpace, Space
 from dualsets._norms import L2, as_norm
 from dualsets._rows.source import Data
@@ -23,6 +25,7 @@ from dualsets._utils.errors import UnboundedProblemError
 from dualsets._utils.numerics import MASS_ROUNDING
 from dualsets._utils.reuse import reused
 from dualsets._utils.storage import Stored
+from dualsets._utils.types import Array
 from dualsets._utils.validation import LARGEST, check_flag
 
 SpaceT = TypeVar("SpaceT", bound=Space, covariant=True)
@@ -32,7 +35,7 @@ SpaceT = TypeVar("SpaceT", bound=Space, covariant=True)
 class Spec(Stored, Generic[SpaceT]):
     """min −2ρ + Σ pᵢ ℓ(ρ − yᵢf(xᵢ)) + R(w), at the worst that an `adversary` can do.
 
-    Making one checks that it has a minimizer.
+    With a `worst_mean` the weights p are uncertain too. Making one checks that it has a minimizer.
     """
 
     space: SpaceT
@@ -40,6 +43,7 @@ class Spec(Stored, Generic[SpaceT]):
     offsets: Offsets
     regularizer: Regularizer
     adversary: Adversary | None = None
+    worst_mean: WorstMean | None = None
 
     @staticmethod
     def of(
@@ -52,13 +56,16 @@ class Spec(Stored, Generic[SpaceT]):
         norm: object = 2,
         perturbation: ArrayLike | None = None,
         perturbation_norm: float = 2,
+        reweighting: object = None,
+        subgroups: object = None,
         **strengths: float | None,
     ) -> "Spec":
         """From data that is validated, and `Problem`'s other arguments."""
         offsets = Offsets(check_flag("fit_margin", fit_margin), check_flag("fit_intercept", fit_intercept))
         regularizer = as_regularizer(norm=as_norm(norm, data.X.shape[1]), **strengths)
         adversary = as_perturbation(perturbation, perturbation_norm, data)
-        return Spec(Space.of(data, gram, offsets.fit_intercept), loss, offsets, regularizer, adversary)
+        space = Space.of(data, gram, offsets.fit_intercept)
+        return Spec(space, loss, offsets, regularizer, adversary, as_worst_mean(reweighting, subgroups, data))
 
     def __post_init__(self) -> None:
         require_valid(self.loss)
@@ -69,6 +76,8 @@ class Spec(Stored, Generic[SpaceT]):
             )
         if self.adversary is not None:
             self.adversary.require(self.space, self.loss)
+        if self.worst_mean is not None:
+            self.worst_mean.require(self.loss, self.offsets)
         self.regularizer.require_bounded(self.offsets)
         require_bounded(self.loss, self.offsets, self.data.masses)
         if (spread := self.space.spread) and not 1 / LARGEST <= self.reach <= LARGEST:
@@ -84,7 +93,8 @@ class Spec(Stored, Generic[SpaceT]):
 
     @cached_property
     def trivial(self) -> Trivial:
-        masses = self.data.masses if self.adversary is None else self.adversary.masses(self.data.masses)
+        masses = self.data.masses if self.worst_mean is None else self.worst_mean.masses()
+        masses = masses if self.adversary is None else self.adversary.masses(masses)
         given = self.loss, *masses, *vars(self.offsets).values()
         return reused("trivial", lambda: self.offsets.trivial(self.loss, masses), *given)
 
@@ -103,12 +113,27 @@ class Spec(Stored, Generic[SpaceT]):
             self.offsets,
             replace(self.regularizer, norm=norm),  # type: ignore[type-var]
             adversary and adversary.narrowed(columns),
+            self.worst_mean,
         )
+
+    def restated(self, space: ColumnSpace) -> "Spec[ColumnSpace]":
+        """The same problem on a space that has its rows with weight, in other coordinates."""
+        worst_mean = self.worst_mean and self.worst_mean.without_weightless()
+        return Spec(space, self.loss, self.offsets, self.regularizer, self.adversary, worst_mean)
+
+    def mean(self, losses: list[Array]) -> float:
+        """The rows' losses combined, from what `summary` gave for each block."""
+        return float(np.sum(losses)) if self.worst_mean is None else self.worst_mean.of(losses)
+
+    @property
+    def summary(self) -> Callable[[Array, Array], Array]:
+        """What a block reports of its weights and losses: their product, or all the losses."""
+        return np.dot if self.worst_mean is None else _all_losses
 
     @property
     def plain(self) -> bool:
-        """Whether w is a sum over the rows as they are: R is Euclidean, and there is no adversary."""
-        return self.adversary is None and self.regularizer.euclidean
+        """Whether w is a sum over the rows as they are: R is Euclidean, and nothing else is uncertain."""
+        return self.adversary is None and self.worst_mean is None and self.regularizer.euclidean
 
     @property
     def reach(self) -> float:
@@ -138,6 +163,10 @@ class Spec(Stored, Generic[SpaceT]):
             for label in data.classes[::-1]
         )
         return positive, negative
+
+
+def _all_losses(p: Array, losses: Array) -> Array:
+    return losses
 
 
 def require_bounded(loss: Loss, offsets: Offsets, masses: np.ndarray) -> None:

@@ -88,6 +88,8 @@ class Stated(Stored, ABC):
 
 
 def _brief(value: Any) -> str:
+    if isinstance(value, list | tuple) and len(value) > 8:
+        return f"<{len(value)} values>"
     return f"<array of shape {value.shape}>" if getattr(value, "ndim", 0) else repr(value)
 
 

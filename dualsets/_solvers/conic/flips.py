@@ -4,9 +4,9 @@ import cvxpy as cp
 import numpy as np
 
 from dualsets._model.flips import LabelFlips, largest_slope
+from dualsets._sets.perspective import conjugate_perspective
 from dualsets._solvers.conic.frame import Frame, Point
 from dualsets._solvers.conic.parts import Model, Weights, linked, offset_sums
-from dualsets._solvers.conic.perspective import conjugate_perspective
 from dualsets._utils.types import Array
 
 

@@ -29,6 +29,7 @@ class Point(NamedTuple):
     margin: float
     slopes: Array
     aim: Aim | None = None
+    ratios: Array | None = None
 
     @property
     def finite(self) -> bool:
@@ -110,4 +111,6 @@ class Frame:
             effects = np.abs(point.w * self.scales)
             coef[effects < _REMOVED * effects.max()] = 0.0
         slopes = [part.T for part in self.spec.space.rows.split(point.slopes.T)]
-        return Candidate(coef, intercept, self.unit * point.margin, slopes, n_iter, aim=point.aim)
+        return Candidate(
+            coef, intercept, self.unit * point.margin, slopes, n_iter, aim=point.aim, ratios=point.ratios
+        )

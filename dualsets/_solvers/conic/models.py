@@ -12,11 +12,12 @@ from dualsets._model.flips import LabelFlips
 from dualsets._model.offsets import from_class_shifts
 from dualsets._model.perturbations import Perturbation
 from dualsets._sets.error_bars import Aim
-from dualsets._sets.family import UncertaintySet, conjugate_cost
+from dualsets._sets.family import UncertaintySet
 from dualsets._solvers.conic import flips
 from dualsets._solvers.conic.frame import Frame, Point
 from dualsets._solvers.conic.moves import Moves
 from dualsets._solvers.conic.parts import Model, Weights, linked, offset_sums
+from dualsets._solvers.conic.reweighted import mean_conjugate, mean_loss
 from dualsets._utils.types import Expression
 
 
@@ -25,6 +26,7 @@ def primal_model(perturbation: Perturbation | None, frame: Frame) -> Model:
     """min −2ρ + Σ pᵢ ℓ(ρ − yᵢ(w·xᵢ + b) + σᵢ(w)) + R(w)."""
     unknowns, z = Weights.of(frame), cp.Variable(len(frame.p))
     price, limits = frame.regularizer.primal_form(unknowns.w)
+    losses = mean_loss(frame, z)
     if perturbation is None:
         violations = unknowns.violations == z
     else:
@@ -37,10 +39,11 @@ def primal_model(perturbation: Perturbation | None, frame: Frame) -> Model:
     def read(weight: float) -> Point:
         alpha = violations.dual_value / weight
         aim = None if perturbation is None else moves.aim(alpha, pull.dual_value / weight)
-        return unknowns.point(alpha / frame.p, aim)
+        slopes, ratios = losses.read(alpha, weight)
+        return unknowns.point(slopes, aim, ratios)
 
-    objective = frame.p @ frame.spec.loss.expression(z) - 2 * unknowns.rho + price
-    return Model(objective, [violations, *limits], read, unknowns.expressions)
+    objective = losses.value - 2 * unknowns.rho + price
+    return Model(objective, [violations, *limits, *losses.constraints], read, unknowns.expressions)
 
 
 @singledispatch
@@ -87,14 +90,15 @@ def _minimum_distance(frame: Frame, alpha: Expression, perturbation: Perturbatio
 
 def _plain_dual(frame: Frame, alpha: Expression, perturbation: Perturbation | None) -> Model:
     """min Σ pᵢ ℓ*(αᵢ/pᵢ) + R*(v), with v = Σ αᵢyᵢxᵢ."""
-    cost, domain = conjugate_cost(frame.spec.loss, frame.p, alpha / frame.p)
+    cost, domain, weights = mean_conjugate(frame, alpha)
     shifts, reach, aim = _moved(frame, alpha, perturbation)
     v, link, coef = linked(frame, frame.X.T @ cp.multiply(frame.y, alpha) - shifts[0] - shifts[1])
     price, limits = frame.regularizer.dual_form(v)
     sums, offsets = offset_sums(frame, alpha)
 
     def read(weight: float) -> Point:
-        return Point(coef() / weight, *offsets(weight), alpha.value / frame.p, aim())
+        slopes, ratios = weights(alpha.value, weight)
+        return Point(coef() / weight, *offsets(weight), slopes, aim(), ratios)
 
     return Model(cost + price, [*domain, link, *limits, *sums, *reach], read, {"alpha": alpha})
 

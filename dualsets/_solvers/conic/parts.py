@@ -41,8 +41,8 @@ class Weights:
     def expressions(self) -> dict[str, Any]:
         return {"w": self.w, "b": self.b, "rho": self.rho}
 
-    def point(self, slopes: Array, aim: Aim | None = None) -> Point:
-        return Point(self.w.value, float(self.b.value), float(self.rho.value), slopes, aim)
+    def point(self, slopes: Array, aim: Aim | None = None, ratios: Array | None = None) -> Point:
+        return Point(self.w.value, float(self.b.value), float(self.rho.value), slopes, aim, ratios)
 
 
 def linked(frame: Frame, difference: Expression) -> tuple[Expression, Any, Callable[[], Array]]:

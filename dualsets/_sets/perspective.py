@@ -1,9 +1,11 @@
-"""q·ℓ*(a/q) in CVXPY, elementwise, for any loss that has a `conjugate_expression`.
+"""The perspective q·h(a/q) in CVXPY, elementwise, for any h that has a CVXPY form.
 
-CVXPY's own perspective takes one number at a time, which is far too slow for a term a row. So ℓ* is put in
+CVXPY's own perspective takes one number at a time, which is far too slow for a term a row. So h is put in
 conic form once, and that form is repeated for every row with its constants multiplied by q.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import cvxpy as cp
@@ -13,19 +15,27 @@ from dualsets._losses.base import Loss
 from dualsets._sets.family import conjugate_cost
 from dualsets._utils.types import Expression
 
+Form = tuple[Expression, list[Any]]
 
-def conjugate_perspective(loss: Loss, a: Expression, q: Expression) -> tuple[Expression, list[Any]]:
-    """The terms, which are exact once minimized, and constraints that also keep a/q in the domain."""
+
+def conjugate_perspective(loss: Loss, a: Expression, q: Expression) -> Form:
+    """q·ℓ*(a/q)."""
+    return perspective(partial(conjugate_cost, loss, np.ones(1)), a, q)
+
+
+def perspective(function: Callable[[Expression], Form], a: Expression, q: Expression) -> Form:
+    """The terms, which are exact once minimized, and constraints that also keep a/q in the domain.
+
+    `function` gives h of one number, and the constraints of its domain.
+    """
     slope, value, given = cp.Variable(1), cp.Variable(), cp.Parameter(1)
-    cost, domain = conjugate_cost(loss, np.ones(1), slope)
+    cost, domain = function(slope)
     scalar, forms = cp.Problem(cp.Minimize(value), [cost <= value, slope == given, *domain]), []
     for given.value in ([0.0], [1.0]):
         forms.append(scalar.get_problem_data(cp.CLARABEL)[0])
     form, cones = forms[0], forms[0]["dims"]
     if cones.psd:
-        raise NotImplementedError(
-            f"{loss!r}.conjugate_expression needs a semidefinite cone. Use another solver."
-        )
+        raise NotImplementedError("This loss's CVXPY form needs a semidefinite cone. Use another solver.")
 
     x = cp.Variable((len(form["c"]), a.size))
     constants = np.array([form["b"], forms[1]["b"] - form["b"]]).T
