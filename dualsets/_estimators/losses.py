@@ -5,15 +5,20 @@ from typing import Any
 from dualsets._losses.base import Loss
 from dualsets._losses.names import NAMED, named_loss
 
-__all__ = ["implies_probabilities", "named_loss"]
+__all__ = ["implies_probabilities", "named_loss", "require_smooth"]
 
 
 def implies_probabilities(estimator: Any) -> bool:
     """The condition of `predict_proba`, for `available_if`."""
-    loss = NAMED.get(estimator.loss) if isinstance(estimator.loss, str) else estimator.loss
+    return require_smooth(estimator.loss)
+
+
+def require_smooth(given: object) -> bool:
+    """True, or the AttributeError that says why a loss or its name implies no probabilities."""
+    loss = NAMED.get(given) if isinstance(given, str) else given
     if not (isinstance(loss, Loss) and loss._smooth):
         raise AttributeError(
-            f"The loss {estimator.loss!r} has a kink, and implies no probabilities. Use a differentiable "
+            f"The loss {given!r} has a kink, and implies no probabilities. Use a differentiable "
             "loss, or sklearn.calibration.CalibratedClassifierCV."
         )
     return True

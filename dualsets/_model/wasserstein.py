@@ -13,7 +13,7 @@ from dualsets._losses.check import require_valid
 from dualsets._model.flips import LabelFlips, largest_slope
 from dualsets._model.offsets import Offsets
 from dualsets._model.regularizers import NormPenalty
-from dualsets._model.spaces import Space, gram_of
+from dualsets._model.spaces import ColumnSpace, Space, gram_of
 from dualsets._model.spec import Spec
 from dualsets._model.stated import Stated
 from dualsets._model.worst_case import worst_case
@@ -42,7 +42,8 @@ class WassersteinProblem(Stated):
     loss : Loss
         One whose slope is bounded, such as Hinge or Logistic.
     epsilon : float
-        ε, the ball's radius, in X's units.
+        ε, the ball's radius, in X's units. 0 is the sample alone. It is solved as a ball of about 1e-8 of
+        the rows' spread (1e-6 with a kernel) with no flips, which keeps w finite on separable rows.
     label_cost : float
         κ, in X's units. With np.inf no label changes.
     transport_norm : 1, 2 or np.inf
@@ -108,17 +109,28 @@ def wasserstein_spec(
             f"The slope of {loss!r} is unbounded, so a little mass moved far makes every classifier's "
             "worst-case risk infinite. Use a loss with a finite largest slope, such as Hinge() or Logistic()."
         )
-    epsilon, flips = check_number("epsilon", epsilon, allow_low=True), None
-    if epsilon < 1 / LARGEST:
-        raise ValueError(
-            f"epsilon must be at least {1 / LARGEST:g}, got {epsilon:g}: with no ball nothing bounds w. Give "
-            "a small one such as 1e-6, or fit the sample as it is with UncertaintySetClassifier."
-        )
-    if not (isinstance(label_cost, Real) and label_cost == np.inf):
-        flips = LabelFlips(epsilon, check_number("label_cost, unless it is np.inf,", label_cost))
+    if 0 < (epsilon := check_number("epsilon", epsilon, allow_low=True)) < 1 / LARGEST:
+        raise ValueError(f"epsilon must be 0 or at least {1 / LARGEST:g}, got {epsilon:g}.")
+    cost = check_label_cost(label_cost)
+    flips = LabelFlips(epsilon, cost) if epsilon and cost < np.inf else None
     offsets = Offsets(False, check_flag("fit_intercept", fit_intercept))
-    regularizer = NormPenalty(epsilon * slope, dual_of(transport_norm, "transport_norm"))
-    return Spec(Space.of(data, gram, offsets.fit_intercept), loss, offsets, regularizer, flips)
+    norm, space = dual_of(transport_norm, "transport_norm"), Space.of(data, gram, offsets.fit_intercept)
+    return Spec(space, loss, offsets, NormPenalty((epsilon or _negligible(space)) * slope, norm), flips)
+
+
+def check_label_cost(given: object) -> float:
+    if isinstance(given, Real) and given == np.inf:
+        return np.inf
+    return check_number("label_cost, unless it is np.inf,", given)
+
+
+def _negligible(space: Space) -> float:
+    """The ε that stands for 0: about the least at which rounding still lets ‖v‖ ≤ ε·L be certified."""
+    space, spread = space.narrow, space.spread or 1.0
+    if not isinstance(space, ColumnSpace):
+        return 1e-6 * spread
+    # A narrow column needs a large weight, which a ball that suits the wide ones would hold back.
+    return max(1e-8 * min(float(space.units.min(initial=np.inf)), spread), 1e-12 * spread)
 
 
 def with_epsilon(spec: Spec, epsilon: float) -> Spec:

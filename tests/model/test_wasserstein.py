@@ -131,7 +131,7 @@ def test_an_epsilon_that_leaves_no_classifier_gets_its_limit(loss, label_cost):
         ({"loss": ds.Exponential()}, "finite largest slope"),
         ({"kernel": ds.RBF(1.0), "transport_norm": 1}, "only with the Euclidean norm"),
         ({"epsilon": -1}, "epsilon must be"),
-        ({"epsilon": 0}, "at least 1e-100.*UncertaintySetClassifier"),
+        ({"epsilon": 1e-200}, "0 or at least 1e-100"),
         ({"label_cost": 0}, "label_cost"),
         ({"transport_norm": 3}, "transport_norm must be"),
     ],
@@ -151,3 +151,14 @@ def test_faint_columns_do_not_stall_label_flips(scales, kernel):
     solution = ds.solve(problem, max_iter=60)
     assert solution.status == "optimal"
     assert solution.primal_value == pytest.approx(ds.solve(problem, solver="primal").primal_value, rel=2e-6)
+
+
+def test_the_ball_of_radius_0_is_the_sample():
+    X, y = blobs(30, shift=0.7)
+    problem = ds.WassersteinProblem(X, y, ds.Hinge(), epsilon=0, label_cost=1)
+    w, b = cp.Variable(X.shape[1]), cp.Variable()
+    least = cp.Problem(cp.Minimize(cp.mean(cp.pos(1 - cp.multiply(y, X @ w + b))))).solve("CLARABEL")
+    solution = ds.solve_path([problem.replace(epsilon=0.01), problem])[1]
+    assert solution.primal_value == pytest.approx(least, rel=2e-6)
+    rows, labels, _ = problem.worst_case(solution)
+    assert np.array_equal(rows, X) and np.array_equal(labels, y)

@@ -23,6 +23,7 @@ def problems(shape):
 
 
 _ellipsoid = partial(ds.Ellipsoid.from_samples, kappa=0.5)
+_wasserstein = partial(ds.WassersteinClassifier, "logistic", epsilon=0.01)
 ESTIMATORS = {
     "svc_linear": ("frame", partial(ds.SVC, kernel="linear")),
     "svc_many": ("many", partial(ds.SVC, probability=True, random_state=0)),
@@ -33,8 +34,8 @@ ESTIMATORS = {
         partial(ds.UncertaintySetClassifier, "hinge", norm=1, norm_penalty=0.02, penalty=0.1),
     ),
     "any_perturbed": ("weighted", partial(ds.UncertaintySetClassifier, perturbation=0.1)),
-    "wasserstein": ("frame", partial(ds.WassersteinClassifier, "logistic")),
-    "wasserstein_rbf": ("two", partial(ds.WassersteinClassifier, "logistic", kernel="rbf")),
+    "wasserstein": ("frame", _wasserstein),
+    "wasserstein_rbf": ("two", partial(_wasserstein, kernel="rbf")),
     "mpm_biased": ("two", partial(ds.MPMClassifier, ("max", 1.0))),
     "mpm_min_error": ("many", partial(ds.MPMClassifier, "min_error")),
     "own_sets": ("two", partial(ds.MinimumDistanceClassifier, _ellipsoid)),
