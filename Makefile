@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The sources of the compiled loops. Installing builds them, in place.
+LOOPS := $(wildcard $(addprefix _dualsets/,*.pyx *.pxd *.h */*.pxi */*.h))
 
 .PHONY: demo test lint
 
@@ -15,7 +17,7 @@ lint: .venv/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-.venv/%.installed: pyproject.toml
+.venv/%.installed: pyproject.toml setup.py $(LOOPS)
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

@@ -94,9 +94,7 @@ def print_header(*names):
 def machine(*packages):
     """The hardware, and the versions of what was timed."""
     blas = {library.get("architecture") for library in threadpool_info() if library["user_api"] == "blas"}
-    versions = ", ".join(
-        f"{name} {version(name)}" for name in ("numpy", "scipy", "scikit-learn", "numba", *packages)
-    )
+    versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "scikit-learn", *packages))
     return (
         f"{os.cpu_count()} cores, {platform.machine()}, BLAS kernels for {'/'.join(sorted(map(str, blas)))}; "
         f"Python {platform.python_version()}, {versions}"

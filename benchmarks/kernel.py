@@ -126,7 +126,6 @@ def main():
             name: (X.toarray() if sparse.issparse(X) else X, y, CASES[name])
             for name, (X, y) in loaded.items()
         }
-    ds.NuSVC().fit(*gaussians(1000, 10))  # Loads the compiled loops.
     if "fits" in args.only:
         fits(cases)
     if "smooth" in args.only:

@@ -64,7 +64,7 @@ def test_imports_go_down_the_layers(path):
 def test_importing_and_a_linear_fit_load_nothing_heavy():
     code = (
         "import sys, dualsets; dualsets.UncertaintySetClassifier().fit([[0], [1], [3], [4]], [0, 0, 1, 1]);"
-        "print(sorted({'cvxpy', 'numba', 'matplotlib', 'dask'} & set(sys.modules)))"
+        "print(sorted({'cvxpy', 'matplotlib', 'dask'} & set(sys.modules)))"
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=PACKAGE.parent)
     assert result.stdout.strip() == "[]", result.stderr

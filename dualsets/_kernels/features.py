@@ -1,18 +1,21 @@
 """Random Fourier features: a map φ to M columns with E[φ(x)·φ(x′)] = k(x, x′)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 from scipy import sparse
 
+from _dualsets.waves import waves
 from dualsets._kernels.functions import RBF, Laplacian
 from dualsets._rows.columns import Columns
 from dualsets._rows.matrix import dense
 from dualsets._utils.types import Array, Index, Matrix
-from dualsets._utils.validation import check_count, check_flag, read_only
+from dualsets._utils.validation import check_count, check_flag
 
 # The most entries that the frequencies may have, which is 2 GB.
 MAX_FREQUENCIES = 2**28
@@ -75,19 +78,17 @@ class FourierMap:
 
     def tiles(self, X: Matrix, dtype: type = np.float64) -> Iterator[Array]:
         """The features of a few rows at a time. Each tile overwrites the one before."""
-        from dualsets._kernels.waves import polynomials, waves
-
         # As many rows as stay in cache, or more where reading the frequencies is the greater cost.
         fitting = 2**20 // np.dtype(dtype).itemsize // self.n_components
         length = min(max(fitting, min(X.shape[1], 256, 2**24 // self.n_components)), X.shape[0])
         narrow = X.shape[1] <= _NARROW
         X = np.array(dense(X), order="C") if narrow else X
         constants = (
-            read_only(self.frequencies if narrow else self.frequencies[:0]),
+            np.ascontiguousarray(self.frequencies if narrow else self.frequencies[:0]),
             aligned(self.phases),
             _empty((4, len(self.phases))),
-            dtype(np.sqrt(2 / self.n_components)),
-            *polynomials(dtype),
+            np.sqrt(2 / self.n_components),
+            *_polynomials(dtype),
         )
         out = _empty((length, 2 * len(self.phases)), dtype)
         for start in range(0, X.shape[0], length):
@@ -118,6 +119,18 @@ class _SeededMap(FourierMap):
                 self.kernel, self.seed, some, count
             )
         return angles
+
+
+@cache
+def _polynomials(dtype: type) -> tuple[Array, Array]:
+    """cos(πr) and sin(πr)/r on |r| ≤ ½ in powers of r², highest first: to 1e-14, or to 1e-7 in float32."""
+    degree = 4 if dtype is np.float32 else 7
+
+    def terms(function: Callable[[Array], Array]) -> Array:
+        fitted = Chebyshev.interpolate(lambda square: function(np.sqrt(square)), degree, [0, 0.25])
+        return np.array(fitted.convert(kind=Polynomial).coef[::-1], dtype)
+
+    return terms(lambda r: np.cos(np.pi * r)), terms(lambda r: np.pi * np.sinc(r))
 
 
 def _frequencies(

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from _dualsets.rbf import TILE, tile_product
 from dualsets._kernels.functions import EXPANSION_LIMIT, RBF, Custom, Kernel, Linear
 from dualsets._rows.columns import Columns, narrowed
 from dualsets._rows.matrix import dense, squared_norms
 from dualsets._utils.threads import run_spans
 from dualsets._utils.types import Array, Index, Matrix
 
-_TILE = 256
 # Dense rows with more entries than this go to BLAS, which is then faster than the compiled tiles.
 _FUSED_COLUMNS = 48
-# Work on fewer entries than this is not worth loading Numba, or waking the threads.
+# Work on fewer entries than this is not worth preparing the tiles, or waking the threads.
 _SMALL = 2**18
 
 
@@ -31,7 +31,7 @@ class KernelRows:
     def dot(self, B: Matrix, weights: Array, rows: Index | None = None) -> Array:
         """k(A[rows], B) @ weights, for a vector or a matrix of weights."""
         result = np.zeros((self.A.shape[0] if rows is None else len(rows), *weights.shape[1:]))
-        tiles = [(B[j : j + 2 * _TILE], weights[j : j + 2 * _TILE]) for j in range(0, B.shape[0], 2 * _TILE)]
+        tiles = [(B[j : j + 2 * TILE], weights[j : j + 2 * TILE]) for j in range(0, B.shape[0], 2 * TILE)]
 
         def fill(span: slice) -> None:
             A = self.A[span if rows is None else rows[span]]
@@ -40,7 +40,7 @@ class KernelRows:
 
         # A user's function may not be safe to call from several threads.
         threaded = len(result) * len(weights) > _SMALL and not isinstance(self.kernel, Custom)
-        run_spans(fill, len(result) if tiles else 0, _TILE, threaded=threaded)
+        run_spans(fill, len(result) if tiles else 0, TILE, threaded=threaded)
         return result
 
 
@@ -66,7 +66,11 @@ class _FusedRows(KernelRows):
         if self._center is not None:
             X = (dense(X) - self._center) * self._scale
             n, d = X.shape
-            triple = np.arange(0, n * d + 1, d), np.tile(np.arange(d, dtype=np.int32), n), X.ravel()
+            triple = (
+                np.arange(0, n * d + 1, d, dtype=np.int64),
+                np.tile(np.arange(d, dtype=np.int32), n),
+                X.ravel(),
+            )
         else:
             X = sparse.csr_array(X) * self._scale
             # The columns that A does not use add to a row's norm, and to none of its inner products.
@@ -76,8 +80,6 @@ class _FusedRows(KernelRows):
         return (triple, shifts) if shifts.min(initial=0) > -EXPANSION_LIMIT else None
 
     def _run(self, right: tuple[Any, Array], rows: Index, weights: Array, out: Array) -> Array:
-        from dualsets._kernels.fused import TILE, tile_product
-
         left, n_columns = self._left, len(self._columns)
         assert left is not None
 

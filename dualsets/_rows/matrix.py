@@ -4,11 +4,12 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from _dualsets.sparse import add_half_gram, column_powers, distance_terms
 from dualsets._rows.columns import narrowed
 from dualsets._utils.types import Array, Index, Matrix
 
-# From this many non-zeros on, a compiled loop repays the time that loading Numba takes.
-_COMPILED_FROM = 200_000
+# The starts, the indices and the values of a compressed matrix.
+Compressed = tuple[np.ndarray, np.ndarray, Array]
 # A difference below this share of its terms has lost too many digits.
 _CANCELLATION = 0.01
 # NumPy loops slowly along rows of up to this many entries, so they are written by columns.
@@ -17,6 +18,15 @@ _SHORT_ROWS = 16
 
 def dense(X: Matrix) -> Array:
     return X.toarray() if sparse.issparse(X) else X
+
+
+def compressed(X: Matrix) -> Compressed:
+    """A CSR or CSC matrix as the compiled loops take it."""
+    return (
+        np.ascontiguousarray(X.indptr),
+        np.ascontiguousarray(X.indices, X.indptr.dtype),
+        np.ascontiguousarray(X.data, float),
+    )
 
 
 def rows_at(X: Matrix, index: Index) -> Matrix:
@@ -34,12 +44,7 @@ def squared_distances(X: Matrix, center: Array) -> Array:
     """‖xᵢ − center‖² for each row. Sparse rows get it to the rounding of their squared norms."""
     if not sparse.issparse(X):
         return cdist(center[None], X, "sqeuclidean")[0]
-    if X.nnz < _COMPILED_FROM:
-        terms = squared_norms(X) - 2 * (X @ center)
-    else:
-        from dualsets._rows.sparse_loops import distance_terms
-
-        terms = distance_terms(X.indptr, X.indices, X.data, center)
+    terms = distance_terms(*compressed(X), center)
     return np.maximum(terms + center @ center, 0)
 
 
@@ -63,7 +68,7 @@ def column_deviations(X: Matrix, p: Array, center: Array) -> tuple[Array, Array]
         deviations = X - center
         return p @ deviations, p @ np.square(deviations, out=deviations)
     # Sums about 0 are three times as quick, and keep their digits unless a centre dwarfs its column's spread.
-    first, second = _column_powers(X, p)
+    first, second = column_powers(*compressed(X), p, X.shape[1]).T
     about_center = second - center * (2 * first - p.sum() * center)
     if np.all(about_center >= _CANCELLATION * second):
         return first - p.sum() * center, about_center
@@ -86,14 +91,6 @@ def deviations_both_ways(X: Matrix, p: Array, center: Array) -> tuple[Array, Arr
     deviations = X - center
     first, squares = p @ deviations, np.square(deviations, out=deviations)
     return first, p @ squares, squares @ np.ones(len(center))
-
-
-def _column_powers(X: Matrix, p: Array) -> Array:
-    if X.nnz < _COMPILED_FROM:
-        return np.array([p @ X, p @ squared(X)])
-    from dualsets._rows.sparse_loops import column_powers
-
-    return column_powers(X.indptr, X.indices, X.data, p, X.shape[1]).T
 
 
 def subtract_row(X: Matrix, row: Array) -> Matrix:
@@ -121,13 +118,7 @@ def gram_with_border(X: Matrix, index: Index, weights: Array, border: Array) -> 
     gram, spread = np.zeros((d + border.shape[1],) * 2), np.zeros((X.shape[0], border.shape[1]))
     spread[index] = roots[:, None] * border
     gram[:d, d:], gram[d:, d:] = X.T @ spread, border.T @ border / 2
-    if X.nnz < _COMPILED_FROM:
-        rows = scale_rows(X[index], roots)
-        gram[:d, :d] = dense(rows.T @ rows) / 2
-    else:
-        from dualsets._rows.sparse_loops import add_half_gram
-
-        add_half_gram(X.indptr, X.indices, X.data, index, weights, gram)
+    add_half_gram(*compressed(X), index, weights, gram)
     return gram + gram.T
 
 

@@ -61,7 +61,7 @@ def thread_pool() -> Iterator[ThreadPoolExecutor | None]:
             try:
                 yield _current.pool
             except KeyboardInterrupt:
-                # A worker may be compiling, which takes seconds.
+                # A worker may be in a call that takes seconds.
                 wait = False
                 raise
             finally:

@@ -15,6 +15,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import dualsets as ds
+from _dualsets import rbf
 from dualsets._solvers import low_rank
 from dualsets._solvers.newton import solver as newton
 from tests.cases import blobs
@@ -98,6 +99,7 @@ CONIC_FIT = """
 import dataclasses, os, signal, threading, time
 import cvxpy
 import dualsets as ds
+from _dualsets import rbf
 from dualsets._solvers.conic import attempts as conic_run
 from tests.cases import blobs
 
@@ -152,9 +154,11 @@ print(ds.RandomFourierFeatures(n_components=6).fit_transform([[-1], [1]]).shape)
 
 
 @posix
-def test_the_loops_compile_with_nowhere_to_keep_a_cache(tmp_path):
+def test_a_fit_writes_nothing(tmp_path):
     ignored = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(ds.__file__).parent, tmp_path / "dualsets", ignore=ignored)
+    shutil.copytree(Path(rbf.__file__).parent, tmp_path / "_dualsets")
+    before = set(tmp_path.rglob("*"))
     folders = [tmp_path, *filter(Path.is_dir, tmp_path.rglob("*"))]
     places = dict.fromkeys(("PYTHONPATH", "HOME", "XDG_CACHE_HOME"), str(tmp_path))
     for folder in folders:
@@ -163,13 +167,13 @@ def test_the_loops_compile_with_nowhere_to_keep_a_cache(tmp_path):
         output = subprocess.check_output(
             [sys.executable, "-B", "-W", "error", "-c", READ_ONLY_FIT, str(tmp_path)],
             cwd=tmp_path,
-            env=os.environ | places | {"NUMBA_CACHE_DIR": ""},
+            env=os.environ | places,
         )
     finally:
         for folder in folders:
             folder.chmod(0o755)
     assert output.strip() == b"(2, 6)"
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert set(tmp_path.rglob("*")) == before
 
 
 @pytest.mark.parametrize(

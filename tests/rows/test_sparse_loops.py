@@ -9,8 +9,7 @@ from dualsets._rows.matrix import column_deviations, squared_distances
 
 
 @pytest.mark.parametrize("offset", [0, 1e6])
-def test_they_agree_with_dense_rows(monkeypatch, offset):
-    monkeypatch.setattr("dualsets._rows.matrix._COMPILED_FROM", 0)
+def test_they_agree_with_dense_rows(offset):
     generator = np.random.default_rng(0)
     X = generator.standard_normal((40, 9)) * (generator.random((40, 9)) < 0.2)
     X[:, 0] += offset

@@ -6,11 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from dualsets._solvers.coordinate.loops import add_chosen_gram, gather_columns
+from _dualsets.coordinate import add_chosen_gram, gather_columns
+from dualsets._rows.matrix import Compressed, compressed
 from dualsets._utils.types import Array, Index, Matrix
-
-# The starts, the indices and the values of a compressed matrix.
-Compressed = tuple[np.ndarray, np.ndarray, Array]
 
 
 class Design(ABC):
@@ -62,7 +60,7 @@ class _Dense(Design):
 class _Sparse(Design):
     @cached_property
     def _by_columns(self) -> Compressed:
-        return _unsigned(self.X.tocsc())
+        return compressed(self.X.tocsc())
 
     @cached_property
     def _counts(self) -> Index:
@@ -80,7 +78,7 @@ class _Sparse(Design):
     def gram(self, chosen: Index, weights: Array) -> Array:
         places, half = np.full(self.X.shape[1], -1), np.zeros((len(chosen), len(chosen)))
         places[chosen] = np.arange(len(chosen))
-        add_chosen_gram(*_unsigned(self.X), weights, places, half)
+        add_chosen_gram(*compressed(self.X), weights, places, half)
         return half + half.T - np.diag(half.diagonal())
 
     def gram_passes(self, chosen: Index) -> float:
@@ -89,10 +87,5 @@ class _Sparse(Design):
         return entries / self.X.shape[0] / 2 + len(chosen) ** 3 / 30 / entries
 
     def scaled_columns(self, chosen: Index, weights: Array) -> tuple[Compressed, Array]:
-        columns = np.zeros(len(chosen) + 1, np.uint64), *self._room
+        columns = np.zeros(len(chosen) + 1, self._room[0].dtype), *self._room
         return columns, gather_columns(*self._by_columns, chosen, np.sqrt(weights), *columns)
-
-
-def _unsigned(X: Matrix) -> Compressed:
-    """With signed indices, Numba would test each for counting from the end."""
-    return X.indptr.view(f"u{X.indptr.itemsize}"), X.indices.view(f"u{X.indices.itemsize}"), X.data

@@ -11,8 +11,8 @@ from itertools import chain, islice, repeat
 import numpy as np
 from scipy.linalg import lapack
 
+from _dualsets.coordinate import column_products, combine_columns, sweep_columns, sweep_matrix
 from dualsets._solvers.coordinate.design import Design
-from dualsets._solvers.coordinate.loops import column_products, combine_columns, sweep_columns, sweep_matrix
 from dualsets._utils.types import Array, Index
 
 # The most columns whose Hessian is formed.
@@ -43,7 +43,7 @@ class Explicit(Hessian):
     """As a matrix. Coordinate descent finds the signs, and Newton steps do what it would crawl at."""
 
     def __init__(self, gram: Array, coupling: Array, penalty: float) -> None:
-        self._matrix = gram - coupling @ coupling.T
+        self._matrix = np.subtract(gram, coupling @ coupling.T, order="C")
         self.diagonal = _damped(self._matrix.diagonal(), gram.diagonal(), penalty)
         np.fill_diagonal(self._matrix, self.diagonal)
 

@@ -3,20 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from _dualsets.dual import Workspace
 from dualsets._certificate.figures import N_FIGURES, N_ITER
 from dualsets._kernels.source import LINEAR, TABLE, Source
-from dualsets._solvers.hinge.state import RATIO, ROUNDS, Batch, State
 from dualsets._solvers.settings import Settings
 from dualsets._utils.reuse import reused
 from dualsets._utils.threads import interruptibly, thread_pool
 from dualsets._utils.types import Array, Index
-
-if TYPE_CHECKING:
-    from dualsets._kernels.cached import Cache
 
 # The solver's own limit on a pair's rounds.
 _MAX_ROUNDS = 10_000
@@ -26,6 +23,35 @@ _THREADED_ENTRIES, _SET_UP_ENTRIES = 2**18, 2000
 _SLOW_START = 4e9
 # The compiled loops assume finite numbers. Caps and squared norms within this factor of 1 ensure them.
 _RANGE = 1e30
+
+
+class Batch(NamedTuple):
+    """A C-SVM, or with `fit_margin` a ν-SVM, for each of the `pairs` (negative class, positive class).
+
+    Class c has the rows order[bounds[c] : bounds[c + 1]], and a row's cap is its weight times units[0, pair].
+    `dual` receives the signed weights as libsvm lays them out: those of a row against another class go in
+    that class's line, with the row's own class left out of the count. `coef` receives a linear kernel's w.
+
+    If units[1, pair] is not 0, `dual` comes with a start that had that unit. With `resume`, the cache and the
+    state still hold it. A problem is given up after `patience` work for each row, or once its hulls are
+    within `near` of each other, or within `near_share` of a bound on its rows' spread.
+    """
+
+    fit_margin: bool
+    pairs: Index
+    order: Index
+    bounds: Index
+    weights: Array
+    units: Array
+    resume: bool
+    tol: float
+    max_iter: int
+    patience: float
+    near: float
+    near_share: float
+    dual: Array
+    coef: Array
+    figures: Array
 
 
 class Answers(NamedTuple):
@@ -39,12 +65,12 @@ class Answers(NamedTuple):
 
 @dataclass(eq=False)
 class _Memory:
-    """A cache and a state for each thread, and the answers that they were left at.
+    """A workspace for each thread, and the answers that they were left at.
 
     A search passes it from one kernel to the next, since fresh pages cost as much as the entries on them.
     """
 
-    lanes: list[tuple["Cache", State]] = field(default_factory=list)
+    workspaces: list[Workspace] = field(default_factory=list)
     holds: Answers | None = None
 
 
@@ -63,8 +89,8 @@ class Machines:
 
     def __post_init__(self) -> None:
         self._sizes = (self.bounds[1:] - self.bounds[:-1])[self.pairs].sum(axis=1)
-        shape = int(self._sizes.max()), 0 if self.source.kind == TABLE else self.source.values.shape[1]
-        self._memory = reused("solver memory", _Memory, *shape)
+        self._shape = int(self._sizes.max()), 0 if self.source.kind == TABLE else self.source.values.shape[1]
+        self._memory = reused("solver memory", _Memory, *self._shape)
         self._weight_range = float(self.weights[self.order].min()), float(self.weights.max())
         # For each pair, the total weights of its two classes.
         self.totals = np.add.reduceat(self.weights[self.order], self.bounds[:-1])[self.pairs]
@@ -84,8 +110,8 @@ class Machines:
 
     def scores(self) -> Array:
         """K @ dual, as the certificate of a single pair computed it."""
-        (cache, state), result = self._memory.lanes[0], np.zeros(len(self.weights))
-        result[cache.members[: len(self.order)]] = state.part.g[: len(self.order)]
+        result = np.zeros(len(self.weights))
+        self._memory.workspaces[0].copy_scores(result)
         return result
 
     def solve(self, units: Array, settings: Settings, near_share: float = 0.0) -> Answers:
@@ -95,10 +121,7 @@ class Machines:
         both[0], both[1] = units, 0.0 if last is None else last.units
         batch = Batch(
             self.fit_margin,
-            self.pairs,
-            self.order,
-            self.bounds,
-            self.weights,
+            *map(np.ascontiguousarray, (self.pairs, self.order, self.bounds, self.weights)),
             both,
             n_pairs == 1 and last is not None and self._memory.holds is last,
             settings.tol,
@@ -121,24 +144,19 @@ class Machines:
         self.last = self._memory.holds = Answers(both[0], batch.dual, batch.coef, batch.figures)
         return self.last
 
-    def _run(self, batch: Batch, settings: Settings, n_lanes: int, apply: Callable) -> None:
-        """Each lane has its own memory, and takes every `n_lanes`th pair."""
-        from dualsets._kernels.cached import Cache
-        from dualsets._solvers.hinge.batch import advance
-
-        size, lanes = int(self._sizes.max()), self._memory.lanes
-        lanes += [(Cache.empty(self.source, size), State.empty(size)) for _ in range(len(lanes), n_lanes)]
-        cursors = [np.array([lane, -1], dtype=np.intp) for lane in range(n_lanes)]
-
-        slow = self.source.kind not in (TABLE, LINEAR) and size**2 * self.source.values.shape[1] > _SLOW_START
-        call = partial(interruptibly, advance) if slow else advance
-
-        def step(lane: int) -> bool:
-            return call(self.source, batch, *lanes[lane], cursors[lane], n_lanes)
+    def _run(self, batch: Batch, settings: Settings, n_threads: int, apply: Callable) -> None:
+        """Each thread has its own workspace, and takes every `n_threads`th pair."""
+        (size, width), known = self._shape, self._memory.workspaces
+        known += [Workspace(size, width) for _ in range(len(known), n_threads)]
+        workspaces, step = known[:n_threads], Workspace.advance
+        for first, workspace in enumerate(workspaces):
+            workspace.take(self.source, batch, first, n_threads)
+        if self.source.kind != LINEAR and size**2 * width > _SLOW_START:
+            step = partial(interruptibly, step)
 
         # Each call takes a round or ends a pair, and a pair's rounds are limited.
         done = False
         while not done:
-            done = all(list(apply(step, range(n_lanes))))
-            under_way = sum(max(cursor[ROUNDS], 0) for cursor in cursors)
-            settings.report(int(batch.figures[:, N_ITER].sum() + under_way), lanes[0][1].notes[RATIO])
+            done = all(list(apply(step, workspaces)))
+            under_way = sum(workspace.rounds for workspace in workspaces)
+            settings.report(int(batch.figures[:, N_ITER].sum() + under_way), workspaces[0].relative_gap)

@@ -2,20 +2,10 @@
 
 import numpy as np
 
-from dualsets._utils.compiled import compiled
+from _dualsets.sparse import add_hessian_product
 from dualsets._utils.types import Array
 
 
-@compiled(fastmath={"contract", "reassoc"})
-def add_product(
-    indptr: np.ndarray, indices: np.ndarray, data: Array, weights: Array, change: Array, s: Array, out: Array
-) -> None:
-    """Set change to weights·(X @ s + change), and add Xᵀ @ change to `out`, reading each row of X once."""
-    for row in range(len(weights)):
-        total = change[row]
-        for k in range(indptr[row], indptr[row + 1]):
-            total += data[k] * s[indices[k]]
-        total *= weights[row]
-        change[row] = total
-        for k in range(indptr[row], indptr[row + 1]):
-            out[indices[k]] += total * data[k]
+def add_product(indptr: np.ndarray, indices: np.ndarray, data: Array, *vectors: Array) -> None:
+    """`add_hessian_product` on 32-bit indices of either sign."""
+    add_hessian_product(indptr.astype(np.int32), indices.view(np.int32), np.ascontiguousarray(data), *vectors)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from _dualsets.sgd import take_steps
 from dualsets._kernels.features import aligned
 from dualsets._solvers.sgd.records import STATE
 from dualsets._solvers.sgd.rule import Rule
@@ -63,8 +64,6 @@ class Descent:
 
         A weight counts in proportion to the mean of those so far. Returns the slopes ℓ′ that the steps used.
         """
-        from dualsets._solvers.sgd.loop import take_steps
-
         count = len(order)
         totals = self.weight + np.cumsum(weights)
         plans, slopes = np.empty((*signs.shape, 4)), np.empty(signs.shape)

@@ -33,7 +33,7 @@ class Tile(NamedTuple):
         count, width = rows.shape
         if sparse.issparse(rows):
             places, starts = rows.indices.astype(np.intp), rows.indptr.astype(np.intp)
-            return cls(SPARSE, rows.data, places, starts, np.arange(count))
+            return cls(SPARSE, np.ascontiguousarray(rows.data), places, starts, np.arange(count))
         return cls(DENSE, rows.ravel(), _NOWHERE, np.arange(0, (count + 1) * width, width), np.arange(count))
 
 

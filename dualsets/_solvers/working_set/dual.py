@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from _dualsets.pieces import descend
 from dualsets._certificate.certify import objective_size
 from dualsets._model.regularizers import Vector
 from dualsets._model.spaces import KernelSpace
@@ -133,15 +134,15 @@ class Dual:
 
     def _descend(self, chosen: Index, gradient: Array, a: Array) -> None:
         """Update the working set's multipliers `a` in place, until its violations have shrunk."""
-        from dualsets._solvers.working_set.pairs import descend, orient
-
         rows, signs = self.rows[chosen], self.signs[chosen]
         matrix = self._whole.copy() if len(a) == len(self.a) else self.gram.block(rows, rows)
-        orient(matrix, signs * self.y[chosen], 1 / self.multiplier)
+        matrix, turned = np.ascontiguousarray(matrix), signs * self.y[chosen]
+        matrix *= turned / self.multiplier
+        matrix *= turned[:, None]
         groups = np.unique([0, np.searchsorted(self.group[chosen], 1), len(chosen)])
         shrink, limit = 0.003 if len(a) == len(self.a) else 0.1, 30 * len(a) + 1000
         self.steps += descend(
-            matrix, gradient, a, self.p[chosen], signs, groups, self.n_sums > 0, self.pieces, shrink, limit
+            matrix, -gradient, a, self.p[chosen], signs, groups, self.n_sums > 0, self.pieces, shrink, limit
         )
 
     def improve(self, chosen: Index) -> bool:

@@ -58,7 +58,7 @@ def test_the_certificate_does_not_trust_the_solvers_gradient(fit_margin):
     expected = machines.solve(unit, Settings(1e-8)).figures[0, places.PRIMAL]
     machines.solve(3 * unit, Settings(1e-8))
     # With no gradient, any point seems optimal.
-    machines._memory.lanes[0][1].box.g[:] = 0
+    machines._memory.workspaces[0].forget_gradient()
     figures = machines.solve(unit, Settings(1e-8)).figures[0]
     assert figures[places.SETTLED]
     assert figures[places.PRIMAL] == pytest.approx(expected, rel=2e-8)

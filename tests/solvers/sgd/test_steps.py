@@ -6,9 +6,10 @@ from scipy import sparse
 
 import dualsets as ds
 from dualsets._model.offsets import Offsets
-from dualsets._model.regularizers import Penalty
-from dualsets._solvers.sgd.loop import _meet
+from dualsets._model.regularizers import NormBall
+from dualsets._solvers.sgd.descent import Descent
 from dualsets._solvers.sgd.rule import Rule
+from dualsets._solvers.sgd.spaces import Coordinates
 from dualsets._solvers.sgd.stream import generator_of
 from tests.cases import BUILT_IN, LOSSES, Cubic, blobs
 
@@ -114,8 +115,13 @@ def test_the_estimator_follows_algorithm_1(loss, epochs, space):
 @pytest.mark.parametrize("loss", LOSSES, ids=repr)
 @pytest.mark.parametrize("length", [1e-3, 1.0, 1e4])
 def test_the_proximal_slope_is_the_losses_own(loss, length):
-    knots, z = Rule(loss, Offsets(False, False), Penalty(1.0)).knots, np.r_[np.linspace(-6, 6, 41), -1e3, 1e3]
-    slopes = [_meet(knots, value, length)[0] for value in z]
+    rule = Rule(loss, Offsets(False, False), NormBall(1e100), step_size=lambda t: length)
+    rule.record["stable"] = -1
+    # One step of a classifier for each z, on the row x = 1.
+    z = np.r_[np.linspace(-6, 6, 41), -1e3, 1e3]
+    descent, one = Descent.at_zero(len(z), 1), np.ones((1, 1))
+    descent.move_to(-z[:, None], z**2, 0.0, 0.0)
+    slopes = descent.advance(rule, Coordinates(one), np.array([0]), np.ones((len(z), 1)), one[0])[:, 0]
     np.testing.assert_allclose(slopes, (z - loss.prox(z, length)) / length, rtol=1e-4, atol=1e-9)
 
 

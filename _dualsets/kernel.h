@@ -1,0 +1,84 @@
+/* A kernel's entries. */
+#include "vector.h"
+
+/* 2^x for x ≤ 0, or 2^−500 if that is more. The library's exp would keep a loop from being vectorized. */
+INLINE double power_of_two(double x) {
+    /* Chebyshev's approximation of 2^r on [−1/2, 1/2], which is exact to rounding. Highest power first. */
+    const double c[] = {
+        7.07419456260315e-09, 1.0208690835930358e-07, 1.3215432534254166e-06, 1.5252657257186048e-05,
+        0.00015403530463727974, 0.0013333558230170625, 0.009618129107587255, 0.05550410866444768,
+        0.24022650695910155, 0.69314718055995, 1.0};
+    /* Adding this rounds to a whole number n, and leaves the exponent of 2^n in the last bits. */
+    const double shift = 4503599627370496.0 + 1023;
+    x = x > -500 ? x : -500;
+    double shifted = x + shift, r = x - (shifted - shift), r2 = r * r;
+    /* Two interleaved chains halve the wait for each product. */
+    double even = ((((c[0] * r2 + c[2]) * r2 + c[4]) * r2 + c[6]) * r2 + c[8]) * r2 + c[10];
+    double value = ((((c[1] * r2 + c[3]) * r2 + c[5]) * r2 + c[7]) * r2 + c[9]) * r + even;
+    return value * float_of((int64_t)((uint64_t)bits_of(shifted) << 52));
+}
+
+/* values ← 2^(factor·values). */
+VECTOR void exponentiate(double *values, double factor, Int n) {
+    for (Int k = 0; k < n; k++) values[k] = power_of_two(factor * values[k]);
+}
+
+/* out += weight·2^exponents. */
+VECTOR void add_powers(double *restrict out, const double *exponents, double weight, Int n) {
+    for (Int k = 0; k < n; k++) out[k] += weight * power_of_two(exponents[k]);
+}
+
+/* out = first + shift + Σ weights[j]·(the line at starts[j]). `count` is a positive multiple of 4. */
+VECTOR void combine(double *restrict out, Int n, const double *first, double shift, const double *store,
+                    const Int *starts, const double *weights, Int count) {
+    for (Int j = 0; j < count; j += 4) {
+        const double *a = store + starts[j], *b = store + starts[j + 1];
+        const double *c = store + starts[j + 2], *d = store + starts[j + 3];
+        double wa = weights[j], wb = weights[j + 1], wc = weights[j + 2], wd = weights[j + 3];
+        if (j == 0)
+            for (Int k = 0; k < n; k++) out[k] = first[k] + shift + wa * a[k] + wb * b[k] + wc * c[k] + wd * d[k];
+        else
+            for (Int k = 0; k < n; k++) out[k] = out[k] + wa * a[k] + wb * b[k] + wc * c[k] + wd * d[k];
+    }
+}
+
+/* The squared distances from x to n rows, or else its inner products. Their columns lie `stride` apart. */
+VECTOR void meet_rows(double *restrict out, Int n, const double *x, Int width, const double *columns,
+                      Int stride, int distances) {
+    Int j = 0;
+    for (Int k = 0; k < n; k++) out[k] = 0;
+    for (; j + 4 <= width; j += 4) {
+        const double *a = columns + j * stride, *b = a + stride, *c = b + stride, *d = c + stride;
+        double xa = x[j], xb = x[j + 1], xc = x[j + 2], xd = x[j + 3];
+        if (distances)
+            for (Int k = 0; k < n; k++) {
+                double ea = a[k] - xa, eb = b[k] - xb, ec = c[k] - xc, ed = d[k] - xd;
+                out[k] = out[k] + ea * ea + eb * eb + ec * ec + ed * ed;
+            }
+        else
+            for (Int k = 0; k < n; k++) out[k] = out[k] + xa * a[k] + xb * b[k] + xc * c[k] + xd * d[k];
+    }
+    for (; j < width; j++) {
+        const double *a = columns + j * stride, xa = x[j];
+        if (distances)
+            for (Int k = 0; k < n; k++) out[k] += (a[k] - xa) * (a[k] - xa);
+        else
+            for (Int k = 0; k < n; k++) out[k] += xa * a[k];
+    }
+}
+
+/* values ← (gamma·values + coef0)^degree, by squaring. */
+VECTOR void raise_to(double *values, Int n, double gamma, double coef0, Int degree) {
+    double base[64];
+    for (Int first = 0; first < n; first += 64) {
+        double *out = values + first;
+        Int count = least(n - first, 64);
+        for (Int k = 0; k < count; k++) base[k] = gamma * out[k] + coef0, out[k] = 1;
+        for (Int rest = degree; rest; rest >>= 1) {
+            if (rest & 1)
+                for (Int k = 0; k < count; k++) out[k] *= base[k];
+            if (rest > 1)
+                for (Int k = 0; k < count; k++) base[k] *= base[k];
+        }
+    }
+}

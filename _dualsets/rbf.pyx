@@ -1,0 +1,83 @@
+"""Tiles of the RBF kernel, which make each entry and use it while it is in the processor's cache.
+
+Both sides are CSR triples (indptr, indices, data), so that one loop serves dense and sparse rows. A tile's
+rows are transposed, which makes every inner loop a run over adjacent numbers.
+"""
+
+import numpy as np
+
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
+
+from _dualsets.kernel cimport add_powers, combine, exponentiate
+from _dualsets.vector cimport Int, add_multiple, require
+
+cdef enum:
+    LENGTH = 256
+    # Lines that are a power of two apart would collide in the processor's cache.
+    STRIDE = LENGTH + 8
+
+TILE = LENGTH
+
+
+def tile_product(
+    left, const double[::1] left_shift, const Int[:] rows, right, const double[::1] right_shift,
+    Int n_columns, const double[:, ::1] weights, double[:, ::1] out, Int offset,
+):
+    """For up to TILE `rows`, the entries 2^(aᵢ·bⱼ + the two shifts).
+
+    They are multiplied by `weights` and added to out[:, offset:], or stored there if `weights` is empty.
+    """
+    cdef const int64_t[::1] indptr
+    cdef const int32_t[::1] indices
+    cdef const double[::1] data
+    cdef Int n = rows.shape[0], n_sums = weights.shape[1], n_lines = 1, padded = (n + 7) // 8 * 8, i, j, k, count
+    cdef Int[::1] starts = np.zeros(n_columns, np.intp)
+    require(n <= LENGTH and 0 <= offset <= out.shape[1] - n and len(right[0]) == right_shift.shape[0] + 1)
+    require(out.shape[0] == (n_sums or right_shift.shape[0]) and weights.shape[0] == (n_sums and len(right_shift)))
+
+    # The columns that the rows use get a line each. Line 0 is zeros.
+    indptr, indices, data = left
+    for i in range(n):
+        require(0 <= rows[i] < left_shift.shape[0])
+        for k in range(indptr[rows[i]], indptr[rows[i] + 1]):
+            if starts[indices[k]] == 0:
+                starts[indices[k]] = n_lines * STRIDE
+                n_lines += 1
+    cdef double[::1] store = np.zeros((n_lines + 2 + n_sums) * STRIDE + 8)
+    cdef double* tile = &store[0] + (8 - <size_t> &store[0] // 8 % 8) % 8
+    cdef double* shifts = tile + n_lines * STRIDE
+    cdef double* entries = shifts + STRIDE
+    cdef double* sums = entries + STRIDE
+    with nogil:
+        for i in range(n):
+            shifts[i] = left_shift[rows[i]]
+            for k in range(indptr[rows[i]], indptr[rows[i] + 1]):
+                tile[starts[indices[k]] + i] += data[k]
+
+    indptr, indices, data = right
+    count = 0
+    for j in range(right_shift.shape[0]):
+        count = max(count, indptr[j + 1] - indptr[j])
+    cdef Int[::1] used = np.zeros(count + 4, np.intp)
+    cdef double[::1] values = np.zeros(count + 4)
+    with nogil:
+        for j in range(right_shift.shape[0]):
+            count = 0
+            for k in range(indptr[j], indptr[j + 1]):
+                used[count], values[count] = starts[indices[k]], data[k]
+                count += used[count] != 0
+            for k in range(count, count + 4):
+                used[k], values[k] = 0, 0.0
+            combine(entries, padded, shifts, right_shift[j], tile, &used[0], &values[0], max(count + 3, 4) // 4 * 4)
+            if n_sums == 1:
+                add_powers(sums, entries, weights[j, 0], padded)
+                continue
+            exponentiate(entries, 1.0, padded)
+            if n_sums == 0 and n:
+                memcpy(&out[j, offset], entries, n * sizeof(double))
+            for k in range(n_sums):
+                add_multiple(sums + k * STRIDE, entries, weights[j, k], padded)
+        for k in range(n_sums):
+            for i in range(n):
+                out[k, offset + i] += sums[k * STRIDE + i]

@@ -1,0 +1,157 @@
+/* The dual solver's passes over its rows. */
+#include "vector.h"
+
+/* An integer in the same order as the floats. A maximum of floats would not be vectorized. */
+INLINE int64_t ordinal(double value) {
+    int64_t bits = bits_of(value);
+    return bits < 0 ? bits ^ INT64_MAX : bits;
+}
+INLINE double value_of(int64_t key) { return float_of(key < 0 ? key ^ INT64_MAX : key); }
+/* An ordinal with a place below 2^16 in its last bits. A maximum then also says where it is. */
+INLINE int64_t tagged(int64_t key, Int place) { return (key & -65536) | place; }
+INLINE int64_t higher(int64_t a, int64_t b) { return a > b ? a : b; }
+INLINE int64_t lower(int64_t a, int64_t b) { return a < b ? a : b; }
+
+typedef struct {
+    double top, bottom;
+    Int highest, lowest;
+} Extremes;
+
+/* Take step·(a − b) from g. Find its greatest where u may rise, and its least where u may fall. */
+VECTOR Extremes extremes(double *restrict g, const double *a, const double *b, double step, const double *up,
+                         const double *down, Int n) {
+    int64_t top = tagged(ordinal(-FAR), 0), bottom = tagged(ordinal(FAR), 0);
+    for (Int k = 0; k < n; k++) {
+        double value = g[k] - step * (a[k] - b[k]);
+        g[k] = value;
+        top = higher(top, tagged(ordinal(value + up[k]), k));
+        bottom = lower(bottom, tagged(ordinal(value + down[k]), k));
+    }
+    Extremes found = {value_of(top), value_of(bottom), (Int)(top & 65535), (Int)(bottom & 65535)};
+    return found;
+}
+
+/* The row whose fall gains most, with the rise of a row of gradient `top` and curvature `own`. */
+VECTOR Int partner(const double *g, const double *down, const double *line, const double *diagonal, double top,
+                   double own, double flat, Int n) {
+    int64_t best = tagged(-INT64_MAX, 0), floor = bits_of(flat);
+    for (Int k = 0; k < n; k++) {
+        double slope = top - g[k] - down[k], curvature = own + diagonal[k] - 2 * line[k];
+        /* A float's bits go nearly as its logarithm, so this ranks slope/√curvature without a division. */
+        int64_t gain = bits_of(slope > 0 ? slope : 0) - (int64_t)((uint64_t)higher(bits_of(curvature), floor) >> 1);
+        best = higher(best, tagged(slope > 0 ? gain : -INT64_MAX, k));
+    }
+    return (Int)(best & 65535);
+}
+
+typedef struct {
+    double level, gap, top, bottom, n_free;
+} Survey;
+
+/* A group's level, its share of the gap there, and its extreme gradients as in `extremes`. */
+VECTOR Survey survey(const double *u, const double *g, const double *low, const double *high, Int n) {
+    int64_t highest = ordinal(-FAR), lowest = ordinal(FAR);
+    double total = 0, count = 0, gap = 0;
+    for (Int k = 0; k < n; k++) {
+        double value = g[k];
+        highest = higher(highest, ordinal(u[k] < high[k] ? value : -FAR));
+        lowest = lower(lowest, ordinal(u[k] > low[k] ? value : FAR));
+    }
+    SUMS(total, count)
+    for (Int k = 0; k < n; k++) {
+        double rises = u[k] < high[k] ? 1.0 : 0.0, inside = u[k] > low[k] ? rises : 0.0;
+        total += inside * g[k], count += inside;
+    }
+    double top = value_of(highest), bottom = value_of(lowest);
+    double level = count ? total / count : top == -FAR ? bottom : bottom == FAR ? top : (top + bottom) / 2;
+    SUMS(gap)
+    for (Int k = 0; k < n; k++) {
+        double excess = g[k] - level, above = high[k] - u[k], below = low[k] - u[k];
+        gap += excess * (excess > 0 ? above : below);
+    }
+    Survey found = {level, gap, top, bottom, count};
+    return found;
+}
+
+typedef struct {
+    double low, high;
+} Cutoff;
+
+/* The values above `high` weigh at most `total`, and those above `low` at least. The values between the two
+   are equal, or weigh at most `spare`. Each pass splits them at their mean. */
+VECTOR Cutoff cutoff(const double *values, const double *weights, Int n, double total, double spare) {
+    double low = -FAR, high = FAR, above = 0;
+    for (int pass = 0; pass < 64; pass++) {
+        double mass = 0, moment = 0, upper = 0;
+        SUMS(mass, moment)
+        for (Int k = 0; k < n; k++) {
+            double value = values[k], weight = weights[k];
+            weight = value > low ? weight : 0, weight = value <= high ? weight : 0;
+            mass += weight, moment += weight * value;
+        }
+        if (mass <= spare || above + mass <= total) break;
+        double middle = moment / mass;
+        SUMS(upper)
+        for (Int k = 0; k < n; k++) {
+            double value = values[k], weight = weights[k];
+            weight = value > middle ? weight : 0;
+            upper += value <= high ? weight : 0;
+        }
+        if (upper == 0 || upper >= mass * (1 - 1e-12)) break;
+        if (above + upper > total)
+            low = middle;
+        else
+            high = middle, above += upper;
+    }
+    Cutoff found = {low, high};
+    return found;
+}
+
+/* x ← R⁻ᵀx, for an upper triangle whose lines lie `stride` apart. `inverse` is 1/diag(R). */
+VECTOR void solve_forward(const double *R, Int stride, const double *inverse, double *restrict x, Int n) {
+    for (Int first = 0; first < n; first += 4) {
+        Int end = least(first + 4, n);
+        for (Int i = first; i < end; i++) {
+            double value = x[i];
+            for (Int j = first; j < i; j++) value -= R[j * stride + i] * x[j];
+            x[i] = value * inverse[i];
+        }
+        if (end == n) break;
+        const double *a = R + first * stride, *b = a + stride, *c = b + stride, *d = c + stride;
+        double xa = x[first], xb = x[first + 1], xc = x[first + 2], xd = x[first + 3];
+        for (Int k = end; k < n; k++) x[k] = x[k] - xa * a[k] - xb * b[k] - xc * c[k] - xd * d[k];
+    }
+}
+
+/* x ← R⁻¹x in the places from `start` to `stop`, given that the later ones are done. */
+VECTOR void solve_backward(const double *R, Int stride, const double *inverse, double *x, Int n, Int start,
+                           Int stop) {
+    for (Int end = stop; end > start; end -= 4) {
+        Int first = end - least(4, end - start);
+        const double *a = R + (end - 1) * stride, *b = R + (end - least(2, end - first)) * stride;
+        const double *c = R + (end - least(3, end - first)) * stride, *d = R + first * stride;
+        double sa = 0, sb = 0, sc = 0, sd = 0;
+        SUMS(sa, sb, sc, sd)
+        for (Int k = end; k < n; k++) sa += a[k] * x[k], sb += b[k] * x[k], sc += c[k] * x[k], sd += d[k] * x[k];
+        for (Int i = end - 1; i >= first; i--) {
+            double value = x[i] - sa;
+            for (Int j = i + 1; j < end; j++) value -= R[i * stride + j] * x[j];
+            x[i] = value * inverse[i];
+            sa = sb, sb = sc, sc = sd;
+        }
+    }
+}
+
+/* Givens' rotation of two lines. */
+VECTOR void rotate(double *restrict a, double *restrict b, double cosine, double sine, Int n) {
+    for (Int k = 0; k < n; k++) {
+        double first = a[k], second = b[k];
+        a[k] = cosine * first + sine * second, b[k] = cosine * second - sine * first;
+    }
+}
+
+/* `up` is 0 where u may rise and −FAR elsewhere, and `down` is 0 or FAR for falling. */
+VECTOR void mark_bounds(double *restrict up, double *restrict down, const double *u, const double *low,
+                        const double *high, Int n) {
+    for (Int k = 0; k < n; k++) up[k] = u[k] < high[k] ? 0 : -FAR, down[k] = u[k] > low[k] ? 0 : FAR;
+}
