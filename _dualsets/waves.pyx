@@ -41,7 +41,7 @@ def waves(
                         block[4 * k + j] = X[min(i + k, n_rows - 1), column + j] if column + j < width else 0.0
                 add_block(
                     &turns[0, 0], &turns[1, 0], &turns[2, 0], &turns[3, 0], n, block, lines,
-                    NULL if column else first,
+                    <const double*> NULL if column else first,
                 )
             if floating is float:
                 single_waves(&out[i, 0], &turns[i % 4, 0], n, amplitude, &cosine[0], &sine[0])
