@@ -12,7 +12,9 @@ from dualsets._utils.threads import thread_pool
 
 def require(spec: Spec) -> None:
     regularizer = spec.regularizer
-    if not (regularizer.norm == L1() and regularizer.norm_penalty and spec.adversary is None):
+    if not (
+        regularizer.norm == L1() and regularizer.norm_penalty and spec.adversary is spec.worst_mean is None
+    ):
         raise ValueError("Coordinate descent needs an l1 penalty, and rows that are certain.")
     if not spec.loss._smooth:
         raise ValueError("Coordinate descent needs a differentiable loss.")

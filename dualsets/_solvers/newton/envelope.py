@@ -1,14 +1,18 @@
 """The rows' part of the Newton solver's objective: the loss's Moreau envelope, summed block by block."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from dualsets._certificate.bounds import Candidate
 from dualsets._losses.base import Loss
-from dualsets._rows.base import Block, Summary
+from dualsets._model.spaces import ColumnSpace
+from dualsets._model.spec import Spec
+from dualsets._rows.base import Block, PerBlock, Summary
 from dualsets._sets.error_bars import Aim
 from dualsets._solvers.newton.curvature import Curvature, OuterProducts
+from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.types import Array, Matrix
 
 # The rows' sharpnesses are powers of this apart, since a loss takes one at a time.
@@ -70,6 +74,14 @@ class Envelope:
         """From a guess at αᵢ/pᵢ."""
         return State(z, a.clip(*self.loss.conjugate_domain), radii)
 
+    def whole(self, state: State, step: Array | None = None) -> State:
+        """The state with all of z, and of its rate along the step, if part of z is not linear in θ."""
+        return state
+
+    def jacobian(self, block: Block, state: State) -> tuple[Matrix, Array]:
+        """−yᵢ·∂zᵢ/∂θ for every row: its part in w as a line, and the rest as a column."""
+        return block.load(), self._border(block, state, np.arange(len(block.y)))
+
     def respond(self, state: State) -> Array:
         """The multipliers that an update would give."""
         if np.ndim(self.sigma) == 0:
@@ -121,6 +133,44 @@ class Move:
     before: Envelope | None = None
     theta: Array | None = None
 
+    def made(self, block: Block, state: State) -> State:
+        z = state.z
+        if self.theta is not None:
+            z = self.now.violations(block, state.radii, self.theta)
+        elif self.length:
+            z = z + self.length * state.dz
+        return State(z, state.a, state.radii)
+
+
+# Lengths along a step, each with the envelope there.
+Stops: TypeAlias = list[tuple[float, Envelope]]
+
+
+class RowSums:
+    """The envelope's sums over all the rows, whose losses are combined by their mean."""
+
+    def __init__(self, spec: Spec[ColumnSpace], warm: WarmStart) -> None:
+        self.rows = spec.space.rows
+
+    def slopes_of(self, alpha: Array) -> PerBlock:
+        """What `begin` takes of an earlier solution's α."""
+        return self.rows.scatter(alpha)
+
+    def completed(self, point: Candidate) -> Candidate:
+        """With any multipliers that the blocks do not hold."""
+        return point
+
+    def linearize(self, state: PerBlock, move: Move, wide: bool) -> tuple[PerBlock, Summary]:
+        return self.rows.sweep(linearize, state, move=move, wide=wide)
+
+    def aim(self, state: PerBlock, step: Array, stops: Stops) -> tuple[PerBlock, Array]:
+        """The state that holds the step's effect on each z, and the slopes at the stops."""
+        state, (slopes,) = self.rows.sweep(aim, state, step=step, stops=stops)
+        return state, slopes
+
+    def probe(self, state: PerBlock, step: Array, stops: Stops) -> Array:
+        return self.rows.sweep(probe, state, reads_rows=False, step=step, stops=stops)[1][0]
+
 
 # The tasks.
 
@@ -134,13 +184,8 @@ def begin(
 
 def linearize(block: Block, state: State, move: Move, wide: bool) -> tuple[State, Summary]:
     """Make the move. Then sum the gradient and the Hessian, or its pieces, and the measures of progress."""
-    z = state.z
-    measures: Array = np.zeros(2)
-    if move.theta is not None:
-        z = move.now.violations(block, state.radii, move.theta)
-    elif move.length:
-        z = z + move.length * state.dz
-    state = State(z, state.a, state.radii)
+    state = move.made(block, state)
+    z, measures = state.z, np.zeros(2)
     if move.before is not None:
         state = State(z, move.before.on(block).respond(state), state.radii)
         measures = move.before.measure(block, state)
@@ -151,16 +196,12 @@ def linearize(block: Block, state: State, move: Move, wide: bool) -> tuple[State
     return state, (gradient, hessian, dual_step, measures, (block.p * z) @ z)
 
 
-def aim(
-    block: Block, state: State, step: Array, stops: list[tuple[float, Envelope]]
-) -> tuple[State, Summary]:
+def aim(block: Block, state: State, step: Array, stops: Stops) -> tuple[State, Summary]:
     state = state._replace(dz=stops[0][1].violations(block, state.radii, step))
     return state, probe(block, state, step, stops)[1]
 
 
-def probe(
-    block: Block, state: State, step: Array, stops: list[tuple[float, Envelope]]
-) -> tuple[None, Summary]:
+def probe(block: Block, state: State, step: Array, stops: Stops) -> tuple[None, Summary]:
     """The slope along the step at each of some lengths, given with the envelope there."""
     z, a, radii, dz = state
     return None, (

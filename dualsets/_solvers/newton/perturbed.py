@@ -51,6 +51,16 @@ class EntryEnvelope(Envelope):
         support, rates = self._link(state.radii @ self.values)
         return state._replace(z=state.z + support), rates
 
+    def whole(self, state: State, step: Array | None = None) -> State:
+        state, rates = self._moved(state)
+        if step is None:
+            return state
+        return state._replace(dz=state.dz + rates * (state.radii @ (self.slopes * step[:-2])))
+
+    def jacobian(self, block: Block, state: State) -> tuple[Matrix, Array]:
+        (X, border), rates = super().jacobian(block, state), self._moved(state)[1]
+        return X - scale_rows(scale_columns(state.radii, self.slopes), block.y * rates), border
+
     def respond(self, state: State) -> Array:
         return super().respond(self._moved(state)[0])
 
@@ -79,9 +89,8 @@ class EntryEnvelope(Envelope):
         return []
 
     def slope(self, block: Block, state: State, step: Array) -> float:
-        state, rates = self._moved(state)
-        dz = state.dz + rates * (state.radii @ (self.slopes * step[:-2]))
-        return (block.p * dz) @ super().respond(state)
+        state = self.whole(state, step)
+        return (block.p * state.dz) @ super().respond(state)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -25,10 +25,10 @@ def restated_points(
     if (given := settings.warm.solution) is not None and (located := spec.space.locate(given._function)):
         function = LinearFunction(located[0] @ there, located[1])
         alpha = np.concatenate(rows.scatter(given.alpha))
-        start = replace(given, _function=function, _alpha=alpha)
+        q = None if given.worst_weights is None else np.concatenate(rows.scatter(given.worst_weights))
+        start = replace(given, _function=function, _alpha=alpha, _worst_weights=q)
     warm = replace(settings.warm, solution=start, waypoints=())
-    linear = Spec(space, spec.loss, spec.offsets, spec.regularizer, spec.adversary)
-    for point in newton_points(linear, replace(settings, warm=warm)):
+    for point in newton_points(spec.restated(space), replace(settings, warm=warm)):
         slopes = [part.T for part in rows.split(np.hstack(point.slopes).T)]
         intercept = space.function(point.coef, point.intercept).intercept
-        yield Candidate(back(point.coef), intercept, point.margin, slopes, point.n_iter)
+        yield replace(point, coef=back(point.coef), intercept=intercept, slopes=slopes)

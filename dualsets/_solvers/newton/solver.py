@@ -20,9 +20,10 @@ from dualsets._model.spaces import ColumnSpace
 from dualsets._model.spec import Spec
 from dualsets._rows.base import PerBlock
 from dualsets._solvers.newton.curvature import Curvature
-from dualsets._solvers.newton.envelope import Move, aim, linearize, multipliers, probe
+from dualsets._solvers.newton.envelope import Move, RowSums, multipliers
 from dualsets._solvers.newton.line_search import line_search
 from dualsets._solvers.newton.objective import Objective
+from dualsets._solvers.newton.reweighted import ReweightedSums
 from dualsets._solvers.newton.schedule import Schedule
 from dualsets._solvers.newton.start import start_at
 from dualsets._solvers.newton.steps import ball_step
@@ -48,13 +49,14 @@ def newton_points(spec: Spec[ColumnSpace], settings: Settings) -> Iterator[Candi
     """Yield better and better points, starting when they are likely to be within the tolerance."""
     rows, wide, limit = spec.space.rows, is_wide(spec), settings.max_iter or MAX_STEPS
     d, objective = rows.n_columns, Objective.of(spec)
-    theta, state, schedule = start_at(spec, objective, settings.warm)
+    sums = (RowSums if spec.worst_mean is None else ReweightedSums)(spec, settings.warm)
+    theta, state, schedule = start_at(spec, objective, sums, settings.warm)
     swamped = spec.space.scales > _SWAMPED * spec.space.units
 
     def candidates(n_iter: int) -> Iterator[Candidate]:
         slopes, _ = rows.sweep(multipliers, state, reads_rows=False)
         w, aim = objective.finish(theta[:d]) if n_iter else (theta[:d], None)
-        point = Candidate(w, theta[d], theta[d + 1], slopes, n_iter, aim=aim)
+        point = sums.completed(Candidate(w, theta[d], theta[d + 1], slopes, n_iter, aim=aim))
         yield point
         # An entry so small that a norm has removed it may still be what holds a far row in place.
         if (spared := swamped & (w != theta[:d])).any():
@@ -67,8 +69,8 @@ def newton_points(spec: Spec[ColumnSpace], settings: Settings) -> Iterator[Candi
     size = largest = peak = 0.0
 
     for n_iter in range(limit + 1):
-        state, (gradient, hessian, dual_step, (mean_loss, fenchel_gap), squares) = rows.sweep(
-            linearize, state, move=move, wide=wide
+        state, (gradient, hessian, dual_step, (mean_loss, fenchel_gap), squares) = sums.linearize(
+            state, move, wide
         )
         sigma = schedule.sigma
         if move.before is not None:
@@ -99,7 +101,7 @@ def newton_points(spec: Spec[ColumnSpace], settings: Settings) -> Iterator[Candi
         step, multiplier = _step(objective, schedule, theta[:d], gradient, hessian, pieces, multiplier)
 
         descent = -float(gradient @ step)
-        state, length = _search(spec, objective, state, schedule, theta, step, descent)
+        state, length = _search(spec, sums, objective, state, schedule, theta, step, descent)
         theta = theta + length * step
         schedule.stepped(length, descent)
         rounding = 1e-15 * (abs(theta[d + 1]) + abs(spec.trivial.value) + (size if gap < 1 else 0.0))
@@ -154,6 +156,7 @@ def _step(
 
 def _search(
     spec: Spec,
+    sums: RowSums,
     objective: Objective,
     state: PerBlock,
     schedule: Schedule,
@@ -169,11 +172,11 @@ def _search(
         points = [theta + length * step for length in lengths]
         stops = [(t, objective.envelope.at(point, sigma)) for t, point in zip(lengths, points, strict=True)]
         if aimed is None:
-            aimed, (sums,) = rows.sweep(aim, state, step=step, stops=stops)
+            aimed, own = sums.aim(state, step, stops)
         else:
-            _, (sums,) = rows.sweep(probe, aimed, reads_rows=False, step=step, stops=stops)
+            own = sums.probe(aimed, step, stops)
         return [
-            s + objective.slope(point, step, sigma) for s, point in zip(sums.tolist(), points, strict=True)
+            s + objective.slope(point, step, sigma) for s, point in zip(own.tolist(), points, strict=True)
         ]
 
     # A smooth loss nearly always takes the full step, so that more lengths would be wasted work.

@@ -11,7 +11,7 @@ from dualsets._model.regularizers import Vector
 from dualsets._model.spaces import ColumnSpace
 from dualsets._model.spec import Spec
 from dualsets._rows.base import Block, PerBlock, Summary
-from dualsets._solvers.newton.envelope import begin
+from dualsets._solvers.newton.envelope import RowSums, begin
 from dualsets._solvers.newton.objective import Objective
 from dualsets._solvers.newton.perturbed import BoxEnvelope
 from dualsets._solvers.newton.schedule import Schedule
@@ -20,7 +20,7 @@ from dualsets._utils.types import Array
 
 
 def start_at(
-    spec: Spec[ColumnSpace], objective: Objective, warm: WarmStart
+    spec: Spec[ColumnSpace], objective: Objective, sums: RowSums, warm: WarmStart
 ) -> tuple[Array, PerBlock, Schedule]:
     """θ, the rows' state and the schedule, at w = 0 or at an earlier solution."""
     space, rows, trivial = spec.space, spec.space.rows, spec.trivial
@@ -31,7 +31,7 @@ def start_at(
     warm.keep(_Kept(spec, objective))
     resumed = guess is not None and last is not None and _resume(spec, objective, *last)
     if start is not None and guess is not None:
-        theta, alpha = guess, rows.scatter(start.alpha)
+        theta, alpha = guess, sums.slopes_of(start.alpha)
         reach = max(float(np.linalg.norm(theta[:-2] * space.scales)), 1e-3 * reach)
         sharpness = _sharpness(spec, resumed)
     theta, schedule = objective.complete(theta), Schedule(sharpness / reach, reach)

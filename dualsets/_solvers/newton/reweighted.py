@@ -1,0 +1,188 @@
+"""The rows' part of the objective when their losses are combined by the worst reweighting.
+
+The ratios r = q/p are multipliers too. Around them, the maximum over the set is smoothed to
+
+    max over r of  Σ pᵢ(rᵢLᵢ − (rᵢ − r̄ᵢ)²/2τ),    which is attained at the projection of r̄ + τL on the set,
+
+where L is the rows' own envelope. So each evaluation first collects L, and then weighs the rows by r.
+"""
+
+from dataclasses import replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+from scipy import sparse
+
+from dualsets._certificate.bounds import Candidate
+from dualsets._model.spaces import ColumnSpace
+from dualsets._model.spec import Spec
+from dualsets._rows.base import Block, PerBlock, Summary
+from dualsets._rows.matrix import weighted_sums
+from dualsets._sets.projection import Projection, project
+from dualsets._solvers.newton.curvature import Curvature, OuterProducts
+from dualsets._solvers.newton.envelope import Envelope, Move, RowSums, State, Stops
+from dualsets._solvers.warm_start import WarmStart
+from dualsets._utils.types import Array, Matrix
+
+# τ is this many times σ, for a loss of slope 1.
+_SHARPNESS = 1.0
+
+
+class ReweightedSums(RowSums):
+    def __init__(self, spec: Spec[ColumnSpace], warm: WarmStart) -> None:
+        super().__init__(spec, warm)
+        assert spec.worst_mean is not None
+        self._worst, self._units = spec.worst_mean, spec.worst_mean.units
+        self._sharpness = _SHARPNESS / (float(np.abs(spec.trivial.slopes).max()) or 1.0) ** 2
+        self._ratios, units = np.ones(len(self._units.p)), self._units
+        if warm.solution is not None and (q := warm.solution.worst_weights) is not None:
+            self._ratios = units.means(q[units.kept] / units.weights[units.kept])
+        # The last projection's multipliers over τ, which change little from one to the next.
+        self._multipliers = np.zeros(2)
+        self._codes = (
+            None if units.codes is None else self.rows.scatter(units.by_row(np.arange(len(units.p))))
+        )
+
+    def slopes_of(self, alpha: Array) -> PerBlock:
+        ratios = self._units.by_row(self._ratios)
+        return self.rows.scatter(np.asarray(alpha) / np.where(ratios > 0, ratios, np.inf))
+
+    def completed(self, point: Candidate) -> Candidate:
+        return replace(point, ratios=self._ratios)
+
+    def _project(self, losses: Array, sigma: float) -> Projection:
+        tau, units = sigma * self._sharpness, self._units
+        u = self._ratios + tau * units.means(losses)
+        found = project(self._worst.weights, u, units.p, *(tau * self._multipliers))
+        self._multipliers = np.array([found.shift, found.step]) / tau
+        return found
+
+    def linearize(self, state: PerBlock, move: Move, wide: bool) -> tuple[PerBlock, Summary]:
+        rows, units, sigma, measures = self.rows, self._units, move.now.sigma, np.zeros(2)
+        state, (losses, squares) = rows.sweep(_advance, state, reads_rows=move.theta is not None, move=move)
+        now, *before = np.hstack(losses)
+        if move.before is not None:
+            self._ratios = self._project(before[0], move.before.sigma).ratios
+            reweighted = self._worst.reweighted(rows, self._ratios)
+            _, ((mean, gap),) = reweighted.sweep(_measure, state, reads_rows=False, envelope=move.before)
+            worst = self._worst.of([before[1]])
+            measures = np.array([worst, worst - mean + gap])
+
+        found, tau = self._project(now, sigma), sigma * self._sharpness
+        weights, normals = tau * units.p * found.rates, np.array(found.normals(units.p)) / np.sqrt(tau)
+        normals, ratios = normals.reshape(-1, len(weights)), rows.scatter(units.by_row(found.ratios))
+        if self._codes is None:
+            lines = [rows.scatter(units.by_row(line)) for line in (weights, *(weights * normals))]
+            _, sums = rows.sweep(_by_rows, state, ratios, *lines, envelope=move.now, wide=wide)
+            gradient, hessian, dual_step, pulls = sums
+            pieces = [_outer(pulls, rows.n_columns, np.ones(len(pulls)), -1.0)]
+        else:
+            _, sums = rows.sweep(
+                _by_groups, state, ratios, self._codes, envelope=move.now, wide=wide, p=units.p
+            )
+            gradient, hessian, dual_step, X, border = sums
+            pulls = _pulls(weights * normals, X, border)
+            pieces = [
+                OuterProducts(X, np.flatnonzero(weights), weights[weights > 0], border[:, weights > 0]),
+                _outer(pulls, rows.n_columns, np.ones(len(pulls)), -1.0),
+            ]
+        dual_step += units.p @ np.square(found.ratios - self._ratios) / self._sharpness
+        return state, (gradient, hessian + _summed(pieces, wide), dual_step, measures, squares)
+
+    def aim(self, state: PerBlock, step: Array, stops: Stops) -> tuple[PerBlock, Array]:
+        state, (lines,) = self.rows.sweep(_aim, state, step=step, stops=stops)
+        return state, self._slopes(lines, stops)
+
+    def probe(self, state: PerBlock, step: Array, stops: Stops) -> Array:
+        _, (lines,) = self.rows.sweep(_probe, state, reads_rows=False, step=step, stops=stops)
+        return self._slopes(lines, stops)
+
+    def _slopes(self, lines: list[Array], stops: Stops) -> Array:
+        units = self._units
+        return np.array(
+            [
+                units.p * self._project(losses, at.sigma).ratios @ units.means(rates)
+                for (losses, rates), (_, at) in zip(np.concatenate(lines, axis=2), stops, strict=True)
+            ]
+        )
+
+
+def _outer(lines: Array, d: int, weights: Array, sign: float) -> OuterProducts:
+    return OuterProducts(lines[:, :d], np.arange(len(lines)), weights, lines[:, d:].T, sign)
+
+
+def _pulls(lines: Array, X: Matrix, border: Array) -> Array:
+    """Each line's weighted sum of the rows, with their borders."""
+    return np.hstack([weighted_sums(lines, X).reshape(-1, X.shape[1]), lines @ border.T])
+
+
+def _summed(pieces: list[Curvature], wide: bool) -> list[Curvature] | Array:
+    return pieces if wide else reduce(add, (piece.matrix() for piece in pieces))
+
+
+def _smoothed(envelope: Envelope, state: State) -> tuple[Array, Array]:
+    """Each row's envelope, and its slope."""
+    a = envelope.respond(state)
+    change = (a - state.a) / envelope.sigma
+    return envelope.loss(envelope.whole(state).z - change) + change * (a + state.a) / 2, a
+
+
+# The tasks.
+
+
+def _advance(block: Block, state: State, move: Move) -> tuple[State, Summary]:
+    """Make the move. Report each row's envelope; with an update, also the earlier one and the loss itself."""
+    state, lines = move.made(block, state), []
+    if move.before is not None:
+        before, a = _smoothed(move.before.on(block), state)
+        state, lines = state._replace(a=a), [before, move.before.loss(move.before.whole(state).z)]
+    now = _smoothed(move.now.on(block), state)[0]
+    return state, ([np.array([now, *lines])], (block.p * state.z) @ state.z)
+
+
+def _measure(block: Block, state: State, envelope: Envelope) -> tuple[None, Summary]:
+    return None, (envelope.measure(block, state),)
+
+
+def _by_rows(
+    block: Block, state: State, ratios: Array, weights: Array, *normals: Array, envelope: Envelope, wide: bool
+) -> tuple[None, Summary]:
+    """The derivatives at fixed ratios, with what each row's own ratio adds, and the normals' Σ kᵢ·∇Lᵢ."""
+    block, envelope = Block(block.load(), block.y, block.p), envelope.on(block)
+    gradient, pieces, dual_step = envelope.derivatives(replace(block, p=block.p * ratios), state)
+    a, (X, border) = envelope.respond(state), envelope.jacobian(block, state)
+    moving = np.flatnonzero(weights * a)
+    pieces.append(OuterProducts(X, moving, (weights * a * a)[moving], border[:, moving]))
+    pulls = _pulls(np.reshape(normals, (-1, len(a))) * (a * block.y), X, border)
+    return None, (gradient, _summed(pieces, wide), dual_step, pulls)
+
+
+def _by_groups(
+    block: Block, state: State, ratios: Array, codes: Array, envelope: Envelope, wide: bool, p: Array
+) -> tuple[None, Summary]:
+    """The derivatives at fixed ratios, and the gradients of the groups' mean losses, but for their sign."""
+    block, envelope, codes = Block(block.load(), block.y, block.p), envelope.on(block), codes.astype(np.intp)
+    gradient, pieces, dual_step = envelope.derivatives(replace(block, p=block.p * ratios), state)
+    shares, (X, border) = (
+        block.p / p[codes] * block.y * envelope.respond(state),
+        envelope.jacobian(block, state),
+    )
+    means = sparse.csc_array((shares, codes, np.arange(len(codes) + 1)), shape=(len(p), len(codes)))
+    lines = means.tocsr() @ X if sparse.issparse(X) else means @ X
+    return None, (gradient, _summed(pieces, wide), dual_step, lines, (means @ border.T).T)
+
+
+def _aim(block: Block, state: State, step: Array, stops: Stops) -> tuple[State, Summary]:
+    state = state._replace(dz=stops[0][1].violations(block, state.radii, step))
+    return state, _probe(block, state, step, stops)[1]
+
+
+def _probe(block: Block, state: State, step: Array, stops: Stops) -> tuple[None, Summary]:
+    """At each length, each row's envelope and its derivative along the step."""
+    lines = []
+    for length, at in stops:
+        there, at = state._replace(z=state.z + length * state.dz), at.on(block)
+        losses, a = _smoothed(at, there)
+        lines.append([losses, a * at.whole(there, step).dz])
+    return None, ([np.array(lines)],)
