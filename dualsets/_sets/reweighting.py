@@ -5,7 +5,7 @@ g(1) = 0. That is all that solvers know of one.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
@@ -58,6 +58,10 @@ class Reweighting(Stored, ABC):
 
     def _units(self, weights: Array, subgroups: object) -> "Units":
         return Units(weights, None if subgroups is None else subgroup_codes(subgroups, len(weights)))
+
+    def _shrunk(self, factor: float) -> "Reweighting":
+        """The set of this kind that is `factor` times as large. At 0 it would be the sample alone."""
+        return replace(self, epsilon=factor * self.epsilon)  # type: ignore[type-var, attr-defined]
 
     @property
     @abstractmethod
@@ -148,6 +152,9 @@ class CVaR(Reweighting):
 
     def __post_init__(self) -> None:
         _checked(self, "share", low=1 / LARGEST, high=1.0)
+
+    def _shrunk(self, factor: float) -> "CVaR":
+        return CVaR(self.share**factor)
 
     @property
     def _limits(self) -> Limits:
