@@ -131,6 +131,8 @@ def overwhelmed(problem: Stated) -> str | None:
     if isinstance(problem, WassersteinProblem):
         advice = epsilon_advice(epsilon_limit([spec]), spec, "sample weights")
         return f"At epsilon={problem.epsilon:g} the optimum is w = 0, which classifies nothing. {advice}"
+    if spec.worst_mean is not None:
+        return reweighting_too_large([spec])
     if not isinstance(spec.adversary, Perturbation):
         return None
     radii = spec.adversary.radii
@@ -219,3 +221,34 @@ def epsilon_advice(limit: float, spec: Spec, weights: str) -> str:
             f"weight. Balance the classes with {weights}."
         )
     return "So it is for any epsilon: the classes have the same mean. Try another kernel or other features."
+
+
+def reweighting_too_large(specs: Iterable[Spec], *, rough: bool = False) -> str:
+    """The warning for problems under one reweighting whose optimum is w = 0."""
+    specs = list(specs)
+    assert specs[0].worst_mean is not None
+    weights = specs[0].worst_mean.weights
+    start = f"Under {weights!r} the optimum is w = 0, which classifies nothing"
+    if weights._parameter is None:
+        advice = "Try a kernel, fewer subgroups, or ChiSquare on them."
+        return f"{start}: no direction serves every subgroup. {advice}"
+    share = largest_size((Sized(partial(_with_set_times, spec), 1.0) for spec in specs), rough=rough)
+    if not share:
+        return (
+            f"{start}, and so it is with hardly any reweighting. Lower any norm_penalty or perturbation, "
+            "balance the classes, or change the loss."
+        )
+    limit = getattr(weights._shrunk(share), weights._parameter)
+    bound = (
+        f"below about {rounded_down(limit)}" if weights._grows else f"above about {min(1.005 * limit, 1):.3g}"
+    )
+    return (
+        f"{start}: the set can weigh the rows until no direction tells the classes apart. On this data "
+        f"{weights._parameter} must be {bound}."
+    )
+
+
+def _with_set_times(spec: Spec, factor: float) -> Spec:
+    worst = spec.worst_mean
+    assert worst is not None
+    return replace(spec, worst_mean=replace(worst, weights=worst.weights._shrunk(factor)))
