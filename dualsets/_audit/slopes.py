@@ -1,7 +1,8 @@
-"""How far a row must move for a decision function to change by a given amount.
+"""How far a row must move for one class's lead over another to change by a given amount.
 
-`after(J)` gives the same for the function of x·J + a constant, so that a Pipeline's affine steps fold in.
-`radii` takes the dual of the norm that moves are measured in.
+`steepness` is the table of the leads' ‖w‖, and `radii` turns a lead over its ‖w‖ into a move of the row. Both
+take the dual of the norm that moves are measured in. `after(J)` gives the same for the functions of
+x·J + a constant, so that a Pipeline's affine steps fold in.
 """
 
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
+from dualsets._audit.schemes import Scheme
 from dualsets._norms import L1, L2, Norm
 from dualsets._rows.matrix import squared_norms
 from dualsets._utils.types import Array, Matrix
@@ -19,26 +21,30 @@ from dualsets._utils.types import Array, Matrix
 
 @dataclass(frozen=True, eq=False)
 class Flat:
-    """f(x) = coef·x + b, which a move of length c changes by up to c·‖coef‖*."""
+    """f(x) = w·x + b for each column w of `coef`. A move of length c changes it by up to c·‖w‖*."""
 
     coef: Array
+    scheme: Scheme
 
     def after(self, jacobian: Matrix) -> "Flat":
-        return Flat(jacobian @ self.coef)
+        return replace(self, coef=jacobian @ self.coef)
 
-    def radii(self, changes: Array, dual: Norm) -> Array:
-        return _ratio(changes, dual(self.coef))
+    def steepness(self, dual: Norm) -> Array:
+        return self.scheme.norms(self.coef, dual)
+
+    def radii(self, moves: Array, dual: Norm) -> Array:
+        return moves
 
 
 @dataclass(frozen=True, eq=False)
 class Curved:
-    """f(x) = w·φ(x·J) + b, where ‖w‖ = `length`, and J is the product of any `jacobians`.
+    """Each lead is w·φ(x·J) + b, where ‖w‖ is in `lengths`, and J is the product of any `jacobians`.
 
     A Euclidean move c of φ's `n_columns` arguments moves φ by at most √(2 − 2 exp(−gamma·c²)), which is exact
     for an RBF kernel. With no `gamma`, it moves φ by at most c.
     """
 
-    length: float
+    lengths: Array
     n_columns: int
     jacobians: tuple[Matrix, ...] = ()
     gamma: float | None = None
@@ -46,8 +52,10 @@ class Curved:
     def after(self, jacobian: Matrix) -> "Curved":
         return replace(self, jacobians=(jacobian, *self.jacobians))
 
-    def radii(self, changes: Array, dual: Norm) -> Array:
-        moves = _ratio(changes, self.length)
+    def steepness(self, dual: Norm) -> Array:
+        return self.lengths
+
+    def radii(self, moves: Array, dual: Norm) -> Array:
         if self.gamma is not None:
             # No two rows are √2 apart in the kernel's space, so a larger change is out of reach.
             with np.errstate(divide="ignore", over="ignore"):
@@ -61,7 +69,7 @@ Slope: TypeAlias = Flat | Curved
 
 
 def _ratio(changes: Array, slope: float) -> Array:
-    return changes / slope if slope else np.full(len(changes), np.inf)
+    return changes / slope if slope else np.where(changes > 0, np.inf, 0.0)
 
 
 def _stretch(jacobian: Matrix, dual: Norm) -> float:

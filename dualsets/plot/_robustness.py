@@ -23,8 +23,8 @@ def robustness(
 ) -> "Axes":
     """Draw, for each named classifier, the share of the rows that no move shorter than a radius makes wrong.
 
-    A curve starts at the plain accuracy. It is exact for a linear classifier, and a lower bound with an RBF
-    kernel: see `certified_radius`, whose classifiers and `norm` it takes.
+    A curve starts at the plain accuracy. It is exact or a lower bound, as the radii of `certified_radius`
+    are, whose classifiers and `norm` it takes.
     """
     if not isinstance(classifiers, Mapping) or not classifiers:
         raise TypeError('Expected the classifiers by name, as in {"SVM": model}.')

@@ -1,9 +1,9 @@
 """One split of the rows: the earlier steps are fitted once, and then the last step along each path."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sized
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass, field
 from numbers import Number
 from time import perf_counter
@@ -11,16 +11,17 @@ from traceback import format_exc
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils import get_tags
+from sklearn.utils import get_tags, indexable
 
 from dualsets._estimators.search.metrics import Metric
+from dualsets._estimators.search.subgroups import for_last_step, for_pipeline
 from dualsets._estimators.search.plan import Params, Path
 from dualsets._estimators.search.steps import Arguments, Catcher, ending_in, last_step
 from dualsets._solvers.warm_start import WarmStarts
 from dualsets._utils.errors import warn
 from dualsets._utils.reuse import Memory
+from dualsets._utils.scoring import NotAScore
 from dualsets._utils.types import Index
 
 # Scores by name. A lone one has the name None.
@@ -78,7 +79,7 @@ class Fold:
             model, caught = path.model(values), last_step(self._fitted_earlier(), {})[1].caught_
             X, y, params = caught if path.ours else deepcopy(caught)
             with _opened(self._memory, path.ours), _started(model, starts) if path.ours else nullcontext():
-                model.fit(X, y, **params)
+                model.fit(X, y, **for_last_step(model, params))
         except Exception:
             if self._task.error_score == "raise":
                 raise
@@ -99,7 +100,7 @@ class Fold:
         if self._earlier is None:
             task, path = self._task, self._task.paths[0]
             with self._turn:
-                X, y, params = self._take(task.train, task.given.params)
+                X, y, params = self._take(task.train, for_pipeline(path.whole, task.given.params))
                 self._earlier = ending_in(clone(path.whole), Catcher(path.last)).fit(X, y, **params)
         return self._earlier
 
@@ -109,7 +110,9 @@ class Fold:
                 model = ending_in(self._fitted_earlier(), model)
                 X, y, params = self._take(self._task.parts[part], metric.params)
             else:
+                # These serve every candidate, and a user's step or score may write to what it is given.
                 X, y, params = self._transform(metric, part)
+                X, y, params = X if ours else deepcopy(X), _copied(y), {k: _copied(v) for k, v in params.items()}
             with _opened(self._scoring[part, metric.kind], ours and not custom):
                 score = metric.scorer(model, *([X] if y is None else [X, y]), **params)
         except Exception:
@@ -160,24 +163,33 @@ def _started(model: BaseEstimator, starts: WarmStarts) -> Iterator[None]:
         del model._warm_starts
 
 
-def _length(value: object) -> int | None:
-    return (
-        len(value)
-        if isinstance(value, list | tuple | range)
-        else next(iter(getattr(value, "shape", ())), None)
-    )
+def _copied(vector: Any) -> Any:
+    return vector.copy() if hasattr(vector, "copy") else copy(vector)
+
+
+def _length(value: Any) -> int | None:
+    """The number of rows, of anything that has rows."""
+    if hasattr(value, "shape"):
+        return next(iter(value.shape), None)
+    if isinstance(value, str | bytes | Mapping):
+        return None
+    if isinstance(value, Sized):
+        return len(value)
+    return _length(np.asarray(value)) if hasattr(value, "__array__") else None
 
 
 def _rows(value: Any, rows: Index) -> Any:
-    if isinstance(value, list | tuple | range):
-        return [value[row] for row in rows]
-    if sparse.issparse(value):
-        return value.tocsr()[rows]
+    value = np.asarray(value) if hasattr(value, "__array__") and not hasattr(value, "shape") else value
+    (value,) = indexable(value)
+    if not hasattr(value, "shape") or isinstance(value, memoryview):
+        return [value[row] for row in rows.tolist()]
     # Tables have `take`, but for Polars. NumPy's own would flatten, and Dask has none.
     return value.take(rows) if hasattr(value, "take") and not isinstance(value, np.ndarray) else value[rows]
 
 
 def _number(score: Any) -> float:
+    if isinstance(score, NotAScore):
+        raise ValueError(f"scoring is {score}.")
     with suppress(AttributeError, ValueError):
         score = score.item()
     if not isinstance(score, Number):

@@ -9,9 +9,10 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.metrics import accuracy_score, check_scoring, make_scorer
 from sklearn.model_selection import GridSearchCV
-from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
+from sklearn.utils.metadata_routing import process_routing
 
 from dualsets._estimators.base import accuracy
+from dualsets._estimators.search.subgroups import for_scorers
 from dualsets._utils.errors import warn
 
 # The class of the scorers that have names, or come from `make_scorer`. They look only at predictions.
@@ -42,7 +43,7 @@ class Routes(NamedTuple):
 
 
 def route(search: GridSearchCV, params: dict[str, Any]) -> Routes:
-    """Send the arguments of the search's `fit` where `GridSearchCV` does."""
+    """Send the arguments of the search's `fit` where `GridSearchCV` does, and `subgroups` to scorers too."""
     estimator, scoring = search.estimator, search.scoring
     joint = check_scoring(estimator, scoring)
     if several := isinstance(scoring, list | tuple | set | dict):
@@ -62,6 +63,7 @@ def route(search: GridSearchCV, params: dict[str, Any]) -> Routes:
         split = {"groups": fit.pop("groups", None)}
         if (weights := fit.get("sample_weight")) is not None:
             metrics = [_weighted(each, scorers[each.name], estimator, weights) for each in metrics]
+        metrics = [_with_subgroups(each, for_scorers(estimator, fit)) for each in metrics]
     return Routes(fit, split, metrics, scorers if several else joint)
 
 
@@ -77,14 +79,25 @@ def _accuracy(model: BaseEstimator, X: Any, y: Any, sample_weight: Any = None) -
     return accuracy(y, model.predict(X), sample_weight)
 
 
+def _names(function: Callable[..., object], argument: str) -> bool:
+    return argument in signature(function).parameters
+
+
+def _with_subgroups(metric: Metric, subgroups: object) -> Metric:
+    if subgroups is None or not _names(metric.scorer, "subgroups"):
+        return metric
+    return replace(metric, params=metric.params | {"subgroups": subgroups})
+
+
 def _weighted(
     metric: Metric, scorer: Callable[..., Any], estimator: BaseEstimator, weights: object
 ) -> Metric:
-    if isinstance(scorer, _STANDARD):
-        accepted = get_routing_for_object(scorer).score.requests
+    # GridSearchCV asks this of scikit-learn's own scorers, whose signatures do not tell.
+    if hasattr(scorer, "_accept_sample_weight"):
+        accepted = scorer._accept_sample_weight()
     else:
-        accepted = signature(estimator.score if metric.kind == "own" else scorer).parameters
-    if "sample_weight" in accepted:
+        accepted = _names(estimator.score if metric.kind == "own" else scorer, "sample_weight")
+    if accepted:
         return replace(metric, params={"sample_weight": weights})
     warn(
         f"The scoring {scorer} does not support sample_weight, so the fits are weighted and their scores "

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Hashable, Iterable
 from copy import deepcopy
 from dataclasses import dataclass
+from math import prod
 from numbers import Real
 from typing import Any, TypeAlias, TypeVar
 
 from sklearn import clone, get_config
 from sklearn.base import BaseEstimator
+from sklearn.model_selection import ParameterGrid
 from sklearn.utils import get_tags
 
 from dualsets._estimators.search.steps import last_step
@@ -18,6 +20,8 @@ from dualsets._utils.reuse import sameness
 T = TypeVar("T")
 Params: TypeAlias = dict[str, Any]
 
+# The most points of a grid. Each has a line in `cv_results_`, and an outcome on every split.
+MAX_CANDIDATES = 100_000
 # Candidates that agree in these have one kernel matrix.
 _KERNEL = ("kernel", "gamma", "degree", "coef0")
 
@@ -54,10 +58,11 @@ class Path:
         if not self.ours:
             return clone(self.last)
         model = object.__new__(type(self.last))
-        vars(model).update(vars(self.last) | values)
+        nested = {name: value for name, value in values.items() if "__" in name}
+        vars(model).update(vars(self.last), **{name: values[name] for name in values.keys() - nested})
         if hasattr(model, "random_state"):
             model.random_state = deepcopy(model.random_state)
-        return model
+        return model.set_params(**nested) if nested else model
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,17 @@ class _Candidate:
         return cls(number, last, earlier, own, moving)
 
 
+def candidates_of(param_grid: Any) -> list[Params]:
+    """The points of a grid. They are counted before any is made."""
+    grid = ParameterGrid(param_grid)
+    if (count := sum(prod(map(len, part.values())) for part in grid.param_grid)) > MAX_CANDIDATES:
+        raise ValueError(
+            f"param_grid has {count:,} candidates, and the limit is {MAX_CANDIDATES:,}. Search a coarser grid "
+            "and then a finer one around its best, or sample it with RandomizedSearchCV."
+        )
+    return list(grid)
+
+
 def plan(estimator: BaseEstimator, grid: list[Params]) -> list[list[Path]]:
     """The paths, in stages. Those of one stage have the same earlier steps, and split X alike."""
     stages = []
@@ -102,7 +118,10 @@ def configured(estimator: BaseEstimator, params: Params) -> BaseEstimator:
 
 
 def _path(estimator: BaseEstimator, params: Params, members: list[_Candidate]) -> Path:
-    whole, first = configured(estimator, params), members[0]
+    # The first candidate's moving values may be invalid, and must fail its own fit alone.
+    prefix, first = last_step(estimator, params)[0], members[0]
+    moving = {prefix + name for name in first.moving if "__" in name}
+    whole = configured(estimator, {name: value for name, value in params.items() if name not in moving})
     ordered = _winding(members, [(name, first.last._path[name]) for name in first.moving])
     return Path(whole, last_step(whole, {})[1], [(each.number, each.moving) for each in ordered])
 

@@ -6,15 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
+from sklearn.model_selection import GridSearchCV, check_cv
 from sklearn.utils import indexable
 from tqdm import tqdm
 
 from dualsets._estimators.search.fold import Outcome, Task
 from dualsets._estimators.search.metrics import Metric, route
-from dualsets._estimators.search.plan import Params, configured, plan
+from dualsets._estimators.search.plan import Params, candidates_of, configured, plan
 from dualsets._estimators.search.results import report_failures, score_names, tabulate
 from dualsets._estimators.search.steps import Arguments
+from dualsets._estimators.search.subgroups import for_refit
 from dualsets._estimators.search.workers import run_tasks
 from dualsets._estimators.training import fresh_fit
 from dualsets._utils.storage import Stored
@@ -27,7 +28,8 @@ class PathSearchCV(Stored, GridSearchCV):
 
     Within a fold it fits a pipeline's earlier steps once, computes distances and each kernel matrix once
     where they fit in memory, and starts each fit from its neighbour along C, nu, radius, penalty,
-    norm_penalty, kappa or epsilon. Every fit is still certified to its own `tol`. Folds share nothing.
+    norm_penalty, kappa, epsilon, or a reweighting's size. Every fit is still certified to its own `tol`.
+    Folds share nothing. A grid may have up to 100,000 candidates.
 
     Parameters
     ----------
@@ -50,12 +52,12 @@ class PathSearchCV(Stored, GridSearchCV):
         """Score every candidate on every fold, and refit the best. If it fails, the search stays as it was.
 
         Arguments with an entry for each row, such as `sample_weight` and `error_bars`, are split with the
-        rows. `groups` goes to the splitter.
+        rows. `groups` goes to the splitter, and `subgroups` to each fit and each scorer that takes it.
         """
         # GridSearchCV's one hook, `_run_search`, chooses candidates but cannot say how they are fitted.
         self._check_settings()
         X, y = indexable(X, y)
-        grid, routes = list(ParameterGrid(self.param_grid)), route(self, params)
+        grid, routes = candidates_of(self.param_grid), route(self, params)
         if isinstance(routes.scorer, dict):
             self._check_refit_names(list(routes.scorer))
         splits = list(
@@ -76,7 +78,7 @@ class PathSearchCV(Stored, GridSearchCV):
                 self._choose(self.refit if names else "score")
             if self.refit:
                 self.best_estimator_, began = configured(self.estimator, self.best_params_), perf_counter()
-                self.best_estimator_.fit(X, y, **routes.fit)
+                self.best_estimator_.fit(X, y, **for_refit(self.best_estimator_, routes.fit))
                 self.refit_time_ = perf_counter() - began
                 if hasattr(self.best_estimator_, "feature_names_in_"):
                     self.feature_names_in_ = self.best_estimator_.feature_names_in_
