@@ -112,7 +112,9 @@ def _slope(parts: list[tuple[Any, Index]], scheme: Scheme) -> Slope:
     if isinstance(first, LinearFunction) or isinstance(first.kernel, Linear):
         coef = np.zeros((first.n_features, count))
         for part, columns in parts:
-            coef[:, columns] += part.points.T @ part.weights if isinstance(part, KernelFunction) else part.coef
+            coef[:, columns] += (
+                part.points.T @ part.weights if isinstance(part, KernelFunction) else part.coef
+            )
         return Flat(coef, scheme)
     if not isinstance(first.kernel, RBF | RBFLessOne):
         refuse(f"its kernel is {type(first.kernel).__name__}", "Use the linear kernel or RBF.")

@@ -18,7 +18,8 @@ _AGREEMENT = 1e-4
 def stated_functions(model: Any) -> tuple[LinearFunction, Scheme]:
     """The functions that its `coef_` and `intercept_` describe, or those of its binary classifiers."""
     wrapper = isinstance(model, OneVsOneClassifier | OneVsRestClassifier)
-    coef, intercept = map(np.concatenate, zip(*map(_weights, model.estimators_ if wrapper else [model])))
+    parts = [_weights(each) for each in (model.estimators_ if wrapper else [model])]
+    coef, intercept = map(np.concatenate, zip(*parts, strict=True))
     n_classes = len(model.classes_) if hasattr(model, "classes_") else max(len(coef), 2)
     libsvm = hasattr(model, "support_vectors_") and n_classes > 2
     paired = libsvm or n_classes == 2 or isinstance(model, OneVsOneClassifier)

@@ -34,8 +34,13 @@ def unwrap(model: Any) -> list[Any]:
 def transform(steps: list[Any], X: Any) -> Any:
     """X after the steps, even one that works in place, with the caller's X left as it was."""
     for step in steps:
-        X = step.transform(X if getattr(step, "copy", True) else deepcopy(X))
+        X = step.transform(kept_from([step], X))
     return X
+
+
+def kept_from(steps: list[Any], X: Any) -> Any:
+    """X, or a copy of it if a step works in place."""
+    return X if all(getattr(step, "copy", True) for step in steps) else deepcopy(X)
 
 
 def jacobian(step: Any) -> Matrix | None:

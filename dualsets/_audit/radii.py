@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dualsets._audit.anatomy import Verdicts
-from dualsets._audit.pipelines import transform, unwrap
+from dualsets._audit.pipelines import kept_from, unwrap
 from dualsets._certificate.solution import Classifier
 from dualsets._estimators.training import check_targets
 from dualsets._norms import dual_of
@@ -53,8 +53,10 @@ def worst_case_error(
     """The supremum of the error rate over all distributions within `epsilon` of the sample (X, y).
 
     Moving a unit of mass costs ‖x − x′‖ in `norm`, plus `label_cost` if its label changes to any other. So
-    spoiling a unit of a row costs min(its `certified_radius`, label_cost), and the adversary buys the cheapest
-    rows first. It is exact where the radii are, and otherwise an upper bound. A search takes `robust_scorer`.
+    spoiling a unit of a row costs min(its `certified_radius`, label_cost), and the adversary buys the
+    cheapest rows first. It is exact where the radii are, and otherwise an upper bound.
+
+    To choose a model by it, pass `robust_scorer` to the search.
     """
     check_ball(epsilon, label_cost)
     radii, wrong = audit(classifier, X, y, norm)
@@ -95,8 +97,8 @@ def audit(
 def mistakes(classifier: Any, X: ArrayLike, y: ArrayLike, *, new_labels: bool = False) -> np.ndarray:
     """Whether each row is wrong as it stands, for any classifier that predicts, or a `Solution`."""
     if hasattr(classifier, "predict"):
-        *steps, last = unwrap(classifier)
-        predicted, classes = np.asarray(last.predict(transform(steps, X))), getattr(last, "classes_", None)
+        predicted = np.asarray(classifier.predict(kept_from(unwrap(classifier), X)))
+        classes = getattr(classifier, "classes_", None)
         if predicted.ndim != 1:
             raise ValueError(f"The classifier must predict one label a row, got the shape {predicted.shape}.")
         return predicted != _labels(y, len(predicted), classes, new_labels)

@@ -26,7 +26,7 @@ class NotAScore(ValueError):
 
 
 def not_a_scorer(audit: Callable[P, T]) -> Callable[P, T]:
-    """Refuse to be called as a scorer, even through `functools.partial`. A user's own function may call it."""
+    """Refuse to be called as a scorer, even through `functools.partial`. A user's own scorer may call it."""
 
     @wraps(audit)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> T:

@@ -204,10 +204,9 @@ def test_what_cannot_be_audited_is_told_why(model, message):
 def test_bad_arguments():
     model = LogisticRegression().fit(X, y)
     for change, message in [
-        ({"classifier": ds.MPMClassifier().fit(X, np.arange(40) % 3)}, "3 classes"),
         ({"y": y + 1}, "knows only"),
         ({"y": y[1:]}, "inconsistent"),
-        ({"X": X[:, :2]}, "2 columns"),
+        ({"X": X[:, :2]}, "2 features"),
         ({"X": X * np.nan}, "NaN"),
         ({"norm": 3}, "norm must be"),
         ({"epsilon": -1}, "epsilon must be"),

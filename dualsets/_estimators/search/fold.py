@@ -15,9 +15,9 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import get_tags, indexable
 
 from dualsets._estimators.search.metrics import Metric
-from dualsets._estimators.search.subgroups import for_last_step, for_pipeline
 from dualsets._estimators.search.plan import Params, Path
 from dualsets._estimators.search.steps import Arguments, Catcher, ending_in, last_step
+from dualsets._estimators.search.subgroups import for_last_step, for_pipeline
 from dualsets._solvers.warm_start import WarmStarts
 from dualsets._utils.errors import warn
 from dualsets._utils.reuse import Memory
@@ -112,7 +112,11 @@ class Fold:
             else:
                 # These serve every candidate, and a user's step or score may write to what it is given.
                 X, y, params = self._transform(metric, part)
-                X, y, params = X if ours else deepcopy(X), _copied(y), {k: _copied(v) for k, v in params.items()}
+                X, y, params = (
+                    X if ours else deepcopy(X),
+                    _copied(y),
+                    {k: _copied(v) for k, v in params.items()},
+                )
             with _opened(self._scoring[part, metric.kind], ours and not custom):
                 score = metric.scorer(model, *([X] if y is None else [X, y]), **params)
         except Exception:

@@ -92,8 +92,8 @@ def candidates_of(param_grid: Any) -> list[Params]:
     grid = ParameterGrid(param_grid)
     if (count := sum(prod(map(len, part.values())) for part in grid.param_grid)) > MAX_CANDIDATES:
         raise ValueError(
-            f"param_grid has {count:,} candidates, and the limit is {MAX_CANDIDATES:,}. Search a coarser grid "
-            "and then a finer one around its best, or sample it with RandomizedSearchCV."
+            f"param_grid has {count:,} candidates, and the limit is {MAX_CANDIDATES:,}. Search a coarser "
+            "grid and then a finer one around its best, or sample it with RandomizedSearchCV."
         )
     return list(grid)
 

@@ -15,9 +15,10 @@ from dualsets._estimators.search.metrics import Metric, route
 from dualsets._estimators.search.plan import Params, candidates_of, configured, plan
 from dualsets._estimators.search.results import report_failures, score_names, tabulate
 from dualsets._estimators.search.steps import Arguments
-from dualsets._estimators.search.subgroups import for_refit
+from dualsets._estimators.search.subgroups import for_refit, for_scorers
 from dualsets._estimators.search.workers import run_tasks
 from dualsets._estimators.training import fresh_fit
+from dualsets._rows.subgroups import subgroup_codes
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Index
 from dualsets._utils.validation import check_flag
@@ -58,6 +59,9 @@ class PathSearchCV(Stored, GridSearchCV):
         self._check_settings()
         X, y = indexable(X, y)
         grid, routes = candidates_of(self.param_grid), route(self, params)
+        if (subgroups := for_scorers(self.estimator, params)) is not None:
+            # A scorer's complaint would be only a warning, and every score NaN.
+            subgroup_codes(subgroups, X.shape[0] if hasattr(X, "shape") else len(X))
         if isinstance(routes.scorer, dict):
             self._check_refit_names(list(routes.scorer))
         splits = list(
