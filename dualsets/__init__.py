@@ -33,16 +33,21 @@ from dualsets._sets.convex import ConvexSet
 from dualsets._sets.ellipsoid import Ellipsoid
 from dualsets._sets.family import UncertaintySet
 from dualsets._sets.hulls import ConvexHull, ReducedConvexHull
+from dualsets._sets.reweighting import KL, ChiSquare, CVaR, Divergence, TotalVariation, WorstGroup
 from dualsets._utils.errors import OverlapWarning, UnboundedProblemError
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "KL",
     "RBF",
     "SVC",
     "Ball",
+    "CVaR",
+    "ChiSquare",
     "ConvexHull",
     "ConvexSet",
+    "Divergence",
     "Ellipsoid",
     "EstimationError",
     "Exponential",
@@ -65,12 +70,14 @@ __all__ = [
     "ReducedConvexHull",
     "RobustNuSVC",
     "Solution",
+    "TotalVariation",
     "TruncatedQuadratic",
     "UnboundedProblemError",
     "UncertaintySet",
     "UncertaintySetClassifier",
     "WassersteinClassifier",
     "WassersteinProblem",
+    "WorstGroup",
     "certified_radius",
     "check_loss",
     "dual_program",

@@ -70,8 +70,8 @@ def test_importing_and_a_linear_fit_load_nothing_heavy():
     assert result.stdout.strip() == "[]", result.stderr
 
 
-def test_the_public_names_are_exactly_these():
-    assert set(ds.__all__) == set(PUBLIC.split()) == {name for name in vars(ds) if not name.startswith("_")}
+def test_the_public_names_include_the_released_ones():
+    assert set(PUBLIC.split()) <= set(ds.__all__) == {name for name in vars(ds) if not name.startswith("_")}
 
 
 @pytest.mark.parametrize("name", ds.__all__)

@@ -1,0 +1,110 @@
+"""Each set of row weights, against CVXPY with Clarabel and against our own fit without one."""
+
+import tracemalloc
+from functools import partial
+
+import numpy as np
+from _common import best_time, best_times, gaussians, machine, parser, print_header, print_row
+from scipy.stats import gmean
+
+import dualsets as ds
+
+PENALTY = 1e-3
+SETS = [ds.CVaR(0.7), ds.ChiSquare(0.1), ds.KL(0.05), ds.TotalVariation(0.02), ds.WorstGroup()]
+CASES = [(loss, Q) for loss in ("hinge", "logistic") for Q in SETS]
+
+
+def subgroups(X, y, Q):
+    return 2 * (X[:, 0] > 0.5) + (y > 0) if Q == ds.WorstGroup() else None
+
+
+def fit(X, y, loss, Q, **settings):
+    settings |= {"reweighting": Q, "subgroups": subgroups(X, y, Q)}
+    solution = ds.solve(ds.Problem(X, y, loss, penalty=PENALTY, fit_margin=False, **settings))
+    assert solution.status == "optimal"
+    return solution
+
+
+def clarabel(X, y, loss, Q, limit):
+    """The primal as a user would write it. None if it is not solved in time."""
+    import cvxpy as cp
+
+    w, b, eta, m = cp.Variable(X.shape[1]), cp.Variable(), cp.Variable(), len(y)
+    z, constraints = -cp.multiply(y, X @ w + b), []
+    L = cp.pos(1 + z) if loss == "hinge" else cp.logistic(z)
+    match Q:
+        case ds.CVaR(share):
+            risk = eta + cp.sum(cp.pos(L - eta)) / (m * share)
+        case ds.ChiSquare(epsilon):
+            risk = eta + np.sqrt((1 + epsilon) / m) * cp.norm(cp.pos(L - eta))
+        case ds.TotalVariation(epsilon):
+            risk = epsilon * cp.max(L) + (1 - epsilon) * eta + cp.sum(cp.pos(L - eta)) / m
+        case ds.KL(epsilon):
+            t, above, terms = cp.Variable(nonneg=True), cp.Variable(m), cp.Variable(m)
+            constraints = [above >= L, cp.ExpCone(above - eta, t * np.ones(m), terms)]
+            risk = eta + t * (epsilon - 1) + cp.sum(terms) / m
+        case _:
+            groups = subgroups(X, y, Q)
+            risk = cp.max(cp.hstack([cp.mean(L[groups == group]) for group in np.unique(groups)]))
+    program = cp.Problem(cp.Minimize(risk + PENALTY / 2 * cp.sum_squares(w)), constraints)
+    try:
+        program.solve(cp.CLARABEL, time_limit=limit)
+    except cp.SolverError:
+        return None
+    return program.value if program.status == "optimal" else None
+
+
+def peer(args):
+    X, y = gaussians(20_000, 50)
+    print_header("Loss", "Set", "Clarabel's seconds", "Ours", "Speed-up", "Difference of the optima")
+    ratios = []
+    for loss, Q in CASES:
+        ours, solution = best_time(partial(fit, X, y, loss, Q), 3)
+        theirs, value = best_time(partial(clarabel, X, y, loss, Q, args.limit))
+        ratios.append(theirs / ours)
+        difference = "unfinished" if value is None else abs(value / solution.primal_value - 1)
+        print_row(loss, Q, theirs, ours, ratios[-1], difference)
+    print(f"Geometric mean: {gmean(ratios):.3g}")
+
+
+def plain(rows, columns, repeats, **settings):
+    X, y = gaussians(rows, columns)
+    print_header(f"Loss, {rows:,} × {columns}", "Set", "Seconds", "Steps", "Times the fit without one")
+    ratios = []
+    for loss, Q in CASES:
+        fits = [partial(fit, X, y, loss, each, **settings) for each in (Q, None)]
+        steps, (ours, without) = fits[0]().n_iter, best_times(fits, repeats)
+        ratios.append(ours / without)
+        print_row(loss, Q, ours, steps, ratios[-1])
+    print(f"Geometric mean: {gmean(ratios):.3g}")
+
+
+def growth(args):
+    X, y = gaussians(1_000_000, 50)
+    print_header(
+        "Loss", "Set", "Seconds, 100,000 rows", "1,000,000 rows", "Ratio", "Extra memory over X's size"
+    )
+    for loss, Q in CASES:
+        small = best_time(partial(fit, X[:100_000], y[:100_000], loss, Q))[0]
+        tracemalloc.start()
+        large = best_time(partial(fit, X, y, loss, Q))[0]
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        print_row(loss, Q, small, large, large / small, peak / X.nbytes)
+
+
+PARTS = {
+    "peer": peer,
+    "linear": lambda args: plain(20_000, 50, 2),
+    "rbf": lambda args: plain(2_000, 10, 1, kernel=ds.RBF(0.1)),
+    "growth": growth,
+}
+
+if __name__ == "__main__":
+    options = parser(__doc__)
+    options.add_argument("--only", choices=PARTS, nargs="+", default=list(PARTS))
+    options.add_argument("--limit", type=float, default=60, help="seconds that Clarabel gets for a case")
+    arguments = options.parse_args()
+    print(machine("cvxpy", "clarabel"))
+    for part in arguments.only:
+        PARTS[part](arguments)
