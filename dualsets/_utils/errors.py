@@ -24,3 +24,15 @@ class UnboundedProblemError(ValueError):
 
 class OverlapWarning(UserWarning):
     """The two classes' uncertainty sets meet, so the optimum as stated is w = 0."""
+
+
+class RowsNotSavedError(ValueError, AttributeError):
+    """For what a loaded model cannot give. `hasattr` takes it as a no."""
+
+    @classmethod
+    def of(cls, name: str) -> "RowsNotSavedError":
+        return cls(
+            f"{name} needs the training rows, which a saved model leaves out. Store the Solution "
+            "(model.solution_) or the Problem, which keep their rows when pickled on their own, as do a "
+            "fitted model's sets_. Or fit the model again."
+        )

@@ -41,6 +41,11 @@ def check_count(name: str, value: Any, *, low: int = 1, high: float = np.inf, re
     return int(value)
 
 
+def check_max_iter(value: Any) -> int | None:
+    """A limit on the steps, or None. 0 counts as 1, since there is nothing to certify before a step."""
+    return None if value is None else max(check_count("max_iter", value, low=0), 1)
+
+
 def check_flag(name: str, value: Any) -> bool:
     """True or False, and nothing that merely converts to them."""
     if not isinstance(value, bool | np.bool_):
