@@ -2,9 +2,11 @@
 
 from dualsets._certificate.solution import Solution
 from dualsets._legacy.migrations import dropped, migration
+from dualsets._legacy.names import RETIRED, moved
 from dualsets._utils.storage import State
 
 dropped(Solution, "_trail", last_format=1)
+moved("_solvers.trail.Waypoint", RETIRED)
 
 
 @migration(Solution, last_format=1)
