@@ -22,7 +22,7 @@ from dualsets._solvers.settings import Settings
 from dualsets._solvers.table import choose
 from dualsets._utils.errors import OverlapWarning, warn
 from dualsets._utils.types import Expression
-from dualsets._utils.validation import check_count, check_number
+from dualsets._utils.validation import check_max_iter, check_number
 
 if TYPE_CHECKING:
     from dualsets._solvers.conic.parts import Model
@@ -63,7 +63,7 @@ class _Program:
         constraints = [constraints] if isinstance(constraints, cp.Constraint) else list(constraints)
         extra = check_expression("extra_objective", extra_objective, ())
         _check_changes(self._model, constraints, extra)
-        limit = None if max_iter is None else check_count("max_iter", max_iter)
+        limit = check_max_iter(max_iter)
         settings = Settings(check_number("tol", tol), limit)
         if constraints or not extra.is_constant():
             return self._solve_changed(settings, conic_solver, constraints, extra)

@@ -16,7 +16,7 @@ from dualsets._sets.nearest import Approach, euclidean_steps
 from dualsets._utils.errors import OverlapWarning, warn
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array
-from dualsets._utils.validation import check_count, check_number, read_only
+from dualsets._utils.validation import check_max_iter, check_number, read_only
 
 OVERLAP_REMEDY = "Shrink them, with a smaller cap, kappa, radius or level."
 # The normal and the points are only as accurate as the root of the gap, so it is taken to this share of tol.
@@ -106,7 +106,7 @@ def separate(
     """`minimum_distance`, for a caller that has its own words for an overlap."""
     given, (positive, negative) = (positive, negative), check_sets(positive, negative)
     dimension, tol = int(positive.dimension), check_number("tol", tol)
-    limit = None if max_iter is None else check_count("max_iter", max_iter)
+    limit = check_max_iter(max_iter)
     origin, terms = positive._origin, [[U._extreme for U in side._terms] for side in (positive, negative)]
     shift, first = negative._origin - origin, terms[1][0]
     terms[1][0] = lambda direction: shift + first(direction)

@@ -1,6 +1,6 @@
 """The result of every solver."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -12,12 +12,17 @@ from dualsets._model.functions import Function, LinearFunction, evaluate
 from dualsets._model.perturbations import Perturbation
 from dualsets._model.spec import Spec
 from dualsets._rows.dask.lazy import rowwise
+from dualsets._rows.matrix import dense
 from dualsets._rows.schema import FLOATS, Schema
 from dualsets._sets.convex import ConvexSet
 from dualsets._sets.error_bars import Aim
+from dualsets._utils.errors import RowsNotSavedError
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array
 from dualsets._utils.validation import read_only
+
+# A closest point is as good as a training row if that row has this share of its weight, or is this near.
+_ONE_ROW, _SAME_ROW = 0.99, 1e-6
 
 
 def _knows_labels(classifier: "Classifier") -> bool:
@@ -110,6 +115,8 @@ class Solution(Classifier):
     _spec: Spec | None
     _aim: Aim | None = None
     _worst_weights: Array | None = None
+    # The attributes that it lost by being saved inside a model.
+    _withheld: tuple[str, ...] = ()
 
     @property
     def alpha(self) -> Array:
@@ -124,6 +131,7 @@ class Solution(Classifier):
     @property
     def closest_points(self) -> tuple[Array, ...] | None:
         """(z₊, z₋)."""
+        self._require_saved("closest_points")
         if self._points is None or not isinstance(self._function, LinearFunction):
             return None
         return tuple(read_only(self._function.columns.widen(z)) for z in self._points)
@@ -136,6 +144,7 @@ class Solution(Classifier):
     @property
     def sets(self) -> tuple[ConvexSet, ConvexSet] | None:
         """(U₊[c₊], U₋[c₋]). None unless ρ and b are fitted and the rows have coordinates in memory."""
+        self._require_saved("sets")
         families = None if self._spec is None else self._spec.families()
         if families is None or self.levels is None:
             return None
@@ -149,6 +158,7 @@ class Solution(Classifier):
 
         With `alpha`, these rows are the dual point: the certificate is the ordinary problem's on them.
         """
+        self._require_saved("worst_rows")
         if self._spec is None or self._aim is None or not isinstance(f := self._function, LinearFunction):
             return None
         spec = self._spec if f.columns.used is None else self._spec.narrow
@@ -157,6 +167,34 @@ class Solution(Classifier):
         if spec is self._spec:
             return moved
         return self._spec.data.X + f.columns.widen_rows(moved - spec.data.X)
+
+    def _require_saved(self, name: str) -> None:
+        if name in self._withheld:
+            raise RowsNotSavedError.of(name)
+
+    def _without_rows(self) -> "Solution":
+        lost = {
+            "sets": self._spec is not None and self._spec.has_sets,
+            "worst_rows": self._spec is not None and self._aim is not None,
+            "closest_points": self._has_row_as_point(),
+        }
+        withheld = (*self._withheld, *(name for name in lost if lost[name]))
+        points = None if lost["closest_points"] else self._points
+        return replace(self, _spec=None, _aim=None, _points=points, _withheld=withheld)
+
+    def _has_row_as_point(self) -> bool:
+        """Whether z₊ or z₋ is one training row, or that row as it was moved. Each class's α sums to 1."""
+        if self._points is None or not isinstance(self._function, LinearFunction):
+            return False
+        if self._alpha.max() > _ONE_ROW:
+            return True
+        if self._spec is None or not self._spec.has_sets:
+            return False
+        # Copies of a row share its weight.
+        data = self._spec.data
+        heaviest = [np.argmax(self.alpha * (data.y == label)) for label in data.classes[::-1]]
+        rows = dense(self._function.columns.select(data.X[heaviest]))
+        return bool(np.linalg.norm(rows - self._points, axis=1).min() <= _SAME_ROW * self._spec.space.spread)
 
     def __repr__(self) -> str:
         return (

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from dualsets._estimators.conventions import Estimator
+from dualsets._estimators.saving import SavedModel
 from dualsets._estimators.scores import Finish, Scores
 from dualsets._estimators.training import check_rows
 from dualsets._model.functions import LinearFunction
@@ -19,12 +20,11 @@ from dualsets._rows.census import Census, lazy_targets
 from dualsets._rows.dask.lazy import align, check_dask
 from dualsets._rows.source import map_rows
 from dualsets._solvers.warm_start import WarmStart, WarmStarts
-from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array
 from dualsets._utils.validation import is_dask, read_only
 
 
-class KernelClassifier(Stored, ClassifierMixin, Estimator):
+class KernelClassifier(SavedModel, ClassifierMixin, Estimator):
     """A classifier with a `kernel`, which takes sparse rows and predicts lazily on Dask ones."""
 
     kernel: Any

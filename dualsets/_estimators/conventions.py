@@ -3,12 +3,14 @@
 from collections import defaultdict
 from copy import copy
 from dataclasses import fields, is_dataclass, replace
+from types import FunctionType
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator
 
 from dualsets._kernels.functions import Kernel
 from dualsets._losses.base import Loss
+from dualsets._sets.reweighting import Reweighting
 
 # The arguments that describe the rows, and that a fit or a score is wrong without.
 _ROW_METADATA = ("sample_weight", "error_bars")
@@ -16,6 +18,20 @@ _ROW_METADATA = ("sample_weight", "error_bars")
 
 class Estimator(BaseEstimator):
     """An estimator whose loss and kernel have nested parameters, such as `loss__h`, though immutable."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        # Python refuses an unknown argument in the name of the class that wrote the method.
+        fit = getattr(cls, "fit", None)
+        if (
+            cls.__module__.startswith("dualsets.")
+            and isinstance(fit, FunctionType)
+            and "fit" not in vars(cls)
+        ):
+            own = FunctionType(fit.__code__, fit.__globals__, "fit", fit.__defaults__, fit.__closure__)
+            own.__kwdefaults__, own.__annotations__ = fit.__kwdefaults__, fit.__annotations__
+            own.__qualname__, own.__doc__ = f"{cls.__qualname__}.fit", fit.__doc__
+            cls.fit = own
+        super().__init_subclass__(**kwargs)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters by name. With `deep`, those of a loss or a kernel object too."""
@@ -28,7 +44,7 @@ class Estimator(BaseEstimator):
         for name, inner in changes.items():
             if _parameters(owner := plain.get(name, getattr(self, name, None))):
                 plain[name] = _changed(owner, inner)
-            elif isinstance(owner, str | Loss | Kernel) and not hasattr(owner, "set_params"):
+            elif isinstance(owner, str | Loss | Kernel | Reweighting) and not hasattr(owner, "set_params"):
                 raise ValueError(
                     f"{name}={owner!r} has no parameter {min(inner)!r}. Give an object that has it, as in "
                     "loss=dualsets.EstimationError(1) for loss__h."
@@ -50,7 +66,7 @@ class Estimator(BaseEstimator):
 
 def _parameters(owner: Any) -> dict[str, Any]:
     """The public fields of a loss or a kernel that does not handle its own parameters."""
-    if not isinstance(owner, Loss | Kernel) or hasattr(owner, "set_params"):
+    if not isinstance(owner, Loss | Kernel | Reweighting) or hasattr(owner, "set_params"):
         return {}
     names = [field.name for field in fields(owner) if field.init] if is_dataclass(owner) else vars(owner)
     return {name: getattr(owner, name) for name in names if not name.startswith("_")}

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from dualsets._certificate.solution import Solution
 from dualsets._estimators.base import KernelClassifier
-from dualsets._estimators.kernels import is_linear, named_kernel
+from dualsets._estimators.kernels import is_linear, training_kernel
 from dualsets._estimators.scores import Scores
 from dualsets._estimators.training import Training, fresh_fit
 from dualsets._estimators.votes import decisions, pairing, winners
@@ -66,7 +66,7 @@ class OneAgainstOne(KernelClassifier, ABC):
 
     def _prepare(self, training: Training) -> tuple[Training, Kernel | None]:
         """Check the parameters, and give the rows and the kernel that the pairs are fitted with."""
-        return training, named_kernel(self, training.X, training.weights, training.schema.integers)
+        return training, training_kernel(self, training)
 
     def _require_blockwise(self) -> None:
         """Refuse the settings that need X in memory, before any of it is read."""

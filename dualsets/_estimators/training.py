@@ -93,6 +93,8 @@ class Training(Stored):
     # What 1 in `weights` and `totals` stands for in the caller's units.
     unit: float = 1.0
     schema: Schema = FLOATS
+    # `weights` without the class weights, which have no say in a kernel's width.
+    sample_weight: Any = None
     _shared = ("X",)
 
     def __setstate__(self, state: State) -> None:
@@ -137,9 +139,8 @@ class Training(Stored):
             uneven = rowwise(factors.take, places, dtype=float)
             uneven = uneven if weights is None else weights / largest * uneven
         codes = rowwise(np.where(present, np.cumsum(present) - 1, -1).take, places, dtype=np.intp)
-        return cls(
-            X, labels[present], codes, uneven, factors[present], (totals * factors)[present], largest, schema
-        )
+        totals, own = (totals * factors)[present], weights if least < largest else None
+        return cls(X, labels[present], codes, uneven, factors[present], totals, largest, schema, own)
 
     def stated_weights(self) -> Array:
         """Sample weights times class weights in the caller's units, for rows in memory."""

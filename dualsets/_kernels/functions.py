@@ -12,15 +12,19 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import manhattan_distances
 
 from dualsets._rows.columns import Columns, narrowed
-from dualsets._rows.matrix import dense, inner_products, squared_norms
+from dualsets._rows.matrix import dense, inner_products, squared_norms, subtract_row
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Index, Matrix
 from dualsets._utils.validation import LARGEST, check_count, check_matrix, check_number
 
 # Up to this γ‖x‖², expanding γ‖x − x′‖² into inner products is accurate to about 1e-11.
 EXPANSION_LIMIT = 1e5
+# Up to this γ‖x‖², centring sparse rows would gain less than a digit.
+_NEAR_ORIGIN = 8.0
 # For this few rows, preparing the others for that expansion costs more than it saves.
 _FEW_ROWS = 8
+# A column is offset if its mean makes up this share of its mean square.
+_OFFSET = 0.9
 # Long before this degree, nearly every power overflows or vanishes.
 MAX_DEGREE = 10_000
 
@@ -47,20 +51,20 @@ class Kernel(Stored, ABC):
 
 @dataclass(frozen=True)
 class RBF(Kernel):
-    """The Gaussian kernel k(x, x′) = exp(−gamma·‖x − x′‖²), for gamma > 0."""
+    """The Gaussian kernel k(x, x′) = exp(−gamma·‖x − x′‖²), for gamma ≥ 0."""
 
     gamma: float
     _definite = True
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "gamma", check_number("gamma", self.gamma))
+        object.__setattr__(self, "gamma", check_number("gamma", self.gamma, allow_low=True))
 
     def _matrix(self, A: Matrix, B: Matrix) -> Array:
-        if not (sparse.issparse(A) or sparse.issparse(B)):
-            if len(A) <= _FEW_ROWS:
-                return np.exp(np.maximum(-self.gamma * cdist(A, B, "sqeuclidean"), -300.0))
-            center = B.mean(axis=0)
-            A, B = A - center, B - center
+        full = not (sparse.issparse(A) or sparse.issparse(B))
+        if full and len(A) <= _FEW_ROWS:
+            return np.exp(np.maximum(-self.gamma * cdist(A, B, "sqeuclidean"), -300.0))
+        if full or self.gamma * squared_norms(B).max() > _NEAR_ORIGIN:
+            A, B = centred(A, B)
         left, right = self.gamma * squared_norms(A), self.gamma * squared_norms(B)
         if max(left.max(), right.max()) > EXPANSION_LIMIT:
             exponent = -self.gamma * cdist(*_used_columns(A, B), "sqeuclidean")
@@ -70,6 +74,24 @@ class RBF(Kernel):
             exponent -= right
         # Subnormal numbers are slow, and worth nothing here.
         return np.exp(exponent.clip(-300.0, 0.0, out=exponent), out=exponent)
+
+
+def centred(A: Matrix, B: Matrix) -> tuple[Matrix, Matrix]:
+    """Both, measured from B's mean, so that distances made from inner products keep their digits.
+
+    Of sparse rows only the `offset_columns` move, which fills in few entries.
+    """
+    if not (sparse.issparse(A) or sparse.issparse(B)):
+        return A - (center := B.mean(axis=0)), B - center
+    A, B = narrowed(A, B)
+    center = offset_columns(B)
+    return (subtract_row(A, center), subtract_row(B, center)) if center.any() else (A, B)
+
+
+def offset_columns(X: Matrix) -> Array:
+    """The mean of each column that lies far from 0 for its spread, and is therefore nearly full; else 0."""
+    mean, square = X.mean(axis=0), (X * X).mean(axis=0)
+    return np.where(mean**2 > _OFFSET * square, mean, 0.0) if X.shape[0] > 1 else np.zeros_like(mean)
 
 
 @dataclass(frozen=True)
@@ -85,13 +107,13 @@ class RBFLessOne(Kernel):
 
 @dataclass(frozen=True)
 class Laplacian(Kernel):
-    """k(x, x′) = exp(−gamma·‖x − x′‖₁), for gamma > 0, with the 1-norm as in scikit-learn."""
+    """k(x, x′) = exp(−gamma·‖x − x′‖₁), for gamma ≥ 0, with the 1-norm as in scikit-learn."""
 
     gamma: float
     _definite = True
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "gamma", check_number("gamma", self.gamma))
+        object.__setattr__(self, "gamma", check_number("gamma", self.gamma, allow_low=True))
 
     def _matrix(self, A: Matrix, B: Matrix) -> Array:
         A, B = narrowed(A, B)
@@ -125,7 +147,7 @@ class Polynomial(Kernel):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "degree", check_count("degree", self.degree, low=0, high=MAX_DEGREE))
-        object.__setattr__(self, "gamma", check_number("gamma", self.gamma))
+        object.__setattr__(self, "gamma", check_number("gamma", self.gamma, allow_low=True))
         object.__setattr__(self, "coef0", check_number("coef0", self.coef0, low=-np.inf))
 
     @property
@@ -169,16 +191,21 @@ class Sigmoid(Kernel):
 
 @dataclass(frozen=True)
 class Custom(Kernel):
-    """A user's function of two matrices of rows. If the training rows were `integers`, it gets integers."""
+    """A user's function of two matrices of rows.
+
+    It gets `integers`, and SciPy's sparse `matrices` in place of its arrays, if the training rows were such.
+    """
 
     function: Callable[[Any, Any], Any]
     integers: bool = False
+    matrices: bool = False
 
     def _as_given(self, X: Matrix) -> Matrix:
         """A copy. It has 64 bits whatever the user's had, so that products of bytes do not overflow."""
         entries = X.data if sparse.issparse(X) else X
         whole = self.integers and np.all((entries == np.rint(entries)) & (np.abs(entries) < 2.0**63))
-        return X.astype(np.int64 if whole else float)
+        X = X.astype(np.int64 if whole else float)
+        return sparse.csr_matrix(X) if self.matrices and sparse.issparse(X) else X
 
     def _matrix(self, A: Matrix, B: Matrix) -> Array:
         result = np.array(dense(self.function(self._as_given(A), self._as_given(B))), dtype=float)

@@ -9,6 +9,7 @@ from dualsets._kernels.functions import RBF, Custom, Kernel, Laplacian, Polynomi
 from dualsets._rows.columns import FEW_COLUMNS, Columns
 from dualsets._rows.matrix import dense
 from dualsets._rows.moments import column_moments
+from dualsets._rows.schema import Schema
 from dualsets._rows.source import make_rows
 from dualsets._utils.numerics import EPS
 from dualsets._utils.validation import LARGEST, check_choice, check_number, is_plain
@@ -19,13 +20,13 @@ _SMALL = 2**18
 
 
 def kernel_on(
-    X: Any, weights: Any, integers: bool, kernel: Any, gamma: Any = "scale", degree: Any = 3, coef0: Any = 0.0
+    X: Any, weights: Any, schema: Schema, kernel: Any, gamma: Any = "scale", degree: Any = 3, coef0: Any = 0.0
 ) -> Kernel | None:
-    """A user's `kernel` for these rows, in one type. None is the linear kernel. `integers` is `Custom`'s."""
+    """A user's `kernel` for these rows, in one type. None is the linear kernel."""
     if kernel is None or isinstance(kernel, Kernel):
         return kernel
     if callable(kernel) and not isinstance(kernel, type):
-        return Custom(kernel, integers)
+        return Custom(kernel, schema.integers, schema.matrices)
     if not (isinstance(kernel, str) and kernel in NAMES):
         raise ValueError(
             "kernel must be None (linear), a kernel such as dualsets.RBF(gamma), a function of two matrices "
@@ -48,7 +49,7 @@ def resolve_gamma(gamma: Any, X: Any, weights: Any, *, squared: bool) -> float:
     Of wide rows whose columns are mostly empty, only the others then count.
     """
     if not isinstance(gamma, str):
-        return check_number("gamma", gamma)
+        return check_number("gamma", gamma, allow_low=True)
     if check_choice("gamma", gamma, ("scale", "auto")) == "auto":
         return 1 / X.shape[1]
     if sparse.issparse(X) and X.shape[0] * X.shape[1] <= _SMALL:

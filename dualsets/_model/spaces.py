@@ -19,11 +19,11 @@ from dualsets._rows.columns import Columns
 from dualsets._rows.far import near_moments
 from dualsets._rows.matrix import weighted_sums
 from dualsets._rows.moments import Moments, class_weights
-from dualsets._rows.source import Data
+from dualsets._rows.source import Data, is_borrowed
 from dualsets._utils.numerics import EPS
 from dualsets._utils.reuse import reused
 from dualsets._utils.storage import Stored
-from dualsets._utils.types import Array
+from dualsets._utils.types import Array, Matrix
 
 # An exact kernel's cost grows with the square of the rows. This many take hours.
 MAX_KERNEL_ROWS = 2_000_000
@@ -110,6 +110,10 @@ class Space(Stored, ABC):
     @abstractmethod
     def locate(self, function: Function) -> tuple[Array, float] | None:
         """The inverse of `function`. None for a function of another kind of space."""
+
+    def score_rounding(self, coef: Array) -> PerBlock:
+        """About how far rounding moves each row's score from one evaluation to the next, if that matters."""
+        return None
 
     def scores(self, product: Product | None, factor: float = 1.0) -> PerBlock:
         """What blocks need beside `coef` to score their rows, with w multiplied by `factor`."""
@@ -229,13 +233,22 @@ class KernelSpace(Space):
         """What rounding in K's entries may hide of a squared norm. It is counted against the solution."""
         return 4 * EPS * float(weights**2 @ np.abs(self.gram.diagonal))
 
+    def score_rounding(self, coef: Array) -> PerBlock:
+        return self.rows.split(np.sqrt(EPS * self._rounding(coef) * np.abs(self.gram.diagonal)))
+
     def function(self, coef: Array, intercept: float) -> KernelFunction:
         coef, constant = self.gram.restate(coef)
         # A full set of weights shares the points, as SGD's many checkpoints need.
         gram, used = self.gram, slice(None) if coef.all() else np.flatnonzero(coef)
-        points, width = gram.points if coef.all() else gram.points[used], self.data.X.shape[1]
+        points, width = self._points if coef.all() else gram.points[used], self.data.X.shape[1]
         intercept = float(intercept + constant)
         return KernelFunction(gram.kernel, points, gram.numbers[used], coef[used], intercept, width)
+
+    @cached_property
+    def _points(self) -> Matrix:
+        """All the rows, for a function to keep. Large ones are still the caller's, who may change them."""
+        points = self.gram.points
+        return points.copy() if is_borrowed(self.data.X) else points
 
     def locate(self, function: Function) -> tuple[Array, float] | None:
         if not isinstance(function, KernelFunction):
@@ -252,7 +265,7 @@ class KernelSpace(Space):
 
 def gram_of(data: Data, given: object) -> Gram | None:
     """The kernel matrix of the rows that have weight. None for the linear kernel."""
-    if (kernel := kernel_on(data.X, data.sample_weight, data.schema.integers, given)) is None:
+    if (kernel := kernel_on(data.X, data.sample_weight, data.schema, given)) is None:
         return None
     if isinstance(kernel, Precomputed) and data.X.shape[0] != data.X.shape[1]:
         raise ValueError(f"A precomputed kernel must be a square matrix, got shape {data.X.shape}.")

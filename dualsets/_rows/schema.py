@@ -4,14 +4,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 
 @dataclass(frozen=True)
 class Schema:
-    """A data frame's column `names`, if they are all strings, and whether the entries were `integers`."""
+    """A data frame's column `names`, if they are all strings, and whether the entries were `integers`.
+
+    `matrices` says that the rows were one of SciPy's sparse matrices, for which `*` is the matrix product.
+    """
 
     names: tuple[str, ...] | None = None
     integers: bool = False
+    matrices: bool = False
 
     @classmethod
     def of(cls, X: Any) -> "Schema":
@@ -19,7 +24,9 @@ class Schema:
         if isinstance(X, list | tuple):
             X = np.asarray(X)
         types = [X.dtype] if hasattr(X, "dtype") else getattr(X, "dtypes", [None])
-        return cls(_names(X), all(getattr(each, "kind", "O") in "biu" for each in types))
+        return cls(
+            _names(X), all(getattr(each, "kind", "O") in "biu" for each in types), sparse.isspmatrix(X)
+        )
 
     def check(self, X: Any) -> None:
         """Refuse a data frame with other columns."""

@@ -46,6 +46,11 @@ def is_blocked(X: Any) -> bool:
     return isinstance(X, Mapped) or is_dask(X)
 
 
+def is_borrowed(X: Matrix) -> bool:
+    """Whether `prepare` may use these rows in place."""
+    return bool((X.data if sparse.issparse(X) else X).nbytes > SMALL_BYTES)
+
+
 def stored(X: Any) -> Any:
     """The array that X's rows are read from."""
     return X.X if isinstance(X, Mapped) else X
@@ -148,8 +153,8 @@ def prepare(X: Any) -> Any:
         return X
     X = check_matrix(X)
     if sparse.issparse(X):
-        return X.copy() if X.data.nbytes <= SMALL_BYTES else X
-    if X.nbytes <= SMALL_BYTES or not X.flags.forc:
+        return X if is_borrowed(X) else X.copy()
+    if not (is_borrowed(X) and X.flags.forc):
         X = np.array(X, order="C")
     return read_only(X)
 

@@ -29,7 +29,7 @@ class Stored:
     _shared: ClassVar[tuple[str, ...]] = ()
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
-        # The number goes beside the state and not in it, since a user's subclass may shape the state.
+        # The number goes beside the state too, since a user's subclass may shape the state.
         recipe = super().__reduce_ex__(protocol)
         if isinstance(recipe, str):
             return recipe
@@ -39,13 +39,15 @@ class Stored:
         fields, slots = _parts(super().__getstate__())
         fields = {name: value for name, value in fields.items() if not self._leaves_out(name)}
         fields |= {name: _Shared.of(fields[name]) for name in self._shared}
+        # skops stores nothing but the state.
+        fields["_format"] = FORMAT
         return (fields, slots) if slots else fields
 
     def __setstate__(self, state: Any) -> None:
         fields, slots = _parts(state)
-        # Only a shallow copy still has the wrappers.
+        # A shallow copy still has the wrappers, and so has what skops loads.
         fields |= {name: value.array for name, value in fields.items() if isinstance(value, _Shared)}
-        number = vars(self).pop("_format", 1)
+        number = check_format(fields.pop("_format", vars(self).pop("_format", 1)))
         for cls in reversed(type(self).__mro__):
             for last, migrate in MIGRATIONS.get(cls, ()):
                 if number <= last:
@@ -57,11 +59,26 @@ class Stored:
         for name, value in slots.items():
             object.__setattr__(self, name, value)
 
+    def _without_rows(self) -> object:
+        """What stands for it in a saved model, which holds no training row that it does not need."""
+        return self
+
     @classmethod
     def _leaves_out(cls, name: str) -> bool:
         if isinstance(member := getattr(cls, name, None), cached_property):
             return member.func.__module__.partition(".")[0] == "dualsets"
         return name == "_format" or name in cls._transient
+
+
+def without_rows(value: Any) -> Any:
+    """A part of a fitted model as it is saved. The part itself stays as it is."""
+    if isinstance(value, Stored):
+        return value._without_rows()
+    if type(value) in (list, tuple):
+        return type(value)(map(without_rows, value))
+    if type(value) is dict:
+        return {key: without_rows(part) for key, part in value.items()}
+    return value
 
 
 def _parts(state: Any) -> tuple[State, State]:

@@ -144,6 +144,8 @@ def test_class_weights_are_sample_weights(route):
         with pytest.raises(ds.UnboundedProblemError, match=r"nu_max = 0\.0198"):
             make(route, class_weight={1: 100}).fit(X, Y)
     rows = blobs(shift=3)[0]
+    # Sample weights have a say in the default width, and class weights have none.
+    options |= {"gamma": 0.1} if "gamma" in ROUTES[route].get_params() else {}
     by_class = make(route, class_weight={1: 100}, **options).fit(rows, Y).decision_function(rows)
     assert_alike(by_class, make(route, **options).fit(rows, Y, weights).decision_function(rows), 1e-9)
 

@@ -45,10 +45,17 @@ def record(name):
     return json.loads(files()[f"{name.rpartition('.')[0]}.json"])
 
 
-def assert_outputs(thing, name, part="outputs"):
+def needs_rows(path):
+    """Whether a saved model may lack this output."""
+    return bool({"sets", "sets_", "worst_rows", "closest_points", "closest_points_"} & {*path.split(".")})
+
+
+def assert_outputs(thing, name, part="outputs", skip=lambda path: False):
     """Whatever could be read from the object when it was stored reads the same from `thing`."""
-    now = outputs(thing, new_rows(key_of(name)))
+    now = outputs(thing, new_rows(key_of(name)), skip=skip)
     for path, value in record(name)[part].items():
+        if skip(path):
+            continue
         assert path in now, f"{name} has lost {path}"
         if np.asarray(value).dtype.kind == "f":
             assert np.shape(now[path]) == np.shape(value), name + path

@@ -14,12 +14,13 @@ DIRECTION = np.array([1.0, -2.0, 0.5, 0.3])
 METHODS = ("decision_function", "predict", "predict_proba", "transform")
 
 
-def outputs(thing, rows, path=""):
+def outputs(thing, rows, path="", skip=lambda path: False):
     """A flat dictionary, with names such as ".solution_.sets.0.support". Reading it warms the caches."""
     parts = _parts(thing, rows)
     if parts is None:
         return {path: np.asarray(thing.toarray() if sparse.issparse(thing) else thing).tolist()}
-    return {k: v for name, part in parts.items() for k, v in outputs(part, rows, f"{path}.{name}").items()}
+    paths = {f"{path}.{name}": part for name, part in parts.items() if not skip(f"{path}.{name}")}
+    return {k: v for name, part in paths.items() for k, v in outputs(part, rows, name, skip).items()}
 
 
 def _parts(thing, rows):

@@ -109,7 +109,7 @@ def test_a_migration_reaches_subclasses_and_only_older_formats(monkeypatch):
 
 @pytest.mark.parametrize(
     "key",
-    ["loss/own_slotted", "loss/own_state", "problem/laplacian", "solution/weighted", "fitted/nu_linear"],
+    ["loss/own_slotted", "loss/own_state", "problem/laplacian", "solution/weighted", "fitted/nu_rbf"],
 )
 def test_copies_read_the_same(key):
     thing, rows = catalog.MAKERS[key](), catalog.new_rows(key)
@@ -132,14 +132,14 @@ def test_the_rows_are_stored_once(library, form, weights):
     X, y = blobs(200, d=60, shift=2)
     X = form(X)
     for model in ds.NuSVC(kernel="linear"), ds.UncertaintySetClassifier():
-        assert size(clone(model).fit(X, y, weights)) < 1.15 * size(X)
+        assert size(clone(model).fit(X, y, weights).solution_) < 1.15 * size(X)
     problem = ds.Problem(X, y, ds.Quadratic(), sample_weight=weights)
     assert size([problem, *ds.solve_path([problem, problem.replace(radius=2)])]) < 1.2 * size(X)
 
 
-def test_a_model_that_joblib_maps_from_its_file_keeps_its_sets(tmp_path, monkeypatch):
+def test_what_joblib_maps_from_its_file_keeps_its_sets(tmp_path, monkeypatch):
     model = catalog.MAKERS["fitted/nu_subclass"]()
-    joblib.dump(model, tmp_path / "model")
+    joblib.dump(model.solution_, tmp_path / "model")
     monkeypatch.setattr("dualsets._rows.source.SMALL_BYTES", 100)
     mapped = joblib.load(tmp_path / "model", mmap_mode="r")
-    assert outputs(mapped, catalog.NEW) == outputs(model, catalog.NEW)
+    assert outputs(mapped, catalog.NEW) == outputs(model.solution_, catalog.NEW)

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 import dualsets as ds
 from tests.storage import catalog
-from tests.storage.archives import assert_outputs, key_of, load, pickles, record
+from tests.storage.archives import assert_outputs, key_of, load, needs_rows, pickles, record
 
 # Some of the fits are meant to overlap, to be indefinite, or to stop early.
 pytestmark = pytest.mark.filterwarnings(
@@ -34,7 +34,8 @@ def test_it_gives_the_same_outputs_and_can_be_stored_again(name):
     thing = load(name)
     again = pickle.loads(pickle.dumps(thing))
     assert_outputs(thing, name)
-    assert_outputs(again, name)
+    # A model that is saved again leaves its rows out, as any other does.
+    assert_outputs(again, name, skip=lambda path: "/fitted/" in name and needs_rows(path))
     assert repr(again) == repr(thing) or " at 0x" in repr(thing)
 
 

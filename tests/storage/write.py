@@ -1,6 +1,6 @@
 """Write an archive of pickles, with their outputs, that later versions are held to.
 
-    python -m tests.storage.write tests/storage/format-2.tar.xz
+    python -m tests.storage.write tests/storage/format-3.tar.xz
 
 An archive is written once, by the code that is being released. It has the entries of the catalog that no
 other archive has, and those that are stored in `OTHER_WAYS`. format-1.tar.xz is from commit 5b4f255, which
@@ -18,7 +18,7 @@ import joblib
 
 import dualsets as ds
 from tests.storage import catalog
-from tests.storage.archives import key_of, pickles
+from tests.storage.archives import key_of, needs_rows, pickles
 from tests.storage.outputs import outputs
 
 # These are also stored by joblib, and by pickle's oldest protocol.
@@ -39,7 +39,9 @@ def files(key, thing):
     """The contents of an object's files, by their suffixes."""
     kind, name = key.split("/")
     rows = catalog.new_rows(key)
-    record = {"outputs": outputs(thing, rows)}
+    # A saved model has no sets. Whatever it does have must read as it did before it was saved.
+    live, saved = outputs(thing, rows), outputs(pickle.loads(pickle.dumps(thing)), rows)
+    record = {"outputs": {path: live[path] for path in live if path in saved or not needs_rows(path)}}
     if kind == "problem":
         record["optimum"] = ds.solve(thing).primal_value
     contents = {"pickle": pickle.dumps(thing)}

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.special import expit
 from sklearn import get_config
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
@@ -17,21 +16,20 @@ from sklearn.utils.metaestimators import available_if
 
 from dualsets._certificate.solution import Solution
 from dualsets._estimators.pairwise import OneAgainstOne, lightened, pair_scores
-from dualsets._estimators.probability import agree_with, couple
 from dualsets._estimators.scores import Scores
 from dualsets._estimators.svm.joint import Joint, JointSolver
-from dualsets._estimators.svm.platt import fit_sigmoids
+from dualsets._estimators.svm.platt import Reconciled, fit_sigmoids, probabilities, reconciliation
 from dualsets._estimators.svm.support import Support
 from dualsets._estimators.svm.trainer import Fit, Trainer
 from dualsets._estimators.training import Training
 from dualsets._estimators.votes import decisions, first_winners, pairing, winners
-from dualsets._kernels.functions import Kernel
+from dualsets._kernels.functions import Custom, Kernel
 from dualsets._model.functions import LinearFunction
 from dualsets._rows.base import refuse_blocked
 from dualsets._rows.source import Data, is_blocked
 from dualsets._solvers.warm_start import WarmStart
-from dualsets._utils.types import Array, Index
-from dualsets._utils.validation import check_choice, check_count, check_flag, check_number, read_only
+from dualsets._utils.types import Array, Index, Matrix
+from dualsets._utils.validation import check_choice, check_flag, check_max_iter, check_number, read_only
 
 
 def _calibrates(estimator: "SupportVectorClassifier") -> bool:
@@ -57,7 +55,7 @@ class SupportVectorClassifier(OneAgainstOne):
         """The settings, checked."""
 
     def _limits(self) -> tuple[float, int | None, bool]:
-        max_iter = None if self.max_iter == -1 else check_count("max_iter", self.max_iter)
+        max_iter = None if self.max_iter == -1 else check_max_iter(self.max_iter)
         return check_number("tol", self.tol), max_iter, bool(self.verbose)
 
     def _prepare(self, training: Training) -> tuple[Training, Kernel | None]:
@@ -98,9 +96,10 @@ class SupportVectorClassifier(OneAgainstOne):
         if self._platt:
             train = partial(_fit_fold, replace(trainer, verbose=False), fits or joint)
             self._sigmoids = fit_sigmoids(training, train, check_random_state(self.random_state))
+        self._reconciled: Reconciled = reconciliation(training.class_weights)
         self.class_weight_ = training.class_weights.copy()
         self.shape_fit_ = training.X.shape
-        self._sparse = sparse.issparse(training.X)
+        self._sparse = sparse.issparse(training.X) and not isinstance(kernel, Custom)
 
     def _note_values(self, training: Training, values: Array) -> None:
         """Take note of the C or ν that each pair was fitted at."""
@@ -115,10 +114,6 @@ class SupportVectorClassifier(OneAgainstOne):
         if self._solutions == [None]:
             raise AttributeError("This fit has no solution_: it is an extended nu-SVM, or it was deleted.")
         return self._solutions if len(self._solutions) > 1 else self._solutions[0]
-
-    @solution_.setter
-    def solution_(self, solution: Solution | list[Solution | None] | None) -> None:
-        self._solutions = solution if isinstance(solution, list) else [solution]
 
     @solution_.deleter
     def solution_(self) -> None:
@@ -140,11 +135,16 @@ class SupportVectorClassifier(OneAgainstOne):
 
     @available_if(_calibrates)
     def predict_proba(self, X: ArrayLike) -> Array:
-        """Platt-scaled probabilities, levelled where they would contradict `predict`."""
+        """Platt-scaled probabilities. Those of two classes rise strictly with the decision value.
+
+        The predicted class has the greatest, unless there are class weights: those move the boundary, and
+        the probabilities still describe the rows as they came.
+        """
         self._require_fitted()
         if not len(self._sigmoids):
             raise NotFittedError("predict_proba is not available when fitted with probability=False")
-        return self._apply(partial(_probabilities, sigmoids=self._sigmoids, choose=self._choose), X)
+        finish = partial(probabilities, sigmoids=self._sigmoids, how=self._reconciled, choose=self._choose)
+        return self._apply(finish, X)
 
     @available_if(_calibrates)
     def predict_log_proba(self, X: ArrayLike) -> Array:
@@ -184,7 +184,8 @@ class SupportVectorClassifier(OneAgainstOne):
     @property
     def support_vectors_(self) -> Any:
         """X[support_]; empty with a precomputed kernel."""
-        return self._like_X(self._require_support().vectors())
+        vectors = self._require_support().vectors
+        return _read_only(vectors, self._sparse or sparse.issparse(vectors))
 
     @property
     def dual_coef_(self) -> Any:
@@ -210,20 +211,17 @@ class SupportVectorClassifier(OneAgainstOne):
         return self._support
 
     def _like_X(self, matrix: Any) -> Any:
-        """Read-only, since a write to it could not reach the classifier."""
-        if not self._sparse:
-            return read_only(matrix)
-        arrays = get_config().get("sparse_interface") == "sparray"
-        matrix = sparse.csr_array(matrix) if arrays else sparse.csr_matrix(matrix)
-        matrix.data = read_only(matrix.data)
-        return matrix
+        return _read_only(matrix, self._sparse)
 
 
-def _probabilities(
-    scores: Array, n_classes: int, sigmoids: Array, choose: Callable[[Array, int], Index]
-) -> Array:
-    pairwise = expit(scores * sigmoids[:, 0] + sigmoids[:, 1]).clip(1e-7, 1 - 1e-7)
-    return agree_with(couple(pairwise, n_classes), choose(scores, n_classes))
+def _read_only(matrix: Matrix, as_sparse: bool) -> Matrix:
+    """A write to it could not reach the classifier."""
+    if not as_sparse:
+        return read_only(matrix)
+    arrays = get_config().get("sparse_interface") == "sparray"
+    matrix = sparse.csr_array(matrix) if arrays else sparse.csr_matrix(matrix)
+    matrix.data = read_only(matrix.data)
+    return matrix
 
 
 def _first_class_positive(scores: Array, n_classes: int) -> Array:

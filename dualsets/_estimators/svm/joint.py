@@ -29,10 +29,10 @@ from dualsets._rows.source import is_blocked
 from dualsets._solvers.hinge import newton_work
 from dualsets._solvers.hinge.machines import Machines
 from dualsets._solvers.settings import Settings
-from dualsets._utils.numerics import EPS
+from dualsets._utils.numerics import EPS, MASS_ROUNDING
 from dualsets._utils.reuse import reused
-from dualsets._utils.storage import Stored
-from dualsets._utils.types import Array, Matrix
+from dualsets._utils.storage import Stored, without_rows
+from dualsets._utils.types import Array, Index, Matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,15 +86,15 @@ class Joint(Stored):
         alpha, factor = np.zeros(self.n_rows), float(self.factors[pair])
         # The last factor keeps αᵢ/pᵢ inside the domain when a user divides again.
         alpha[numbers] = np.abs(weights) / factor * (1 - 32 * EPS)
-        solution = self._solution(pair, function, alpha, (numbers, weights))
+        solution = self._solution(pair, function, alpha, (picks, weights))
         return Fit(function, self.value, solution, None, factor, solution.n_iter, True)
 
     def _solution(self, pair: int, function: Function, alpha: Array, expansion: tuple) -> Solution:
         figures = self.figures[pair].tolist()
-        points, (numbers, weights), geometric = None, expansion, self.fit_margin
+        points, (picks, weights), geometric = None, expansion, self.fit_margin
         if geometric and isinstance(function, LinearFunction):
-            rows = function.columns.select(self.support.source[numbers])
-            points = tuple(np.array([weights > 0, weights < 0]) * alpha[numbers] @ rows)
+            rows = function.columns.select(self.support.vectors[picks])
+            points = tuple(np.array([weights > 0, weights < 0]) * alpha[self.support.rows[picks]] @ rows)
         return Solution(
             status="optimal",
             primal_value=figures[places.PRIMAL],
@@ -114,6 +114,10 @@ class Joint(Stored):
             if self.training is None
             else Spec.of(self.training.pair(0, 1), None, NuHinge(self.value)),
         )
+
+    def _without_rows(self) -> "Joint | list[Solution]":
+        """In the form of an estimator's `_solutions`."""
+        return self if self.training is None else without_rows([self.fit(0).solution])
 
     @cached_property
     def _bounds(self) -> list[int]:
@@ -190,6 +194,8 @@ class JointSolver:
             )
         else:
             factors = caps * totals.sum(axis=1)
+            if self.kernel is not None:
+                figures[self._blurred(weights, rows, meets, caps, figures, trainer.tol), places.SETTLED] = 0
         support = Support.of(training, self.kernel, rows, weights)
         if self.kernel is not None:
             scores = _kernel_scores(self.kernel, support, intercepts, training.X.shape[1])
@@ -212,6 +218,17 @@ class JointSolver:
             training.schema,
             kept,
         )
+
+    def _blurred(
+        self, weights: Array, rows: Index, meets: Index, caps: Array, figures: Array, tol: float
+    ) -> np.ndarray:
+        """The C-SVMs whose scores' rounding may cost more than `tol` at the hinge. `certify` counts that."""
+        totals, own, pairs = self.machines.totals, self.machines.weights[rows], meets.T
+        lengths = np.sqrt(np.bincount(pairs.ravel(), (weights**2).ravel(), len(caps)))
+        at_hinge = (weights != 0) & (np.abs(weights) < caps[pairs] * own * (1 - MASS_ROUNDING))
+        masses = np.bincount(pairs.ravel(), (at_hinge * own).ravel(), len(caps))
+        sizes = np.maximum(figures[:, places.PRIMAL] * totals.sum(axis=1), 2e-6 * totals.min(axis=1))
+        return EPS * self.machines.source.largest * lengths * masses > tol * sizes
 
 
 def _kernel_scores(kernel: Kernel, support: Support, intercepts: Array, n_features: int) -> Scores:

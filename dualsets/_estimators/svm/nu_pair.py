@@ -1,16 +1,20 @@
 """The ν-SVM on two classes, and what is done when their reduced hulls meet."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from dualsets._api.nu_range import hulls_meet, nu_max, nu_min
 from dualsets._api.progress import gap_bar, warn_unless_optimal
-from dualsets._api.solve import solve_next
+from dualsets._api.solve import solve_next, solve_quietly
 from dualsets._certificate.solution import Solution
 from dualsets._estimators.pairwise import heavier_class, name_pair
 from dualsets._estimators.svm.trainer import Fit, Trainer
+from dualsets._kernels.functions import RBF
+from dualsets._kernels.gram import Gram
+from dualsets._kernels.mended import Flat
 from dualsets._losses.piecewise import NuHinge
 from dualsets._model.functions import Function
 from dualsets._model.spaces import gram_of
@@ -21,6 +25,14 @@ from dualsets._solvers.settings import Settings
 from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.errors import OverlapWarning, warn
 from dualsets._utils.types import Array
+from dualsets._utils.validation import LARGEST
+
+# The most steps that are spent on proving that hulls meet.
+_CLOSING_STEPS = 100
+# An RBF kernel whose typical entry is above this loses a digit to its 1, which hulls that nearly meet need.
+_WIDE = 0.9
+# The most differences of entries that are taken to keep that digit.
+_DIFFERENCES = 2**26
 
 
 @dataclass(frozen=True)
@@ -35,13 +47,15 @@ class NuTrainer(Trainer):
         return 1 / np.minimum(self.value / 2 * totals.sum(axis=1), totals.min(axis=1))
 
     def fit(self, data: Data, total: float, warm: WarmStart) -> Fit:
-        spec = Spec.of(data, gram_of(data, self.kernel), NuHinge(self.value))
+        spec = Spec.of(data, _precise(gram_of(data, self.kernel)), NuHinge(self.value))
         nu, solution = self.value, self._solve(spec, warm)
         if self._extends(spec, solution):
             return self._fit_extended(spec)
         if hulls_meet(spec, solution):
             nu, solution = self._part_hulls(spec, solution)
-        if not (meet := hulls_meet(spec, solution)):
+        if meet := hulls_meet(spec, solution):
+            solution = self._constant(spec, solution)
+        else:
             warn_unless_optimal(solution, self.tol)
         # At radius 1, w is v/‖v‖ to the fit's accuracy.
         factor = 0.0 if meet else _unit(solution) / (solution.distance or 1.0)
@@ -51,7 +65,7 @@ class NuTrainer(Trainer):
     def fit_fold(self, data: Data, total: float, whole: Fit) -> Function:
         """Quietly, on part of the rows. Near ν_min its own ρ is almost 0, so it takes the whole fit's."""
         nu, unit = min(whole.value, nu_max(data)), 1.0 if whole.solution is None else _unit(whole.solution)
-        spec = Spec.of(data, gram_of(data, self.kernel), NuHinge(nu))
+        spec = Spec.of(data, _precise(gram_of(data, self.kernel)), NuHinge(nu))
         solution = self._solve(spec)
         if self._extends(spec, solution):
             return self._extend(spec).function.scaled(unit)
@@ -70,6 +84,22 @@ class NuTrainer(Trainer):
             verbose=self.verbose,
             near=spec.space.resolution,
         )
+
+    def _constant(self, spec: Spec, solution: Solution) -> Solution:
+        """w = 0 as the solution, for hulls that meet or are too close to part. It is optimal if they meet."""
+        if not solution.overlap:
+            # The solver stopped as soon as they were too close.
+            closer = solve_quietly(spec, tol=self.tol, max_iter=self.max_iter or _CLOSING_STEPS)
+            solution = min(closer, solution, key=lambda each: (not each.overlap, each.distance))
+        if not solution.overlap:
+            ratio = (solution.distance or 0.0) / spec.space.spread
+            status: Literal["optimal", "inaccurate"] = "optimal" if ratio <= self.tol else "inaccurate"
+            solution = replace(
+                solution, status=status, primal_value=0.0, relative_gap=ratio, margin=0.0, overlap=True
+            )
+        # b is 0 as well. The least float in its place changes no figure, and lets `predict` name the class.
+        heavier = heavier_class(solution._function.scaled(0.0), spec.data)
+        return replace(solution, _function=heavier.scaled(float(np.finfo(float).tiny)))
 
     def _extends(self, spec: Spec, solution: Solution) -> bool:
         return solution.overlap and self.on_overlap == "extend" and spec.space.spread > 0
@@ -120,6 +150,13 @@ class NuTrainer(Trainer):
             if not hulls_meet(spec, solution):
                 break
         return nu, solution
+
+
+def _precise(gram: Gram | None) -> Gram | None:
+    """A wide RBF kernel's matrix as k − 1, where that is cheap. Any other stays as it is."""
+    if gram is None or not isinstance(gram.kernel, RBF) or len(gram) ** 2 * gram.X.shape[1] > _DIFFERENCES:
+        return gram
+    return flat if gram.typical_entry > _WIDE and (flat := Flat(gram)).spread > LARGEST**-0.5 else gram
 
 
 def _never_part(low: float, high: float) -> bool:

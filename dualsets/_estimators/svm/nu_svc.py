@@ -36,7 +36,8 @@ class NuSVC(SupportVectorClassifier):
     tol : float
         The relative duality gap to reach.
     max_iter : int
-        A limit on each solver's Newton steps or working sets. −1 is the solver's own finite limit.
+        A limit on each solver's Newton steps or working sets. −1 is the solver's own finite limit, and
+        0 counts as 1.
     verbose : bool
         Show a progress bar with the gap.
     on_overlap : "adjust", "raise" or "extend"

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy.special import expit
 
-from dualsets._estimators.scores import Scores
+from dualsets._estimators.probability import agree_with, couple
+from dualsets._estimators.scores import Finish, Scores
 from dualsets._estimators.training import Training
 from dualsets._estimators.votes import pairing
 from dualsets._utils.types import Array, Index
@@ -16,6 +18,41 @@ _FOLDS = 5
 _STEPS, _HALVINGS, _DECREMENT, _RIDGE = 100, 40, 1e-12, 1e-10
 # This many held-out decision values are made at once.
 _HELD = 2**20
+# The log-odds rise by at least this much over the decision values' spread, and over the margin.
+_LEAST_SLOPE = 1e-4
+# A pair's probability is clipped here, or with two classes falls only slowly from here.
+_TAIL = 1e-7
+# Log-odds that no rounding takes to a probability of ½.
+_LEAN = 1e-12
+
+# How probabilities are brought to agree with the predicted class.
+Reconciled: TypeAlias = Literal["bent", "levelled", "untouched"]
+
+
+def reconciliation(class_weights: Array) -> Reconciled:
+    """Class weights are meant to move the boundary away from where the classes are equally likely."""
+    if class_weights.min() < class_weights.max():
+        return "untouched"
+    return "bent" if len(class_weights) == 2 else "levelled"
+
+
+def probabilities(scores: Array, n_classes: int, sigmoids: Array, how: Reconciled, choose: Finish) -> Array:
+    """Each class's, from the pairs' decision values.
+
+    "bent" follows the sigmoid wherever that is on the side of ½ that f is of 0, and elsewhere runs just on
+    that side, still rising. "levelled" evens out the classes that would overtake the chosen one.
+    """
+    odds = scores * sigmoids[:, 0] + sigmoids[:, 1]
+    if how == "levelled" or n_classes > 2:
+        coupled = couple(expit(odds).clip(_TAIL, 1 - _TAIL), n_classes)
+        return agree_with(coupled, choose(scores, n_classes)) if how == "levelled" else coupled
+    if how == "bent":
+        gentle = _LEAST_SLOPE * scores
+        odds = np.where(scores > 0, np.maximum(odds, gentle + _LEAN), np.minimum(odds, gentle - _LEAN))
+    # A clip, or rounding to 1, would tie the surest rows.
+    excess = np.maximum(np.abs(odds) + np.log(_TAIL), 0)
+    odds = odds.clip(np.log(_TAIL), -np.log(_TAIL)) + np.sign(odds) * np.log1p(np.log1p(excess))
+    return expit(odds * [-1, 1])
 
 
 def fit_sigmoids(
@@ -65,8 +102,8 @@ def _logistic_fits(scores: Array, positive: np.ndarray, weights: Array, groups: 
     spread = np.sqrt(total((scores - mean[groups]) ** 2) / counts)
     spread[spread <= _RIDGE * np.abs(mean)] = np.inf
     x = (scores - mean[groups]) / spread[groups]
-    point = np.array([np.zeros(len(counts)), np.log(total(targets) / total(1 - targets))])
-    value = loss(*point)
+    start = np.array([np.full(len(counts), _LEAST_SLOPE), np.log(total(targets) / total(1 - targets))])
+    point, value = start, loss(*start)
     for _ in range(_STEPS):
         p = expit(point[0, groups] * x + point[1, groups])
         gx, g = total((p - targets) * x), total(p - targets)
@@ -81,4 +118,6 @@ def _logistic_fits(scores: Array, positive: np.ndarray, weights: Array, groups: 
                 break
             step[:, worse] /= 2
         point, value = point - step, trial
+    # Held-out values that are noise may fall with the label, which is no reason to reverse the ranking.
+    point[:, point[0] < _LEAST_SLOPE] = start[:, point[0] < _LEAST_SLOPE]
     return np.stack([point[0] / spread, point[1] - point[0] * mean / spread], axis=1)

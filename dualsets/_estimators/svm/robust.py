@@ -10,7 +10,7 @@ from dualsets._api.nu_range import hulls_meet, nu_max
 from dualsets._api.progress import warn_unless_optimal
 from dualsets._api.solve import solve_quietly
 from dualsets._certificate.solution import Solution
-from dualsets._estimators.kernels import named_kernel
+from dualsets._estimators.kernels import kernel_of
 from dualsets._estimators.pairwise import PairFit, PairwiseClassifier, name_pair
 from dualsets._estimators.svm.nu_pair import over_margin
 from dualsets._estimators.training import Training
@@ -100,11 +100,11 @@ class RobustNuSVC(PairwiseClassifier):
         if is_blocked(training.X):
             refuse_blocked("RobustNuSVC", 'NuSVC works by blocks with kernel="linear".')
         self._check_region(training.totals.min() / (training.totals.min() + training.totals.max()))
-        weights = training.weights
+        weights = training.sample_weight
         if self.mu and self.gamma == "scale" and self.kernel not in ("linear", "precomputed"):
             p = normalize_weights(np.ones(training.X.shape[0]) if weights is None else weights)
             weights = p * ~is_far(training.X, p, self.mu)
-        return training, named_kernel(self, training.X, weights, training.schema.integers)
+        return training, kernel_of(self, training.X, weights, training.schema)
 
     def _check_region(self, lighter: float) -> None:
         """For the most unbalanced pair, whose lighter class has this share of the weight."""

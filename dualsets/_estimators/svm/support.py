@@ -15,25 +15,18 @@ from dualsets._utils.types import Array, Index, Matrix
 
 @dataclass(frozen=True, eq=False)
 class Support(Stored):
-    """`rows` go class by class. `weights` has a line for each other class, and is signed as `Scores` is.
-
-    The vectors are `source[picks]`. A linear fit points into X, which spares it a copy.
-    """
+    """`rows` go class by class. `weights` has a line for each other class, and is signed as `Scores` is."""
 
     rows: np.ndarray
     counts: np.ndarray
     weights: Array
-    source: Matrix
-    picks: Index | slice
-    _shared = ("source",)
+    vectors: Matrix
 
     @classmethod
     def of(cls, training: Training, kernel: Kernel | None, rows: Index, weights: Array) -> "Support":
         counts = np.bincount(training.codes[rows], minlength=len(training.classes)).astype(np.int32)
-        if kernel is None:
-            return cls(rows.astype(np.int32), counts, weights, training.X, rows)
         vectors = np.empty((0, 0)) if isinstance(kernel, Precomputed) else training.X[rows]
-        return cls(rows.astype(np.int32), counts, weights, vectors, slice(None))
+        return cls(rows.astype(np.int32), counts, weights, vectors)
 
     @classmethod
     def of_fits(cls, training: Training, kernel: Kernel | None, fits: Sequence[Fit]) -> "Support":
@@ -54,9 +47,6 @@ class Support(Stored):
             )
         return cls.of(training, kernel, rows, weights)
 
-    def vectors(self) -> Matrix:
-        return self.source[self.picks]
-
     def points(self, kernel: Kernel, places: Index | slice) -> Matrix:
         """What stands for some of the vectors as the kernel's second argument."""
-        return self.rows[places].astype(np.intp) if isinstance(kernel, Precomputed) else self.source[places]
+        return self.rows[places].astype(np.intp) if isinstance(kernel, Precomputed) else self.vectors[places]

@@ -275,7 +275,9 @@ def test_class_weights_are_sample_weights(kernel):
     with pytest.raises(ValueError, match=r"nu_max = 0\.0198"):
         ds.NuSVC(kernel=kernel, class_weight={1: 100}).fit(X, y)
     by_class = ds.NuSVC(0.3, kernel=kernel, class_weight={1: 3}).fit(X, y)
-    by_row = ds.NuSVC(0.3, kernel=kernel).fit(X, y, sample_weight=np.where(y > 0, 3, 1))
+    by_row = ds.NuSVC(0.3, kernel=kernel, gamma=1 / X.var() / X.shape[1]).fit(
+        X, y, sample_weight=np.where(y > 0, 3, 1)
+    )
     assert_allclose(by_class.decision_function(X), by_row.decision_function(X), atol=1e-6)
     assert by_class.class_weight_.tolist() == [1, 3]
 
