@@ -7,7 +7,7 @@ from functools import partial
 
 from dualsets._certificate.solution import Solution
 from dualsets._model.spec import Spec
-from dualsets._solvers import conic, continuation, coordinate, hinge, low_rank, newton, sgd, working_set
+from dualsets._solvers import conic, hinge, low_rank, newton, sgd, working_set
 from dualsets._solvers.driver import Driver
 from dualsets._solvers.settings import Settings
 
@@ -28,7 +28,6 @@ class Solver:
 
 # A name takes the first of its rows that can, and otherwise refuses as the last does.
 SOLVERS = (
-    Solver("auto", coordinate.require, coordinate.run, fallbacks=(newton.run,)),
     Solver("auto", hinge.require, hinge.run, fallbacks=(working_set.run,)),
     Solver("auto", working_set.require, working_set.run),
     Solver("auto", low_rank.require, low_rank.run),
@@ -39,8 +38,6 @@ SOLVERS = (
     ),
     Solver("sgd", sgd.require, sgd.run, ("epochs", "random_state", "step_size", "averaging", "checkpoints")),
 )
-# Along a path one of these goes first. It may give up, and leave the problem to the rows above.
-PATH_SOLVERS = (Solver("auto", continuation.require, continuation.run),)
 OPTIONS = {solver.name: solver.options for solver in SOLVERS}
 REFUSALS = (ValueError, NotImplementedError)
 
@@ -64,14 +61,10 @@ def _first_able(solvers: Iterable[Solver], spec: Spec) -> Solver | None:
 def drive(spec: Spec, name: str, settings: Settings, **options: object) -> Solution:
     """The best solution that the solver of this name reaches. On a path, it is left in the warm start."""
     driver = Driver(spec.narrow, settings, native=name == "auto")
-    on_path = name == "auto" and settings.warm.on_path and settings.max_iter is None
-    if on_path and (solver := _first_able(PATH_SOLVERS, driver.spec)):
-        solver.run(driver)
-    if not driver.over:
-        (solver := choose(driver.spec, name)).run(driver, **options)
-        for fallback in solver.fallbacks:
-            if not driver.over:
-                fallback(driver)
+    (solver := choose(driver.spec, name)).run(driver, **options)
+    for fallback in solver.fallbacks:
+        if not driver.over:
+            fallback(driver)
     solution = driver.finish()
     if (warm := settings.warm).on_path:
         warm.solution, warm.waypoints = replace(solution, _spec=None), driver.warm.waypoints

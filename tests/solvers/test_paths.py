@@ -1,4 +1,4 @@
-"""The solvers that take over along a path, against cold fits by the others."""
+"""Warm starts along a path, against cold fits."""
 
 import numpy as np
 import pandas as pd
@@ -6,8 +6,6 @@ import pytest
 from scipy import sparse
 
 import dualsets as ds
-from dualsets._solvers import continuation, newton, working_set
-from dualsets._solvers.continuation import basis
 from dualsets._solvers.warm_start import extrapolate
 from tests.cases import assert_certified
 
@@ -17,11 +15,8 @@ X = generator.standard_normal((160, 4)) + 0.6 * y[:, None] + [0, 0, 0, 50]
 WEIGHTS = generator.integers(0, 4, len(y))
 
 
-def assert_solved_alone(problems, monkeypatch, *general):
-    """The path matches cold fits, with no help from the `general` solvers' loops."""
+def assert_matches_cold_fits(problems):
     cold = [ds.solve(problem) for problem in problems[::3]]
-    for module, name in general:
-        monkeypatch.setattr(module, name, None)
     solutions = ds.solve_path(problems)
     for problem, solution in zip(problems, solutions, strict=True):
         assert_certified(problem, solution)
@@ -41,21 +36,22 @@ def assert_solved_alone(problems, monkeypatch, *general):
     ],
 )
 def test_a_smooth_path_is_continued(loss, name, settings, kernel, monkeypatch):
-    # So few directions make the basis start again several times.
-    monkeypatch.setattr(basis, "_MAX_DIRECTIONS", 24)
+    if kernel is None:
+        # Newton's method itself must do, without the augmented Lagrangian.
+        monkeypatch.setattr("dualsets._solvers.newton.objective.Envelope", None)
     values = np.geomspace(0.3, 10, 10) if name == "radius" else np.geomspace(1, 1e-3, 10)
     problems = [ds.Problem(X - X.mean(0), y, loss, kernel=kernel, **settings, **{name: v}) for v in values]
-    assert_solved_alone(problems, monkeypatch, (newton, "newton_points"), (working_set, "working_set"))
+    assert_matches_cold_fits(problems)
 
 
 @pytest.mark.parametrize("rows", [X, sparse.csr_array(X)], ids=["dense", "sparse"])
 @pytest.mark.parametrize("fit_margin", [False, True])
-def test_a_linear_svm_path_matches_cold_fits(rows, fit_margin, monkeypatch):
+def test_a_linear_svm_path_matches_cold_fits(rows, fit_margin):
     problem = ds.Problem(rows, y, ds.Hinge(), penalty=1, fit_margin=False, sample_weight=WEIGHTS)
     problems = [problem.replace(penalty=penalty) for penalty in np.geomspace(3, 0.01, 7)]
     if fit_margin:
         problems = [problem.replace(loss=ds.NuHinge(nu), fit_margin=True) for nu in np.linspace(0.7, 0.4, 7)]
-    assert_solved_alone(problems, monkeypatch)
+    assert_matches_cold_fits(problems)
 
 
 def test_a_path_may_wander_and_change_its_problem():
@@ -87,8 +83,8 @@ def test_problems_made_apart_keep_their_own_column_names_and_labels():
         assert np.mean(solution.predict(table) == given) > 0.8
 
 
-def test_continuation_leaves_what_it_cannot_finish_to_the_general_solver(monkeypatch):
-    monkeypatch.setattr(continuation.corrector, "_MAX_STEPS", 1)
+def test_the_augmented_lagrangian_finishes_what_unsmoothed_steps_leave(monkeypatch):
+    monkeypatch.setattr("dualsets._solvers.newton.solver._UNSMOOTHED_STEPS", 1)
     problems = [ds.Problem(X, y, ds.Exponential(), radius=radius) for radius in (1, 3)]
     assert [solution.status for solution in ds.solve_path(problems)] == ["optimal"] * 2
 

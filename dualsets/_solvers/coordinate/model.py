@@ -4,7 +4,6 @@ from itertools import islice
 
 import numpy as np
 
-from dualsets._model.regularizers import Regularizer
 from dualsets._solvers.coordinate.design import Design
 from dualsets._solvers.coordinate.hessians import hessian_on
 from dualsets._utils.types import Array, Index
@@ -17,14 +16,14 @@ class Model:
     """At `coef`, where the loss has the gradient −v in w and `imbalance` in the offsets' shifts.
 
     `lines` holds a row for each shift: what it adds to w·x. The shifts are eliminated, so that coordinate
-    descent sees columns that are centred by the `curvatures`.
+    descent sees columns that are centred by the `curvatures`. `penalties` weigh ‖w‖₁ and ‖w‖₂²/2.
     """
 
     def __init__(
         self,
         design: Design,
         lines: Array,
-        regularizer: Regularizer,
+        penalties: tuple[float, float],
         chosen: Index,
         curvatures: Array,
         coef: Array,
@@ -32,13 +31,13 @@ class Model:
         imbalance: Array,
     ) -> None:
         self._chosen, self._coef = chosen, coef
-        self._weight, self._roots = regularizer.norm_penalty, np.sqrt(np.abs(lines) @ curvatures)
+        (self._weight, penalty), self._roots = penalties, np.sqrt(np.abs(lines) @ curvatures)
         self._pulls, self._coupling = imbalance / self._roots, np.empty((len(chosen), len(lines)))
         for side, line in enumerate(lines):
             self._coupling[:, side] = ((curvatures * line) @ design.X)[chosen] / self._roots[side]
         self._x: Array = coef[chosen]
-        self._gradient: Array = regularizer.penalty * self._x - v[chosen] - self._coupling @ self._pulls
-        self._hessian = hessian_on(design, chosen, curvatures, self._coupling, regularizer.penalty)
+        self._gradient: Array = penalty * self._x - v[chosen] - self._coupling @ self._pulls
+        self._hessian = hessian_on(design, chosen, curvatures, self._coupling, penalty)
 
     def minimize(self, accuracy: float, enough: float) -> tuple[Array, Array]:
         """The changes of w and of the shifts, once the slack is down to the share `accuracy`, or `enough`."""

@@ -7,8 +7,9 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import sparse
 
+from _dualsets.sparse import add_hessian_product
 from dualsets._norms.prox import Prox
-from dualsets._rows.matrix import gram_with_border, scale_rows
+from dualsets._rows.matrix import compressed, gram_with_border, scale_rows
 from dualsets._utils.types import Array, Index, Matrix
 
 
@@ -35,12 +36,20 @@ class Curvature(ABC):
         """The number of lines of `factor`."""
         return 0
 
+    def by_row(self) -> Array:
+        """Each row's weight, if it is a sum over rows."""
+        raise NotImplementedError
+
     def restricted(self, basis: Array) -> Array:
         """basis @ the matrix @ basisᵀ."""
         images = np.zeros_like(basis)
         for line, image in zip(basis, images, strict=True):
             self.add_product(line, image)
         return basis @ images.T
+
+
+def total(pieces: list[Curvature]) -> Array:
+    return sum((piece.matrix() for piece in pieces[1:]), pieces[0].matrix())
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,11 +88,6 @@ class OuterProducts(Curvature):
     def _signed(self) -> Array:
         return self.sign * self.weights
 
-    @cached_property
-    def _triple(self) -> tuple[np.ndarray, np.ndarray, Array]:
-        # Unsigned indices spare the compiled loop a test for negative ones.
-        return self._rows.indptr.astype(np.uint64), self._rows.indices.astype(np.uint32), self._rows.data
-
     def diagonal(self) -> Array:
         X, weights = self._rows, self._signed
         if sparse.issparse(X):
@@ -96,9 +100,7 @@ class OuterProducts(Curvature):
         X, d = self._rows, self.X.shape[1]
         change = s[d:] @ self.border
         if sparse.issparse(X):
-            from dualsets._solvers.newton.sparse_product import add_product
-
-            add_product(*self._triple, self._signed, change, s, out)
+            add_hessian_product(*compressed(X), self._signed, change, s, out)
         else:
             change = self._signed * (X @ s[:d] + change)
             out[:d] += change @ X
@@ -112,6 +114,11 @@ class OuterProducts(Curvature):
 
     def n_lines(self) -> int:
         return len(self.index) if self.sign > 0 else 0
+
+    def by_row(self) -> Array:
+        weights = np.zeros(self.X.shape[0])
+        weights[self.index] = self.weights
+        return weights
 
     def restricted(self, basis: Array) -> Array:
         d, images = self.X.shape[1], basis[:, self.X.shape[1] :] @ self.border

@@ -11,12 +11,14 @@ from dualsets._model.spaces import ColumnSpace
 from dualsets._model.spec import Spec
 from dualsets._rows.base import Block, PerBlock, Summary
 from dualsets._sets.error_bars import Aim
-from dualsets._solvers.newton.curvature import Curvature, OuterProducts
+from dualsets._solvers.newton.curvature import Curvature, OuterProducts, total
 from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.types import Array, Matrix
 
 # The rows' sharpnesses are powers of this apart, since a loss takes one at a time.
 _LEVEL = 16.0
+# With this σ an envelope's curvature is the loss's own.
+UNSMOOTHED = 1e100
 
 
 class State(NamedTuple):
@@ -56,6 +58,10 @@ class Envelope:
 
     def updated(self) -> Self:
         """With any multipliers of its own updated."""
+        return self
+
+    def deflated(self, factor: float) -> Self:
+        """For α and σ both multiplied by `factor`."""
         return self
 
     def finish(self, w: Array) -> tuple[Array, Aim | None]:
@@ -99,13 +105,17 @@ class Envelope:
 
     def derivatives(self, block: Block, state: State) -> tuple[Array, list[Curvature], float]:
         """The gradient and the Hessian in θ, and Σ pᵢΔaᵢ² for the change Δa that an update would make."""
-        X, a = block.load(), self.respond(state)
-        gradient = self._gradient(block, X, state, block.p * a)
-        bend = self.loss._envelope_curvature(a, self.sigma)
+        gradient, pieces = self._derivatives(block, state, a := self.respond(state), self.sigma)
+        a -= state.a
+        return gradient, pieces, float((block.p * a) @ a)
+
+    def _derivatives(
+        self, block: Block, state: State, a: Array, sigma: float
+    ) -> tuple[Array, list[Curvature]]:
+        X, bend = block.load(), self.loss._envelope_curvature(a, sigma)
         active = (bend > 0).nonzero()[0]
         hessian = OuterProducts(X, active, block.p[active] * bend[active], self._border(block, state, active))
-        a -= state.a
-        return gradient, [hessian], float((block.p * a) @ a)
+        return self._gradient(block, X, state, block.p * a), [hessian]
 
     def _gradient(self, block: Block, X: Matrix, state: State, alpha: Array) -> Array:
         """Σ αᵢ·∂zᵢ/∂θ."""
@@ -119,6 +129,22 @@ class Envelope:
     def slope(self, block: Block, state: State, step: Array) -> float:
         """The derivative along the step."""
         return float((block.p * state.dz) @ self.respond(state))
+
+
+class Unsmoothed(Envelope):
+    """A differentiable loss as it is. Every move updates the multipliers, which are its slopes."""
+
+    def on(self, block: Block) -> Self:
+        return self
+
+    def respond(self, state: State) -> Array:
+        return self.loss.derivative(state.z)
+
+    def measure(self, block: Block, state: State) -> Array:
+        return np.array([block.p @ self.loss.value(state.z), 0.0])
+
+    def derivatives(self, block: Block, state: State) -> tuple[Array, list[Curvature], float]:
+        return *self._derivatives(block, state, state.a, UNSMOOTHED), 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,12 +186,12 @@ class RowSums:
         """With any multipliers that the blocks do not hold."""
         return point
 
-    def linearize(self, state: PerBlock, move: Move, wide: bool) -> tuple[PerBlock, Summary]:
-        return self.rows.sweep(linearize, state, move=move, wide=wide)
+    def linearize(self, state: PerBlock, move: Move, in_pieces: bool) -> tuple[PerBlock, Summary]:
+        return self.rows.sweep(linearize, state, move=move, in_pieces=in_pieces)
 
-    def aim(self, state: PerBlock, step: Array, stops: Stops) -> tuple[PerBlock, Array]:
+    def probe_first(self, state: PerBlock, step: Array, stops: Stops) -> tuple[PerBlock, Array]:
         """The state that holds the step's effect on each z, and the slopes at the stops."""
-        state, (slopes,) = self.rows.sweep(aim, state, step=step, stops=stops)
+        state, (slopes,) = self.rows.sweep(probe_first, state, step=step, stops=stops)
         return state, slopes
 
     def probe(self, state: PerBlock, step: Array, stops: Stops) -> Array:
@@ -182,7 +208,7 @@ def begin(
     return envelope.begin(envelope.violations(block, radii, theta), a, radii), ()
 
 
-def linearize(block: Block, state: State, move: Move, wide: bool) -> tuple[State, Summary]:
+def linearize(block: Block, state: State, move: Move, in_pieces: bool) -> tuple[State, Summary]:
     """Make the move. Then sum the gradient and the Hessian, or its pieces, and the measures of progress."""
     state = move.made(block, state)
     z, measures = state.z, np.zeros(2)
@@ -192,11 +218,11 @@ def linearize(block: Block, state: State, move: Move, wide: bool) -> tuple[State
     gradient, pieces, dual_step = (now := move.now.on(block)).derivatives(block, state)
     if now is not move.now:
         dual_step = float(block.p * (move.now.sigma / now.sigma) @ (now.respond(state) - state.a) ** 2)
-    hessian = pieces if wide else sum((piece.matrix() for piece in pieces[1:]), pieces[0].matrix())
+    hessian = pieces if in_pieces else total(pieces)
     return state, (gradient, hessian, dual_step, measures, (block.p * z) @ z)
 
 
-def aim(block: Block, state: State, step: Array, stops: Stops) -> tuple[State, Summary]:
+def probe_first(block: Block, state: State, step: Array, stops: Stops) -> tuple[State, Summary]:
     state = state._replace(dz=stops[0][1].violations(block, state.radii, step))
     return state, probe(block, state, step, stops)[1]
 
@@ -207,6 +233,11 @@ def probe(block: Block, state: State, step: Array, stops: Stops) -> tuple[None, 
     return None, (
         np.array([at.on(block).slope(block, State(z + t * dz, a, radii, dz), step) for t, at in stops]),
     )
+
+
+def mean_loss(block: Block, state: State, loss: Loss) -> tuple[None, Summary]:
+    with np.errstate(all="ignore"):
+        return None, (block.p @ loss.value(state.z),)
 
 
 def multipliers(block: Block, state: State) -> tuple[Array, Summary]:

@@ -7,11 +7,8 @@ import numpy as np
 
 from dualsets._rows.base import Block
 from dualsets._solvers.newton.curvature import Curvature, Diagonal, OuterProducts
-from dualsets._solvers.newton.envelope import Envelope, State
+from dualsets._solvers.newton.envelope import UNSMOOTHED, Envelope, State
 from dualsets._utils.types import Array, Matrix
-
-# With this σ an envelope's curvature is the loss's own.
-_UNSMOOTHED = 1e100
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -65,7 +62,7 @@ class FlipEnvelope(Envelope):
 
     def derivatives(self, block: Block, state: State) -> tuple[Array, list[Curvature], float]:
         X, p, new = block.load(), block.p, self.respond(state)
-        (a, b, q), sigma = new, _UNSMOOTHED if self.loss._smooth else self.sigma
+        (a, b, q), sigma = new, UNSMOOTHED if self.loss._smooth else self.sigma
         gradient = np.append(self._gradient(block, X, state, p * (a - q * (a + b))), -self._price * (p @ q))
         # Where q is between 0 and 1, the maximum bends along the gain's gradient −(a + b, price) in (z, t).
         torn = self.sigma / self.largest_slope**2 * ((q > 0) & (q < 1))

@@ -13,19 +13,19 @@ from dualsets._norms import L2
 from dualsets._norms.prox import Price
 from dualsets._rows.base import PerBlock
 from dualsets._sets.error_bars import Aim, Balls, Boxes, Ellipsoids, ErrorBars
-from dualsets._solvers.newton.envelope import Envelope
+from dualsets._solvers.newton.envelope import Envelope, Unsmoothed
 from dualsets._solvers.newton.flipped import FlipEnvelope
 from dualsets._solvers.newton.perturbed import BallEnvelope, BoxEnvelope, EllipsoidEnvelope
 from dualsets._solvers.newton.terms import STIFFNESS, NormTerm
 from dualsets._utils.types import Array
 
 # Under label flips, no column's scale counts as less than this many times the norm's price εL.
-_FAINTEST = 10.0
+_LEAST_SCALE = 10.0
 
 
 @dataclass(eq=False)
 class Objective:
-    """envelope + Σ terms + linear·θ + penalty/2·‖w‖², on the Euclidean ball of `radius`.
+    """envelope + Σ terms + linear·θ + penalty/2·‖w‖² + lasso·‖w‖₁, on the Euclidean ball of `radius`.
 
     For each entry of θ, `free` is 0 if it is held, and `scales` is its effect on the scores. `bound` is the
     term that holds t, if there is a t. `radii` is the envelope's, by blocks.
@@ -38,6 +38,8 @@ class Objective:
     radius: float
     free: Array
     scales: Array
+    n_columns: int
+    lasso: float = 0.0
     radii: PerBlock = None
     bound: int | None = None
     # At the last update: the entries of w that some norm removed, and the terms' share of the gap.
@@ -45,18 +47,22 @@ class Objective:
     gap: float = 0.0
 
     @staticmethod
-    def of(spec: Spec[ColumnSpace]) -> "Objective":
+    def of(spec: Spec[ColumnSpace], smoothing: bool) -> "Objective":
+        """Without `smoothing`, the loss must be differentiable and any norm penalty that of ℓ₁."""
         regularizer, d = spec.regularizer, spec.space.rows.n_columns
         objective = Objective(
-            Envelope(spec.loss),
+            (Envelope if smoothing else Unsmoothed)(spec.loss),
             [],
             np.append(np.zeros(d + 1), -2.0),
             regularizer.penalty,
             regularizer.radius if regularizer.norm == L2() else np.inf,
             np.append(np.ones(d), spec.offsets.free),
             np.append(np.where(np.isfinite(spec.space.units), spec.space.units, 1.0), [1.0, 1.0]),
+            d,
         )
-        if _oppose(spec.adversary, spec, objective) and not regularizer.euclidean:
+        if not smoothing:
+            objective.lasso = regularizer.norm_penalty
+        elif _oppose(spec.adversary, spec, objective) and not regularizer.euclidean:
             price = Price(regularizer.norm_penalty, 0.0 if regularizer.norm_penalty else regularizer.radius)
             objective.terms.append(NormTerm.of(regularizer.norm, price, objective.scales, d))
         return objective
@@ -82,9 +88,20 @@ class Objective:
             self.removed, self.gap = self.removed | removed, self.gap + gap
         return before
 
+    def deflate(self, factor: float) -> None:
+        """Take note that σ was multiplied by `factor`, since α is that much smaller than was thought."""
+        if factor != 1:
+            self.envelope = self.envelope.deflated(factor)
+            self.terms = [term.deflated(factor) for term in self.terms]
+
+    def chord(self, theta: Array, step: Array) -> float:
+        """What the whole step adds to the lasso's term. A part of the step adds at most that part of it."""
+        w, d = theta[: self.n_columns], self.n_columns
+        return self.lasso and self.lasso * float((np.abs(w + step[:d]) - np.abs(w)).sum())
+
     def slope(self, theta: Array, step: Array, sigma: float) -> float:
-        """The derivative along the step of all but the envelope."""
-        d = len(theta) - 2 - (self.bound is not None)
+        """The derivative along the step of all but the envelope and the lasso's term."""
+        d = self.n_columns
         terms = sum(term.at(theta, sigma).gradient @ step for term in self.terms)
         return float(self.linear @ step + self.penalty * (theta[:d] @ step[:d]) + terms)
 
@@ -145,7 +162,7 @@ def _(flips: LabelFlips, spec: Spec[ColumnSpace], objective: Objective) -> bool:
     objective.envelope = FlipEnvelope(spec.loss, largest_slope=largest_slope(spec.loss), cost=flips.cost)
     # Inside the cone only damping holds w back, and it would run off along the faint columns, such as the
     # last ones of a kernel's factor. The price of the norm bounds it there, whatever their scale.
-    objective.scales[:d] = np.maximum(objective.scales[:d], _FAINTEST * regularizer.norm_penalty)
+    objective.scales[:d] = np.maximum(objective.scales[:d], _LEAST_SCALE * regularizer.norm_penalty)
     objective.add_bound(regularizer.norm_penalty, min(flips.cost, float(np.median(objective.scales[:d]))))
     objective.terms.append(NormTerm.of(regularizer.norm, None, objective.scales, d))
     return False

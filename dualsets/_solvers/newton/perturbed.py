@@ -46,6 +46,9 @@ class EntryEnvelope(Envelope):
     def _link(self, sums: Array) -> tuple[Array, Array]:
         """The link's values and derivatives."""
 
+    def deflated(self, factor: float) -> Self:
+        return replace(self, width=factor * self.width)
+
     def _moved(self, state: State) -> tuple[State, Array]:
         """The state with all of z, and the link's derivatives."""
         support, rates = self._link(state.radii @ self.values)

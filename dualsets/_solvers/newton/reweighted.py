@@ -8,8 +8,6 @@ where L is the rows' own envelope. So each evaluation first collects L, and then
 """
 
 from dataclasses import replace
-from functools import reduce
-from operator import add
 
 import numpy as np
 from scipy import sparse
@@ -20,7 +18,7 @@ from dualsets._model.spec import Spec
 from dualsets._rows.base import Block, PerBlock, Summary
 from dualsets._rows.matrix import weighted_sums
 from dualsets._sets.projection import Projection, project
-from dualsets._solvers.newton.curvature import Curvature, OuterProducts
+from dualsets._solvers.newton.curvature import Curvature, OuterProducts, total
 from dualsets._solvers.newton.envelope import Envelope, Move, RowSums, State, Stops
 from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.types import Array, Matrix
@@ -58,7 +56,7 @@ class ReweightedSums(RowSums):
         self._multipliers = np.array([found.shift, found.step]) / tau
         return found
 
-    def linearize(self, state: PerBlock, move: Move, wide: bool) -> tuple[PerBlock, Summary]:
+    def linearize(self, state: PerBlock, move: Move, in_pieces: bool) -> tuple[PerBlock, Summary]:
         rows, units, sigma, measures = self.rows, self._units, move.now.sigma, np.zeros(2)
         state, (losses, squares) = rows.sweep(_advance, state, reads_rows=move.theta is not None, move=move)
         now, *before = np.hstack(losses)
@@ -74,12 +72,12 @@ class ReweightedSums(RowSums):
         normals, ratios = normals.reshape(-1, len(weights)), rows.scatter(units.by_row(found.ratios))
         if self._codes is None:
             lines = [rows.scatter(units.by_row(line)) for line in (weights, *(weights * normals))]
-            _, sums = rows.sweep(_by_rows, state, ratios, *lines, envelope=move.now, wide=wide)
+            _, sums = rows.sweep(_by_rows, state, ratios, *lines, envelope=move.now, in_pieces=in_pieces)
             gradient, hessian, dual_step, pulls = sums
             pieces = [_outer(pulls, rows.n_columns, np.ones(len(pulls)), -1.0)]
         else:
             _, sums = rows.sweep(
-                _by_groups, state, ratios, self._codes, envelope=move.now, wide=wide, p=units.p
+                _by_groups, state, ratios, self._codes, envelope=move.now, in_pieces=in_pieces, p=units.p
             )
             gradient, hessian, dual_step, X, border = sums
             pulls = _pulls(weights * normals, X, border)
@@ -88,10 +86,10 @@ class ReweightedSums(RowSums):
                 _outer(pulls, rows.n_columns, np.ones(len(pulls)), -1.0),
             ]
         dual_step += units.p @ np.square(found.ratios - self._ratios) / self._sharpness
-        return state, (gradient, hessian + _summed(pieces, wide), dual_step, measures, squares)
+        return state, (gradient, hessian + _summed(pieces, in_pieces), dual_step, measures, squares)
 
-    def aim(self, state: PerBlock, step: Array, stops: Stops) -> tuple[PerBlock, Array]:
-        state, (lines,) = self.rows.sweep(_aim, state, step=step, stops=stops)
+    def probe_first(self, state: PerBlock, step: Array, stops: Stops) -> tuple[PerBlock, Array]:
+        state, (lines,) = self.rows.sweep(_probe_first, state, step=step, stops=stops)
         return state, self._slopes(lines, stops)
 
     def probe(self, state: PerBlock, step: Array, stops: Stops) -> Array:
@@ -117,8 +115,8 @@ def _pulls(lines: Array, X: Matrix, border: Array) -> Array:
     return np.hstack([weighted_sums(lines, X).reshape(-1, X.shape[1]), lines @ border.T])
 
 
-def _summed(pieces: list[Curvature], wide: bool) -> list[Curvature] | Array:
-    return pieces if wide else reduce(add, (piece.matrix() for piece in pieces))
+def _summed(pieces: list[Curvature], in_pieces: bool) -> list[Curvature] | Array:
+    return pieces if in_pieces else total(pieces)
 
 
 def _smoothed(envelope: Envelope, state: State) -> tuple[Array, Array]:
@@ -146,7 +144,13 @@ def _measure(block: Block, state: State, envelope: Envelope) -> tuple[None, Summ
 
 
 def _by_rows(
-    block: Block, state: State, ratios: Array, weights: Array, *normals: Array, envelope: Envelope, wide: bool
+    block: Block,
+    state: State,
+    ratios: Array,
+    weights: Array,
+    *normals: Array,
+    envelope: Envelope,
+    in_pieces: bool,
 ) -> tuple[None, Summary]:
     """The derivatives at fixed ratios, with what each row's own ratio adds, and the normals' Σ kᵢ·∇Lᵢ."""
     block, envelope = Block(block.load(), block.y, block.p), envelope.on(block)
@@ -155,11 +159,11 @@ def _by_rows(
     moving = np.flatnonzero(weights * a)
     pieces.append(OuterProducts(X, moving, (weights * a * a)[moving], border[:, moving]))
     pulls = _pulls(np.reshape(normals, (-1, len(a))) * (a * block.y), X, border)
-    return None, (gradient, _summed(pieces, wide), dual_step, pulls)
+    return None, (gradient, _summed(pieces, in_pieces), dual_step, pulls)
 
 
 def _by_groups(
-    block: Block, state: State, ratios: Array, codes: Array, envelope: Envelope, wide: bool, p: Array
+    block: Block, state: State, ratios: Array, codes: Array, envelope: Envelope, in_pieces: bool, p: Array
 ) -> tuple[None, Summary]:
     """The derivatives at fixed ratios, and the gradients of the groups' mean losses, but for their sign."""
     block, envelope, codes = Block(block.load(), block.y, block.p), envelope.on(block), codes.astype(np.intp)
@@ -170,10 +174,10 @@ def _by_groups(
     )
     means = sparse.csc_array((shares, codes, np.arange(len(codes) + 1)), shape=(len(p), len(codes)))
     lines = means.tocsr() @ X if sparse.issparse(X) else means @ X
-    return None, (gradient, _summed(pieces, wide), dual_step, lines, (means @ border.T).T)
+    return None, (gradient, _summed(pieces, in_pieces), dual_step, lines, (means @ border.T).T)
 
 
-def _aim(block: Block, state: State, step: Array, stops: Stops) -> tuple[State, Summary]:
+def _probe_first(block: Block, state: State, step: Array, stops: Stops) -> tuple[State, Summary]:
     state = state._replace(dz=stops[0][1].violations(block, state.radii, step))
     return state, _probe(block, state, step, stops)[1]
 

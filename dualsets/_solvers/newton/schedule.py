@@ -1,12 +1,16 @@
 """The Newton solver's step-by-step judgements."""
 
 from dataclasses import dataclass
+from math import inf
 
 # The most damping, as a share of the gradient over the size of the scores.
-_LEVENBERG = 0.1
+LEVENBERG = 0.1
 # An inner problem that takes this many steps is too badly conditioned for rough ones.
 _ROUGH_STEPS = 10
+# A step may be allowed to lose this share of what the last one gained.
 _RISK = 0.1
+# σ follows the objective once that is below this share of its value at w = 0.
+_DEFLATED = 0.01
 
 
 @dataclass
@@ -15,29 +19,40 @@ class Schedule:
 
     sigma: float
     # The size of the scores that a step may be expected to change.
-    reach: float
-    levenberg: float = _LEVENBERG
+    score_scale: float
+    # The relative gap to go for.
+    tol: float
+    levenberg: float = LEVENBERG
+    # At the last update: the relative gap, its ratio to the one before, and the objective's size.
+    gap: float = inf
+    contraction: float = 0.0
+    size: float = inf
+    # The size of the multipliers, as a share of those at w = 0, that σ is meant for.
+    mass: float = 1.0
     # The steps of this inner problem, and those of them that were cut to less than half.
     inner_steps: int = 0
     short_steps: int = 0
     # How roughly inner problems are being solved, from 0 to 1, and the last update's squared size.
     roughness: float = 1.0
-    dual_step: float = float("inf")
+    dual_step: float = inf
     # Whether a wide problem's steps are to be found exactly, since rough ones have proved slow.
     exact: bool = False
-    # How much the next step may be allowed to lose: a share of what the last one gained.
+    # How much the next step may be allowed to lose.
     risk: float = 0.0
 
     def damping(self, gradient_norm: float) -> float:
-        """Bounds the step where few rows give curvature, and fades with the gradient."""
-        return max(self.levenberg * gradient_norm / self.reach, 1e-20 * self.sigma)
+        """Levenberg and Marquardt's. It bounds the step where few rows give curvature, and then fades."""
+        return max(self.levenberg * gradient_norm / self.score_scale, 1e-20 * self.sigma)
+
+    def measured(self, gap: float, size: float) -> None:
+        self.gap, self.contraction, self.size = gap, gap / self.gap if self.gap else inf, size
 
     def stepped(self, length: float, descent: float) -> None:
         self.risk = _RISK * length * max(descent, 0.0)
         self.inner_steps += 1
         self.short_steps += length < 0.5
         self.exact = self.exact or self.inner_steps >= _ROUGH_STEPS
-        self.levenberg = min(max(self.levenberg / (10 if length == 1 else length + 1e-9), 1e-16), _LEVENBERG)
+        self.levenberg = min(max(self.levenberg / (10 if length == 1 else length + 1e-9), 1e-16), LEVENBERG)
 
     def solved(self, descent: float, dual_step: float, exact: bool) -> bool:
         """Whether the last step gained less than updating the multipliers, by Σ pᵢ·Δaᵢ² = `dual_step`, would.
@@ -46,31 +61,39 @@ class Schedule:
         """
         return descent <= (0.7 if exact else 0.2) * self.roughness * dual_step / self.sigma
 
-    def updated(self, dual_step: float) -> None:
-        """Updates shrink while inner problems are solved well enough."""
-        self.roughness = (
-            max(self.roughness / 5, min(self.roughness, 1e-3))
-            if dual_step > self.dual_step
-            else min(2 * self.roughness, 1.0)
-        )
-        self.dual_step = dual_step
-
     def refused(self) -> None:
-        """The multipliers' share of the gap is small and the whole is not: the inner problem is too rough."""
+        """The gap was foreseen to be small and is not, so the inner problems are solved too roughly."""
         self.roughness = max(self.roughness / 100, 1e-12)
 
-    def soften(self) -> None:
-        """The multipliers have converged, so what is left of the gap is rounding, which σ magnifies."""
-        self.sigma /= 8
+    def updated(self, dual_step: float, spread: float) -> None:
+        """Set the next inner problem, where the scores' RMS is `spread`."""
+        # Updates shrink while inner problems are solved well enough.
+        shrank, self.dual_step, rough = dual_step <= self.dual_step, dual_step, self.roughness
+        self.roughness = min(2 * rough, 1.0) if shrank else max(rough / 5, min(rough, 1e-3))
+        if self.gap < 1e-3 * self.tol:
+            # The multipliers have converged, so what is left of the gap is rounding, which σ magnifies.
+            self.sigma /= 8
+        else:
+            self._sharpen(spread or self.score_scale)
 
-    def sharpen(self, spread: float) -> None:
+    def _sharpen(self, spread: float) -> None:
         """Grow σ, faster after an easy inner problem, and at once if the scores' RMS is far below 1/σ.
 
         Short steps show that fewer rows are at a kink than θ has entries, which a larger σ makes worse.
         """
         growth = 10 if self.inner_steps == 1 else 4 if self.short_steps < 2 else 1.5
-        spread = spread or self.reach
-        wanted = max(growth * self.sigma, min(0.1 / spread, 1e4 * self.sigma))
-        self.reach = min(self.reach, max(spread, 1 / self.sigma))
+        wanted = max(growth * self.sigma, min(0.1 * self.mass / spread, 1e4 * self.sigma))
+        self.score_scale = min(self.score_scale, max(spread, self.mass / self.sigma))
         self.sigma = max(min(wanted, 1e12 / spread), self.sigma)
         self.inner_steps = self.short_steps = 0
+
+    def deflate(self, share: float) -> float:
+        """Lower σ if the objective has fallen to a tiny `share` of that at w = 0. Returns σ's factor.
+
+        The rows are then all but separated, and α is as tiny. Beside it each row would be a wall.
+        """
+        if share / _DEFLATED > self.mass / 2:
+            return 1.0
+        factor = share / _DEFLATED / self.mass
+        self.mass, self.sigma = factor * self.mass, factor * self.sigma
+        return factor

@@ -1,14 +1,18 @@
-"""The linear solver: an augmented Lagrangian method with semismooth Newton steps.
+"""The linear solver's loop: semismooth Newton steps inside an augmented Lagrangian method.
 
 Each row keeps a multiplier aᵢ = αᵢ/pᵢ. The inner problem is the primal with ℓ replaced by its Moreau
 envelope around those multipliers, which is smooth whatever the loss. Once that is nearly solved, each aᵢ
-moves to the envelope's slope at zᵢ and σ, the envelope's sharpness, grows. The loss enters only through
-`_envelope_slope` and `_envelope_curvature`, and the data only through sums over blocks. A norm that is
-not the Euclidean ball, and an adversary, have multipliers too and are smoothed in the same way.
+moves to the envelope's slope at zᵢ and σ, the penalty parameter, grows (Rockafellar, Mathematics of
+Operations Research 1, 1976; Li, Sun and Toh, SIAM Journal on Optimization 28, 2018). A norm that is not the
+Euclidean ball, and an adversary, have multipliers too and are smoothed in the same way. The data enters only
+through sums over blocks.
+
+Where nothing needs smoothing, σ is in effect infinite and this is Newton's method itself.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
+from math import isfinite
 
 import numpy as np
 from scipy import sparse
@@ -18,22 +22,27 @@ from dualsets._certificate.certify import objective_size
 from dualsets._model.regularizers import Vector
 from dualsets._model.spaces import ColumnSpace
 from dualsets._model.spec import Spec
+from dualsets._norms import L1
 from dualsets._rows.base import PerBlock
-from dualsets._solvers.newton.curvature import Curvature
+from dualsets._rows.local import row_size
 from dualsets._solvers.newton.envelope import Move, RowSums, multipliers
 from dualsets._solvers.newton.line_search import line_search
 from dualsets._solvers.newton.objective import Objective
+from dualsets._solvers.newton.proximal import ProximalSteps
 from dualsets._solvers.newton.reweighted import ReweightedSums
-from dualsets._solvers.newton.schedule import Schedule
-from dualsets._solvers.newton.start import start_at
-from dualsets._solvers.newton.steps import ball_step
-from dualsets._solvers.newton.wide import WideHessian, wide_step
+from dualsets._solvers.newton.start import Kept, start_at
+from dualsets._solvers.newton.steps import CholeskySteps, Quadratic, Steps
+from dualsets._solvers.newton.wide import ConjugateGradientSteps
 from dualsets._solvers.settings import Settings
 from dualsets._utils.types import Array
 
 MAX_STEPS = 1000
+# Without smoothing it gives up after so many steps, or so many that gain only rounding or are refused.
+_UNSMOOTHED_STEPS, _IDLE_STEPS = 40, 4
 # The Hessian is formed up to this many columns. Beyond, rows must be in memory for conjugate gradients.
 MAX_HESSIAN_COLUMNS = 8192
+# A Hessian of so many products costs more than the extra steps that keeping an old one takes.
+_DEAR_HESSIAN = 4e6
 # Far rows swamp a column if they multiply its RMS by this.
 _SWAMPED = 10.0
 
@@ -45,142 +54,181 @@ def is_wide(spec: Spec) -> bool:
     return cheaper and spec.data.rows.in_memory
 
 
-def newton_points(spec: Spec[ColumnSpace], settings: Settings) -> Iterator[Candidate]:
-    """Yield better and better points, starting when they are likely to be within the tolerance."""
-    rows, wide, limit = spec.space.rows, is_wide(spec), settings.max_iter or MAX_STEPS
-    d, objective = rows.n_columns, Objective.of(spec)
-    sums = (RowSums if spec.worst_mean is None else ReweightedSums)(spec, settings.warm)
-    theta, state, schedule = start_at(spec, objective, sums, settings.warm)
-    swamped = spec.space.scales > _SWAMPED * spec.space.units
+def needs_smoothing(spec: Spec) -> bool:
+    """Whether it has a kink that a step cannot take as it is, or is so wide that smoothing helps."""
+    regularizer = spec.regularizer
+    if not spec.loss._smooth or spec.adversary is not None or spec.worst_mean is not None:
+        return True
+    if regularizer.norm == L1() and regularizer.norm_penalty:
+        return not spec.data.rows.in_memory
+    return not spec.plain or is_wide(spec)
 
-    def candidates(n_iter: int) -> Iterator[Candidate]:
-        slopes, _ = rows.sweep(multipliers, state, reads_rows=False)
-        w, aim = objective.finish(theta[:d]) if n_iter else (theta[:d], None)
-        point = sums.completed(Candidate(w, theta[d], theta[d + 1], slopes, n_iter, aim=aim))
+
+def newton_points(spec: Spec[ColumnSpace], settings: Settings) -> Iterator[Candidate]:
+    """Yield better and better points, starting when they are likely to be within the tolerance.
+
+    Newton's method itself goes first where it can. It is quicker, and less sure on extreme scales.
+    """
+    done, limit = 0, settings.max_iter or MAX_STEPS
+    if not needs_smoothing(spec):
+        run = Newton(spec, settings, smoothing=False)
+        yield from run.points(0, min(limit, _UNSMOOTHED_STEPS))
+        done = run.n_iter
+    if done < limit:
+        yield from Newton(spec, settings, smoothing=True).points(done, limit)
+
+
+class Newton:
+    """One run: θ, the rows' `state`, and the `move` of which the rows have yet to hear."""
+
+    def __init__(self, spec: Spec[ColumnSpace], settings: Settings, smoothing: bool) -> None:
+        self.spec, self.settings, self.rows, self.smoothing = spec, settings, spec.space.rows, smoothing
+        self.objective, last = Objective.of(spec, smoothing), settings.warm.take(Kept)
+        last = last if last is not None and last.serves(spec, self.objective) else None
+        self.steps = self._new_steps() if last is None else last.steps
+        self.sums = (RowSums if spec.worst_mean is None else ReweightedSums)(spec, settings.warm)
+        self.theta, self.state, self.schedule = start_at(spec, self.objective, self.sums, settings, last)
+        settings.warm.keep(Kept(spec, self.objective, self.steps))
+        envelope = self.objective.envelope.at(self.theta, self.schedule.sigma)
+        self.move, self.n_iter = Move(0.0, envelope, None if smoothing else envelope), 0
+        # The largest objective and the largest entry of θ so far, and the steps that gained only rounding.
+        self._largest, self._peak, self._idle = 0.0, 0.0, 0
+
+    def _new_steps(self) -> Steps:
+        if self.objective.lasso:
+            return ProximalSteps(self.spec)
+        if is_wide(self.spec):
+            return ConjugateGradientSteps()
+        if self.smoothing or not self.rows.in_memory:
+            return CholeskySteps(in_pieces=False)
+        X = self.spec.space.block.load()
+        return CholeskySteps(in_pieces=True, keeps=X.shape[0] * row_size(X) ** 2 > _DEAR_HESSIAN)
+
+    def points(self, first: int, limit: int) -> Iterator[Candidate]:
+        if self.settings.warm.solution is not None and not self.spec.loss._smooth:
+            # Along a path a hinge's multipliers often stay as they are.
+            yield from self._candidates()
+        for self.n_iter in range(first, limit + 1):
+            last = self.n_iter == limit or self._idle >= _IDLE_STEPS
+            with np.errstate(all=None if self.smoothing else "ignore"):
+                model, dual_step, spread, promising = self._linearize()
+            if not (self.smoothing or np.isfinite(model.gradient).all()):
+                return
+            slopes = (
+                None if promising or self.move.length != 1 else self.steps.dual_point(model, self.schedule)
+            )
+            if promising or slopes or last:
+                yield from self._candidates(slopes)
+                self.schedule.refused()
+                self._idle += not self.smoothing
+            if last:
+                return
+            with np.errstate(all=None if self.smoothing else "ignore"):
+                step = self.steps.find(model, self.schedule)
+                length, descent = self._search(model, step)
+            self.theta = self.theta + length * step
+            self._advance(length, descent, dual_step, spread, ending=self.n_iter == limit - 1)
+
+    def _candidates(self, slopes: PerBlock | None = None) -> Iterator[Candidate]:
+        d, theta, space = self.rows.n_columns, self.theta, self.spec.space
+        slopes = slopes or self.rows.sweep(multipliers, self.state, reads_rows=False)[0]
+        w, aim = self.objective.finish(theta[:d]) if self.move.before else (theta[:d], None)
+        point = self.sums.completed(Candidate(w, theta[d], theta[d + 1], slopes, self.n_iter, aim=aim))
         yield point
         # An entry so small that a norm has removed it may still be what holds a far row in place.
-        if (spared := swamped & (w != theta[:d])).any():
+        if (spared := (space.scales > _SWAMPED * space.units) & (w != theta[:d])).any():
             yield replace(point, coef=np.where(spared, theta[:d], w))
 
-    if settings.warm.solution is not None and not spec.loss._smooth:
-        # Along a path a hinge's multipliers often stay as they are.
-        yield from candidates(0)
-    move, multiplier, gap = Move(0.0, objective.envelope.at(theta, schedule.sigma)), 0.0, np.inf
-    size = largest = peak = 0.0
-
-    for n_iter in range(limit + 1):
-        state, (gradient, hessian, dual_step, (mean_loss, fenchel_gap), squares) = sums.linearize(
-            state, move, wide
+    def _linearize(self) -> tuple[Quadratic, float, float, bool]:
+        """Make the move. Returns the model, Σ pᵢΔaᵢ², the RMS of z, and whether the point is `_promising`."""
+        objective, theta, d = self.objective, self.theta, self.rows.n_columns
+        self.state, (gradient, hessian, dual_step, (mean_loss, fenchel_gap), squares) = self.sums.linearize(
+            self.state, self.move, self.steps.in_pieces
         )
-        sigma = schedule.sigma
-        if move.before is not None:
-            # The Fenchel gaps are the duality gap if the inner problem is solved. Where the sets meet, the
-            # objective of a loss with no scale of its own fades with it, so earlier sizes count.
-            primal = spec.primal_value(mean_loss, theta[d + 1], Vector.of(theta[:d]))
-            fenchel_gap += objective.gap
-            if np.isfinite(primal):
-                largest = 0.0 if spec.trivial.size else max(largest, abs(primal))
-                size = objective_size(spec, primal)
-                gap = float(fenchel_gap) / size
-                settings.report(n_iter, gap)
-            # The gradient in w is −v, so far.
-            near = settings.near and np.linalg.norm(gradient[:d]) < settings.near
-            if gap <= settings.tol or fenchel_gap < 1e-3 * settings.tol * largest or near or n_iter == limit:
-                yield from candidates(n_iter)
-                schedule.refused()
-        if n_iter == limit:
-            return
-
-        pieces: list[Curvature] = []
+        promising = self.move.before is not None and self._promising(gradient, mean_loss, fenchel_gap)
+        pieces = []
         for term in objective.terms:
-            smoothed = term.at(theta, sigma)
+            smoothed = term.at(theta, self.schedule.sigma)
             gradient, dual_step = gradient + smoothed.gradient, dual_step + smoothed.dual_step
             pieces.append(term.curvature(smoothed))
         gradient[:d] += objective.penalty * theta[:d]
         gradient = (gradient + objective.linear) * objective.free
-        step, multiplier = _step(objective, schedule, theta[:d], gradient, hessian, pieces, multiplier)
+        model = Quadratic(objective, theta, self.state, gradient, hessian, pieces)
+        return model, dual_step, float(np.sqrt(squares)), promising
 
-        descent = -float(gradient @ step)
-        state, length = _search(spec, sums, objective, state, schedule, theta, step, descent)
-        theta = theta + length * step
-        schedule.stepped(length, descent)
-        rounding = 1e-15 * (abs(theta[d + 1]) + abs(spec.trivial.value) + (size if gap < 1 else 0.0))
-        stuck = length * descent <= rounding or n_iter == limit - 1
-        if stuck or schedule.solved(descent, dual_step, exact=length == 1 and not wide):
-            before = objective.update(theta, sigma)
-            schedule.updated(dual_step)
-            if gap < 1e-3 * settings.tol:
-                schedule.soften()
+    def _promising(self, gradient: Array, mean_loss: float, fenchel_gap: float) -> bool:
+        """After an update, from the rows' gradient: whether a certificate is likely to succeed."""
+        spec, settings, d = self.spec, self.settings, self.rows.n_columns
+        w, v = Vector.of(self.theta[:d]), Vector.of(-gradient[:d])
+        if not np.isfinite(primal := spec.primal_value(mean_loss, self.theta[d + 1], w)):
+            return False
+        size = objective_size(spec, primal)
+        if self.smoothing:
+            # The Fenchel gaps are the duality gap if the inner problem is solved.
+            gap, goal = fenchel_gap + self.objective.gap, settings.tol
+        else:
+            gap = _residual_gap(spec, w, v, gradient[d:], mean_loss, size)
+            goal = self.steps.goal * settings.tol
+        self.schedule.measured(float(gap) / size, size)
+        settings.report(self.n_iter, self.schedule.gap)
+        # Where the sets meet, the objective of a loss with no scale of its own fades, so earlier sizes count.
+        self._largest = 0.0 if spec.trivial.size else max(self._largest, abs(primal))
+        return gap <= max(goal * size, 1e-3 * goal * self._largest) or v.length < settings.near
+
+    def _search(self, model: Quadratic, step: Array) -> tuple[float, float]:
+        """The length to go along the step, and minus the slope at 0. The state learns the step's effect."""
+        objective, rows, theta, sigma = self.objective, self.rows, self.theta, self.schedule.sigma
+        chord, first = objective.chord(theta, step), True
+
+        def slopes(lengths: list[float]) -> list[float]:
+            nonlocal first
+            points = [theta + length * step for length in lengths]
+            stops = [
+                (t, objective.envelope.at(point, sigma)) for t, point in zip(lengths, points, strict=True)
+            ]
+            if first:
+                (self.state, sums), first = self.sums.probe_first(self.state, step, stops), False
             else:
-                schedule.sharpen(np.sqrt(squares))
-            extent = np.abs(theta * objective.scales).max()
-            stale = peak > 100 * extent
-            peak = extent if stale else max(peak, extent)
-            move = Move(
-                length, objective.envelope.at(theta, schedule.sigma), before, theta if stale else None
-            )
+                sums = self.sums.probe(self.state, step, stops)
+            sums = sums + [chord + objective.slope(point, step, sigma) for point in points]
+            return [slope if isfinite(slope) else np.inf for slope in sums.tolist()]
+
+        # A smooth loss nearly always takes the full step, so that more lengths would be wasted work.
+        probes = 1 if rows.probes == 1 or self.spec.loss._smooth else rows.probes
+        descent = -float(model.gradient @ step) - chord
+        return line_search(slopes, descent, probes, self.schedule.risk), descent
+
+    def _advance(self, length: float, descent: float, dual_step: float, spread: float, ending: bool) -> None:
+        """After a step: update the multipliers and σ if the inner problem is solved, and set the move."""
+        objective, schedule, theta, spec = self.objective, self.schedule, self.theta, self.spec
+        schedule.stepped(length, descent)
+        terms = abs(theta[self.rows.n_columns + 1]) + abs(spec.trivial.value) * schedule.mass
+        idle = length * descent <= 1e-15 * (terms + (schedule.size if schedule.gap < 1 else 0.0))
+        solved = idle or ending or schedule.solved(descent, dual_step, length == 1 and self.steps.exact)
+        if self.smoothing and not solved:
+            self.move = Move(length, objective.envelope.at(theta, schedule.sigma))
+            return
+        before = objective.update(theta, schedule.sigma)
+        if self.smoothing:
+            schedule.updated(dual_step, spread)
+            if not spec.offsets.fit_margin and spec.trivial.value > 0:
+                objective.deflate(schedule.deflate(schedule.size / spec.trivial.value))
         else:
-            move = Move(length, objective.envelope.at(theta, sigma))
-
-
-def _step(
-    objective: Objective,
-    schedule: Schedule,
-    w: Array,
-    gradient: Array,
-    hessian: Array | list[Curvature],
-    pieces: list[Curvature],
-    multiplier: float,
-) -> tuple[Array, float]:
-    """The damped step and the ball's multiplier. The rows' Hessian is formed, or in pieces if it is wide."""
-    d, free, scales = len(w), objective.free, objective.scales
-    residual = gradient / scales
-    residual[:d] += multiplier * w / scales[:d]
-    diagonal = schedule.damping(float(np.sqrt(residual @ residual))) * scales**2 + (1 - free)
-    diagonal[:d] += objective.penalty
-    if isinstance(hessian, list):
-        return wide_step(
-            WideHessian(hessian + pieces, free, diagonal, schedule.exact),
-            gradient,
-            w,
-            objective.radius,
-            multiplier,
+            self._idle += idle
+        extent = np.abs(theta * objective.scales).max()
+        stale = self._peak > 100 * extent
+        self._peak = extent if stale else max(self._peak, extent)
+        self.move = Move(
+            length, objective.envelope.at(theta, schedule.sigma), before, theta if stale else None
         )
-    for piece in pieces:
-        hessian += piece.matrix()
-    hessian[d:] *= free[d:, None]
-    hessian[:, d:] *= free[d:]
-    hessian.ravel()[:: len(hessian) + 1] += diagonal
-    return ball_step(hessian, gradient, w, objective.radius, multiplier)
 
 
-def _search(
-    spec: Spec,
-    sums: RowSums,
-    objective: Objective,
-    state: PerBlock,
-    schedule: Schedule,
-    theta: Array,
-    step: Array,
-    descent: float,
-) -> tuple[PerBlock, float]:
-    """The length to go along the step, and the state that holds the step's effect on each z."""
-    rows, aimed, sigma = spec.space.rows, None, schedule.sigma
+def _residual_gap(spec: Spec, w: Vector, v: Vector, sums: Array, mean_loss: float, size: float) -> float:
+    """About the gap at the loss's own slopes: R(w) + R*(v) − w·v, and what repairing α would cost.
 
-    def slopes(lengths: list[float]) -> list[float]:
-        nonlocal aimed
-        points = [theta + length * step for length in lengths]
-        stops = [(t, objective.envelope.at(point, sigma)) for t, point in zip(lengths, points, strict=True)]
-        if aimed is None:
-            aimed, own = sums.aim(state, step, stops)
-        else:
-            own = sums.probe(aimed, step, stops)
-        return [
-            s + objective.slope(point, step, sigma) for s, point in zip(own.tolist(), points, strict=True)
-        ]
-
-    # A smooth loss nearly always takes the full step, so that more lengths would be wasted work.
-    length = line_search(
-        slopes, descent, 1 if rows.probes == 1 or spec.loss._smooth else rows.probes, schedule.risk
-    )
-    return aimed, length
+    `sums` is the rows' gradient in (b, ρ).
+    """
+    regularizer, share = spec.regularizer, spec.regularizer.dual_inward(v)
+    gap = regularizer.value(w) + regularizer.conjugate(v.scaled(share)) + (1 - share) ** 2 * mean_loss
+    imbalance = (sums - [0.0, 2.0]) * spec.offsets.free / (spec.data.masses @ np.abs(spec.trivial.slopes))
+    return float(abs(gap - share * np.dot(w.coordinates, v.coordinates)) + 10 * size * imbalance @ imbalance)

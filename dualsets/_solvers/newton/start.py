@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.linalg import norm
 
 from dualsets._losses.base import Loss
 from dualsets._model.flips import LabelFlips, largest_slope
@@ -11,46 +12,62 @@ from dualsets._model.regularizers import Vector
 from dualsets._model.spaces import ColumnSpace
 from dualsets._model.spec import Spec
 from dualsets._rows.base import Block, PerBlock, Summary
-from dualsets._solvers.newton.envelope import RowSums, begin
+from dualsets._solvers.newton.envelope import RowSums, Unsmoothed, begin, mean_loss
 from dualsets._solvers.newton.objective import Objective
 from dualsets._solvers.newton.perturbed import BoxEnvelope
 from dualsets._solvers.newton.schedule import Schedule
+from dualsets._solvers.newton.steps import Steps
+from dualsets._solvers.settings import Settings
 from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.types import Array
 
-
-def start_at(
-    spec: Spec[ColumnSpace], objective: Objective, sums: RowSums, warm: WarmStart
-) -> tuple[Array, PerBlock, Schedule]:
-    """θ, the rows' state and the schedule, at w = 0 or at an earlier solution."""
-    space, rows, trivial = spec.space, spec.space.rows, spec.trivial
-    theta = np.r_[np.zeros(rows.n_columns), trivial.intercept, trivial.margin]
-    reach, sharpness, alpha = _reach(spec), 1.0, None
-    start, guess = warm.solution, _guess(spec, warm)
-    last = warm.take(_Kept)
-    warm.keep(_Kept(spec, objective))
-    resumed = guess is not None and last is not None and _resume(spec, objective, *last)
-    if start is not None and guess is not None:
-        theta, alpha = guess, sums.slopes_of(start.alpha)
-        reach = max(float(np.linalg.norm(theta[:-2] * space.scales)), 1e-3 * reach)
-        sharpness = _sharpness(spec, resumed)
-    theta, schedule = objective.complete(theta), Schedule(sharpness / reach, reach)
-    if guess is not None and isinstance(flips := spec.adversary, LabelFlips):
-        # At t = ‖w‖ far more rows would be flipped than the budget allows.
-        slope = largest_slope(spec.loss)
-        _, (parts,) = rows.sweep(_gains, loss=spec.loss, w=guess[:-2], intercept=guess[-2])
-        gains, p = np.hstack(parts)
-        theta[-1] = flips.price(gains, p, slope * theta[-1]) / slope
-    envelope = objective.envelope.at(theta, schedule.sigma)
-    state, _ = rows.sweep(
-        begin, alpha, objective.radii, envelope=envelope, theta=theta, slopes=trivial.slopes
-    )
-    return theta, state, schedule
+# The damping with which Newton's method itself starts from a prediction.
+_WARM_DAMPING = 1e-4
 
 
-class _Kept(NamedTuple):
+class Kept(NamedTuple):
+    """What a run leaves for the next on a path: its multipliers, and its steps with any Hessian."""
+
     spec: Spec
     objective: Objective
+    steps: Steps
+
+    def serves(self, spec: Spec, objective: Objective) -> bool:
+        return self.spec.data is spec.data and _kind(self.spec, self.objective) == _kind(spec, objective)
+
+
+def start_at(
+    spec: Spec[ColumnSpace], objective: Objective, sums: RowSums, settings: Settings, last: Kept | None
+) -> tuple[Array, PerBlock, Schedule]:
+    """θ, the rows' state and the schedule: where earlier solutions predict, or at w = 0."""
+    space, rows, trivial, start = spec.space, spec.space.rows, spec.trivial, settings.warm.solution
+    scale, smoothing = _score_scale(spec), not isinstance(objective.envelope, Unsmoothed)
+
+    def begin_at(theta: Array, alpha: PerBlock, schedule: Schedule) -> tuple[Array, PerBlock, Schedule]:
+        envelope, radii = objective.envelope.at(theta, schedule.sigma), objective.radii
+        state, _ = rows.sweep(begin, alpha, radii, envelope=envelope, theta=theta, slopes=trivial.slopes)
+        return theta, state, schedule
+
+    if start is not None and (guess := _guess(spec, settings.warm)) is not None:
+        if last is not None:
+            _resume(spec, objective, last.spec, last.objective)
+        theta, near = objective.complete(guess), max(float(norm(guess[:-2] * space.scales)), 1e-3 * scale)
+        if isinstance(flips := spec.adversary, LabelFlips):
+            # At t = ‖w‖ far more rows would be flipped than the budget allows.
+            slope = largest_slope(spec.loss)
+            _, (parts,) = rows.sweep(_gains, loss=spec.loss, w=guess[:-2], intercept=guess[-2])
+            gains, p = np.hstack(parts)
+            theta[-1] = flips.price(gains, p, slope * theta[-1]) / slope
+        if smoothing:
+            sigma = _sharpness(spec, last is not None) / near
+            return begin_at(theta, sums.slopes_of(start.alpha), Schedule(sigma, near, settings.tol))
+        # Far up a steep loss, Newton's method itself would take a step for each factor of e.
+        warm = begin_at(theta, None, Schedule(1 / near, near, settings.tol, _WARM_DAMPING))
+        _, (risk,) = rows.sweep(mean_loss, warm[1], reads_rows=False, loss=spec.loss)
+        if spec.primal_value(risk, theta[-1], Vector.of(theta[:-2])) <= trivial.value:
+            return warm
+    theta = objective.complete(np.append(np.zeros(rows.n_columns), [trivial.intercept, trivial.margin]))
+    return begin_at(theta, None, Schedule(1 / scale, scale, settings.tol))
 
 
 def _guess(spec: Spec[ColumnSpace], warm: WarmStart) -> Array | None:
@@ -85,10 +102,8 @@ def _sharpness(spec: Spec, resumed: bool) -> float:
     return 1e4 if spec.plain else 300.0 if resumed else 16.0
 
 
-def _resume(spec: Spec, objective: Objective, before: Spec, last: Objective) -> bool:
-    """On a path, give the objective the multipliers that the last one ended with, if it is of their kind."""
-    if not (before.data is spec.data and _kind(last) == _kind(objective)):
-        return False
+def _resume(spec: Spec, objective: Objective, before: Spec, last: Objective) -> None:
+    """Give the objective the multipliers that the last one ended with."""
     ratio = (spec.regularizer.norm_penalty or 1.0) / (before.regularizer.norm_penalty or 1.0)
     for number, (term, old) in enumerate(zip(objective.terms, last.terms, strict=True)):
         # A norm that is paid for has multipliers in proportion to the price.
@@ -96,21 +111,21 @@ def _resume(spec: Spec, objective: Objective, before: Spec, last: Objective) -> 
         objective.terms[number] = replace(term, multipliers=old.multipliers * (ratio if paid else 1.0))
     if isinstance(objective.envelope, BoxEnvelope):
         objective.envelope = replace(objective.envelope, signs=last.envelope.signs)
-    return True
 
 
-def _kind(objective: Objective) -> object:
-    return type(objective.envelope), [(term.norm, term.price is None) for term in objective.terms]
+def _kind(spec: Spec, objective: Objective) -> object:
+    terms = [(term.norm, term.price is None) for term in objective.terms]
+    return type(objective.envelope), terms, spec.offsets, bool(objective.lasso), objective.radius < np.inf
 
 
-def _reach(spec: Spec[ColumnSpace]) -> float:
+def _score_scale(spec: Spec[ColumnSpace]) -> float:
     """How far the scores spread if w goes along the first pull as far as the regularizer lets it."""
-    trivial, reach = spec.trivial, 0.0
+    trivial, scale = spec.trivial, 0.0
     pull = (spec.data.masses * trivial.slopes * [1, -1]) @ spec.space.moments.class_means
-    if norm := float(np.linalg.norm(pull)):
-        reach = spec.regularizer.length(norm) * float(np.linalg.norm(pull / norm * spec.space.scales))
-    reach = max(reach, 1e-3 * spec.reach, 1e-6 * abs(trivial.intercept), 1e-6 * abs(trivial.margin)) or 1.0
+    if length := float(norm(pull)):
+        scale = spec.regularizer.length(length) * float(norm(pull / length * spec.space.scales))
+    scale = max(scale, 1e-3 * spec.reach, 1e-6 * abs(trivial.intercept), 1e-6 * abs(trivial.margin)) or 1.0
     if trivial.size and not (spec.offsets.fit_margin and np.isfinite(spec.loss.conjugate_domain[1])):
         # Here large scores earn nothing, however much room the regularizer leaves.
-        reach = min(reach, 30 * (1 + abs(trivial.margin)))
-    return reach
+        scale = min(scale, 30 * (1 + abs(trivial.margin)))
+    return scale

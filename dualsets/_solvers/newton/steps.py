@@ -1,61 +1,86 @@
-"""Newton steps in θ = (w, b, ρ) that keep w inside a ball."""
+"""How a Newton step is found. The loop is the same whichever way it is."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
 
+from dualsets._rows.base import PerBlock
+from dualsets._solvers.newton.curvature import Curvature, total
+from dualsets._solvers.newton.objective import Objective
+from dualsets._solvers.newton.schedule import Schedule
+from dualsets._solvers.newton.trust_region import ball_step
 from dualsets._utils.types import Array
 
-
-def ball_step(
-    hessian: Array, gradient: Array, w: Array, radius: float, multiplier: float
-) -> tuple[Array, float]:
-    """Minimize gradient·s + ½ sᵀ·hessian·s subject to ‖w + s[:d]‖ ≤ radius.
-
-    Returns s and the ball's multiplier λ, which is searched for from `multiplier` by Moré and Sorensen's
-    iteration. Cholesky factors, unlike eigenvalues, stay accurate when columns differ widely in scale.
-    """
-    d, n = len(w), len(gradient)
-    padded = np.zeros(n)
-    low, high = -1.0, np.inf
-    for _ in range(100):
-        factor = _cholesky(hessian, multiplier, d)
-        padded[:d] = w
-        step = lapack.dpotrs(factor, -gradient - multiplier * padded)[0]
-        if radius == np.inf:
-            return step, 0.0
-        padded[:d] += step[:d]
-        norm = np.sqrt(padded @ padded)
-        if norm <= radius and multiplier == 0:
-            return step, 0.0
-        padded /= norm or 1.0
-        tangent = lapack.dpotrs(factor, padded)[0]
-        rate = padded @ tangent
-        change = (norm / radius - 1) / rate if rate > 0 else -np.inf
-        low, high = (multiplier, high) if norm > radius else (low, multiplier)
-        # Once λ is nearly right, its first-order effect on the step is exact to rounding.
-        if abs(change) * rate <= 1e-6 and abs(change) <= 1e-3 * multiplier:
-            step -= change * norm * tangent
-            break
-        if high - low <= 1e-13 * multiplier:
-            break
-        proposal = max(multiplier + change, 0.0)
-        multiplier = proposal if low < proposal < high else (max(low, 0.0) + high) / 2
-    end = w + step[:d]
-    if (norm := np.sqrt(end @ end)) > radius:
-        step[:d] -= end * (1 - radius / norm)
-    return step, multiplier
+# An old Hessian is formed again when a step with it leaves more than this share of the gap.
+_SLOW = 0.05
 
 
-def _cholesky(hessian: Array, multiplier: float, d: int) -> Array:
-    """The factor of hessian + λ·I on w, with as little added to its diagonal as rounding demands."""
-    for jitter in (1e-14, 1e-12, 1e-10, 1e-7, 1e-3):
-        matrix = hessian.copy()
-        diagonal = matrix.ravel()[:: len(matrix) + 1]
-        diagonal *= 1 + jitter
-        diagonal[:d] += multiplier
-        factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
-        if not failed:
-            return factor
-    raise FloatingPointError(
-        "The Newton system overflowed. Rescale the features, or regularize more strongly."
-    )
+@dataclass(frozen=True, eq=False)
+class Quadratic:
+    """The objective's model at θ. Its Hessian is the rows' part, formed or in pieces, and the `terms`'."""
+
+    objective: Objective
+    theta: Array
+    state: PerBlock
+    gradient: Array
+    hessian: Array | list[Curvature]
+    terms: list[Curvature]
+
+    @property
+    def w(self) -> Array:
+        return self.theta[: self.objective.n_columns]
+
+
+class Steps(ABC):
+    """It keeps what one step leaves for the next, also from one problem of a path to the next."""
+
+    # Whether the rows' Hessian is wanted in pieces, and whether a step minimizes the model.
+    in_pieces, exact = True, False
+    # The share of the tolerance to go for, where the gap can be foreseen.
+    goal = 1.0
+    # The Euclidean ball's Lagrange multiplier.
+    multiplier = 0.0
+
+    @abstractmethod
+    def find(self, model: Quadratic, schedule: Schedule) -> Array:
+        """A step towards the damped model's minimizer."""
+
+    def dual_point(self, model: Quadratic, schedule: Schedule) -> PerBlock | None:
+        """After a full step: slopes that promise to certify θ although the rows' own do not."""
+        return None
+
+    def _diagonal(self, model: Quadratic, schedule: Schedule) -> Array:
+        """What the Hessian's diagonal gains: the penalty, the damping, and 1 where θ is held."""
+        objective, d = model.objective, model.objective.n_columns
+        residual = model.gradient / objective.scales
+        residual[:d] += self.multiplier * model.w / objective.scales[:d]
+        diagonal = schedule.damping(float(np.sqrt(residual @ residual))) * objective.scales**2
+        diagonal[:d] += objective.penalty
+        return diagonal + (1 - objective.free)
+
+
+class CholeskySteps(Steps):
+    """From the whole Hessian. If it `keeps` one, that serves for as long as the gap falls quickly."""
+
+    exact, goal = True, 0.03
+
+    def __init__(self, in_pieces: bool, keeps: bool = False) -> None:
+        self.in_pieces, self._keeps = in_pieces, keeps
+        self._kept: Array | None = None
+
+    def find(self, model: Quadratic, schedule: Schedule) -> Array:
+        hessian, d, free = model.hessian, model.objective.n_columns, model.objective.free
+        if isinstance(hessian, list):
+            if self._kept is None or not self._keeps or schedule.contraction > _SLOW:
+                self._kept = total(hessian)
+            hessian = self._kept.copy()
+        for piece in model.terms:
+            hessian += piece.matrix()
+        hessian[d:] *= free[d:, None]
+        hessian[:, d:] *= free[d:]
+        hessian.ravel()[:: len(hessian) + 1] += self._diagonal(model, schedule)
+        step, self.multiplier = ball_step(
+            hessian, model.gradient, model.w, model.objective.radius, self.multiplier
+        )
+        return step

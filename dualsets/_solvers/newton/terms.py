@@ -77,6 +77,12 @@ class NormTerm:
         stiffness = self._stiffness_along(smoothed.prox.point)
         return replace(self, multipliers=smoothed.multipliers, stiffness=stiffness), removed, smoothed.gap
 
+    def deflated(self, factor: float) -> "NormTerm":
+        """For α and σ both multiplied by `factor`. A price's multipliers and τ stay as they are."""
+        if self.price is None or not self.price.weight:
+            return self
+        return replace(self, stiffness=self.stiffness / factor, unpooled=self.unpooled / factor)
+
     def _stiffness_along(self, point: Array) -> Array:
         """Columns that share a τ count by their part in w, or a huge one would make the norm a wall."""
         if not point.any():

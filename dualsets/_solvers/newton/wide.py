@@ -8,7 +8,9 @@ from scipy.linalg import block_diag
 from scipy.linalg.blas import daxpy
 
 from dualsets._solvers.newton.curvature import Curvature
-from dualsets._solvers.newton.steps import ball_step
+from dualsets._solvers.newton.schedule import Schedule
+from dualsets._solvers.newton.steps import Quadratic, Steps
+from dualsets._solvers.newton.trust_region import ball_step
 from dualsets._solvers.newton.woodbury import woodbury
 from dualsets._utils.types import Array
 
@@ -52,24 +54,30 @@ class WideHessian:
         return sum((piece.restricted(moving) for piece in self._pieces), basis * self.extra @ basis.T)
 
 
-def wide_step(
-    hessian: WideHessian, gradient: Array, w: Array, radius: float, multiplier: float
-) -> tuple[Array, float]:
-    """What `ball_step` returns, roughly.
+class ConjugateGradientSteps(Steps):
+    """Conjugate gradients find the step along the sphere at the ball's last multiplier.
 
-    Conjugate gradients find the step along the sphere at the last multiplier. `ball_step` then solves
-    exactly in the small space of that step, w, the gradient and the offsets, so the result descends.
+    `ball_step` then solves exactly in the small space of that step, w, the gradient and the offsets, so the
+    result descends.
     """
-    d = len(w)
-    padded, shift = np.append(w, np.zeros(len(gradient) - d)), hessian.extra.copy()
-    shift[:d] += multiplier
-    normal = padded if multiplier > 0 and w.any() else None
-    step = _conjugate_gradients(hessian, shift, -gradient - multiplier * padded, normal)
-    if radius == np.inf or not len(span := _orthonormal(w, step[:d], gradient[:d])):
-        return step, 0.0
-    basis = block_diag(span, np.eye(len(gradient) - d))
-    small, multiplier = ball_step(hessian.restricted(basis), basis @ gradient, span @ w, radius, multiplier)
-    return small @ basis, multiplier
+
+    def find(self, model: Quadratic, schedule: Schedule) -> Array:
+        assert isinstance(model.hessian, list)
+        w, gradient, radius, d = model.w, model.gradient, model.objective.radius, len(model.w)
+        pieces, diagonal = model.hessian + model.terms, self._diagonal(model, schedule)
+        hessian = WideHessian(pieces, model.objective.free, diagonal, schedule.exact)
+        padded, shift = np.append(w, np.zeros(len(gradient) - d)), diagonal.copy()
+        shift[:d] += self.multiplier
+        normal = padded if self.multiplier > 0 and w.any() else None
+        step = _conjugate_gradients(hessian, shift, -gradient - self.multiplier * padded, normal)
+        if radius == np.inf or not len(span := _orthonormal(w, step[:d], gradient[:d])):
+            self.multiplier = 0.0
+            return step
+        basis = block_diag(span, np.eye(len(gradient) - d))
+        small, self.multiplier = ball_step(
+            hessian.restricted(basis), basis @ gradient, span @ w, radius, self.multiplier
+        )
+        return small @ basis
 
 
 def _orthonormal(*vectors: Array) -> Array:

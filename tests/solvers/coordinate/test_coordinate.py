@@ -32,8 +32,8 @@ LOSSES = [
 
 @pytest.fixture(autouse=True)
 def alone(monkeypatch):
-    """Without the solver that would otherwise finish what this one leaves."""
-    monkeypatch.setattr("dualsets._solvers.newton.run", lambda driver: None)
+    """Without the augmented Lagrangian, which would otherwise finish what proximal steps leave."""
+    monkeypatch.setattr("dualsets._solvers.newton.objective.Envelope", None)
 
 
 @pytest.fixture(params=["matrix", "columns"])

@@ -1,0 +1,64 @@
+"""Newton steps in θ = (w, b, ρ) that keep w inside a ball.
+
+It is the trust-region subproblem of Moré and Sorensen (Computing a trust region step, 1983).
+"""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from dualsets._utils.types import Array
+
+
+def ball_step(
+    hessian: Array, gradient: Array, w: Array, radius: float, multiplier: float
+) -> tuple[Array, float]:
+    """Minimize gradient·s + ½ sᵀ·hessian·s subject to ‖w + s[:d]‖ ≤ radius.
+
+    Returns s and the ball's multiplier λ, which is searched for from `multiplier` by Moré and Sorensen's
+    iteration. Cholesky factors, unlike eigenvalues, stay accurate when columns differ widely in scale.
+    """
+    d, n = len(w), len(gradient)
+    padded = np.zeros(n)
+    low, high = -1.0, np.inf
+    for _ in range(100):
+        factor = _cholesky(hessian, multiplier, d)
+        padded[:d] = w
+        step = lapack.dpotrs(factor, -gradient - multiplier * padded)[0]
+        if radius == np.inf:
+            return step, 0.0
+        padded[:d] += step[:d]
+        norm = np.sqrt(padded @ padded)
+        if norm <= radius and multiplier == 0:
+            return step, 0.0
+        padded /= norm or 1.0
+        tangent = lapack.dpotrs(factor, padded)[0]
+        rate = padded @ tangent
+        change = (norm / radius - 1) / rate if rate > 0 else -np.inf
+        low, high = (multiplier, high) if norm > radius else (low, multiplier)
+        # Once λ is nearly right, its first-order effect on the step is exact to rounding.
+        if abs(change) * rate <= 1e-6 and abs(change) <= 1e-3 * multiplier:
+            step -= change * norm * tangent
+            break
+        if high - low <= 1e-13 * multiplier:
+            break
+        proposal = max(multiplier + change, 0.0)
+        multiplier = proposal if low < proposal < high else (max(low, 0.0) + high) / 2
+    end = w + step[:d]
+    if (norm := np.sqrt(end @ end)) > radius:
+        step[:d] -= end * (1 - radius / norm)
+    return step, multiplier
+
+
+def _cholesky(hessian: Array, multiplier: float, d: int) -> Array:
+    """The factor of hessian + λ·I on w, with as little added to its diagonal as rounding demands."""
+    for jitter in (1e-14, 1e-12, 1e-10, 1e-7, 1e-3):
+        matrix = hessian.copy()
+        diagonal = matrix.ravel()[:: len(matrix) + 1]
+        diagonal *= 1 + jitter
+        diagonal[:d] += multiplier
+        factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
+        if not failed:
+            return factor
+    raise FloatingPointError(
+        "The Newton system overflowed. Rescale the features, or regularize more strongly."
+    )
