@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import Bounds
 from sklearn.base import BaseEstimator
 
 import dualsets as ds
@@ -55,6 +56,8 @@ def _parts(thing, rows):
         return _attributes(thing) | {"objective": thing.objective(coef)}
     if isinstance(thing, ds.GroupNorm):
         return {"groups": thing.groups}
+    if isinstance(thing, Bounds):
+        return {"low": thing.lb, "high": thing.ub}
     if isinstance(thing, partial):
         return {"function": thing.func, "keywords": thing.keywords}
     if isinstance(thing, BaseEstimator):

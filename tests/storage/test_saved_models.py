@@ -19,7 +19,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 import dualsets as ds
 from dualsets._utils import storage
-from tests.storage.archives import needs_rows
+from tests.storage import catalog
+from tests.storage.archives import load, needs_rows
 from tests.storage.models import ESTIMATORS, variants
 from tests.storage.outputs import outputs
 
@@ -214,6 +215,24 @@ def test_a_copy_keeps_everything(name):
     assert deep is again
     assert shallow._scores is model._scores is not deep._scores
     assert_holds_no_rows(deep, deep, X, y, weights)
+
+
+@pytest.mark.parametrize("name", ["UncertaintySetClassifier", "SVC", "NuSVC-linear"])
+def test_a_model_predicts_without_its_solution(name):
+    model, X, _, _ = fitted(VARIANTS[name], "far")
+    expected = model.decision_function(X)
+    del model.solution_
+    assert not hasattr(by_pickle(model), "solution_")
+    assert_array_equal(by_pickle(model).decision_function(X), expected)
+
+
+@pytest.mark.parametrize("name", [f"format-{n}/fitted/any_linear.pickle" for n in (1, 2)])
+def test_an_old_model_opens_with_its_sets_and_is_saved_again_without_rows(name):
+    model = load(name)
+    for U, z in zip(model.solution_.sets, model.solution_.closest_points, strict=True):
+        assert U.contains(z, tol=1e-6)
+    assert all(row.tobytes() in pickle.dumps(model.solution_) for row in catalog.X)
+    assert not any(row.tobytes() in pickle.dumps(model) for row in catalog.X)
 
 
 def test_skops_refuses_a_newer_format(monkeypatch):

@@ -13,6 +13,7 @@ import pickle
 import sys
 import tarfile
 import warnings
+from pathlib import Path
 
 import joblib
 
@@ -63,5 +64,6 @@ def write(path, makers):
 
 
 if __name__ == "__main__":
-    held = {key_of(name) for name in pickles()} - set(OTHER_WAYS)
+    own = Path(sys.argv[1]).name.removesuffix(".tar.xz")
+    held = {key_of(name) for name in pickles() if not name.startswith(f"{own}/")} - set(OTHER_WAYS)
     write(sys.argv[1], {key: make for key, make in catalog.MAKERS.items() if key not in held})
