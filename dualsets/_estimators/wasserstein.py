@@ -12,12 +12,13 @@ from dualsets._api.overwhelmed import epsilon_advice, epsilon_limit, only_side, 
 from dualsets._api.progress import warn_unless_optimal
 from dualsets._api.solve import solve_next
 from dualsets._estimators.link import Link, choose_link
-from dualsets._estimators.losses import named_loss, require_smooth
+from dualsets._estimators.losses import require_smooth
 from dualsets._estimators.pairwise import PairFit, PairwiseClassifier, heavier_class
 from dualsets._estimators.training import Training
 from dualsets._estimators.votes import pairing
 from dualsets._kernels.functions import Kernel
 from dualsets._losses.base import Loss
+from dualsets._losses.names import named_loss
 from dualsets._model.spaces import ColumnSpace, Space, gram_of
 from dualsets._model.spec import Spec
 from dualsets._model.wasserstein import check_label_cost, wasserstein_spec

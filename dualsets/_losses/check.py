@@ -10,7 +10,7 @@ from dualsets._utils.types import Array
 
 _HALF = np.unique(np.r_[np.linspace(0, 8, 257), np.geomspace(1e-3, 200, 120)])
 _GRID = np.r_[-_HALF[:0:-1], _HALF]
-_OWN_MODULES = {f"dualsets._losses.{name}" for name in ("piecewise", "entropic", "tabulated")}
+_OWN_MODULES = {f"dualsets._losses.{name}" for name in ("piecewise", "entropic", "tabulated", "flipped")}
 
 
 def check_loss(loss: Loss) -> None:

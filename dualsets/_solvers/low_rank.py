@@ -26,9 +26,9 @@ def run(driver: Driver) -> None:
     rank = _MAX_ENTRIES // len(gram)
     if not driver.follow(low_rank(driver.spec, driver.settings, rank, warm=True)):
         raise ValueError(
-            "With a kernel, norm_penalty and Wasserstein balls work on a factor of the kernel matrix, of at "
-            f"most {_MAX_ENTRIES:,} entries, and this matrix of {len(gram):,} rows has a rank above "
-            f"{rank:,}. Use fewer rows, or RandomFourierFeatures and the linear kernel."
+            "With a kernel, a reweighting works on a factor of the kernel matrix, of at most "
+            f"{_MAX_ENTRIES:,} entries, and this matrix of {len(gram):,} rows has a rank above {rank:,}. Use "
+            "fewer rows, or RandomFourierFeatures and the linear kernel."
         )
 
 
