@@ -92,6 +92,7 @@ def bound_rows(perturbation: Perturbation | None, spec: Spec, candidate: Candida
         state,
         radii,
         by_row,
+        space.score_rounding(coef),
         loss=spec.loss,
         summary=spec.summary,
         repair=Repair.plan(offsets, domain, masses, sums, room),
@@ -114,6 +115,7 @@ def _measure(
     state: tuple[Array, Array],
     radii: Matrix,
     by_row: Array | None,
+    rounding: Array | None,
     loss: Loss,
     summary: Callable[[Array, Array], Array],
     repair: Repair,
@@ -130,7 +132,10 @@ def _measure(
     if bars is not None:
         weights = class_weights(block, alpha * block.y)
         sums = sums - bars.displacement(radii, aim._replace(by_row=by_row), weights)
-    return slopes, ([summary(block.p, loss(margin - block.y * intercept - signed_scores))], sums)
+    z = margin - block.y * intercept - signed_scores
+    # Rounding of the scores averages out along a slope, but at a kink it can only add to the loss.
+    losses = loss(z) if rounding is None else (loss(z - rounding) + loss(z + rounding)) / 2
+    return slopes, ([summary(block.p, losses)], sums)
 
 
 def _weights(block: Block, slopes: Array, loss: Loss, factor: float) -> tuple[Array, Summary]:
