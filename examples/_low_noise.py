@@ -51,6 +51,7 @@ def algorithm_1(n_components, seed, penalty=PENALTY):
         step_offset=0.5 / penalty,
         fit_intercept=False,
         shuffle=False,
+        calibrate=False,
         random_state=seed,
     )
 

@@ -45,8 +45,8 @@ def robust_scorer(
     scorer = RobustScorer(float(epsilon), float(label_cost), norm, reweighting, balanced)
     if reweighting is not None and scorer._moves_mass:
         raise ValueError(
-            "A score is over a Wasserstein ball (epsilon, label_cost) or over a reweighting, not both. Make a "
-            "scorer for each, and pass them as a dict."
+            "A score is over a Wasserstein ball (epsilon, label_cost) or over a reweighting, not both. Make "
+            "a scorer for each, and pass them as a dict."
         )
     return scorer
 

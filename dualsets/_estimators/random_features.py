@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from dualsets._estimators.conventions import Estimator
 from dualsets._estimators.kernels import named_kernel
 from dualsets._estimators.training import check_rows, fresh_fit
-from dualsets._estimators.width import check_width
+from dualsets._estimators.width import suited_kernel
 from dualsets._kernels.features import FourierMap, require_spectrum
 from dualsets._kernels.functions import RBF, Kernel
 from dualsets._rows.columns import Columns
@@ -33,7 +33,8 @@ class RandomFourierFeatures(Stored, ClassNamePrefixFeaturesOutMixin, Transformer
     ----------
     kernel : "rbf" or "laplacian"
     gamma : float, "scale" or "auto"
-        As in scikit-learn's SVC. For "laplacian", "scale" is 1 / (columns · standard deviation).
+        As in scikit-learn's SVC. For "laplacian", "scale" is 1 / (columns · standard deviation). Where
+        columns of unequal means or a few far rows make that width far too great, "scale" ignores them.
     n_components : int
         M, at most 2²⁰. The frequencies, M/2 for each column that X uses, may take up to 2 GB.
     orthogonal : bool
@@ -70,8 +71,7 @@ class RandomFourierFeatures(Stored, ClassNamePrefixFeaturesOutMixin, Transformer
             rows, weights = prepare(check_rows(self, X, reset=True)), sample_weight
             if not (weights is None or is_dask(weights)):
                 weights = check_weights(weights, rows.shape[0])
-            self._draw(named_kernel(self, rows, weights), rows)
-            check_width(self, rows, weights)
+            self._draw(suited_kernel(self, named_kernel(self, rows, weights), rows, weights), rows)
         return self
 
     def _draw(self, kernel: Kernel | None, X: Matrix) -> None:
@@ -107,7 +107,9 @@ class RandomFourierFeatures(Stored, ClassNamePrefixFeaturesOutMixin, Transformer
         return tags
 
 
-def features_for(classifier: Any, kernel: Kernel | None, X: Matrix) -> RandomFourierFeatures:
+def features_for(
+    classifier: Any, kernel: Kernel | None, X: Matrix, weights: Any = None
+) -> RandomFourierFeatures:
     """The `features_` of a classifier that is being fitted. One seed gives every estimator the same."""
     features = RandomFourierFeatures(
         n_components=classifier.n_components, random_state=classifier.random_state
@@ -115,7 +117,7 @@ def features_for(classifier: Any, kernel: Kernel | None, X: Matrix) -> RandomFou
     features.__dict__.update(
         {name: value for name, value in vars(classifier).items() if name.endswith("_in_")}
     )
-    features._draw(kernel, X)
+    features._draw(suited_kernel(classifier, kernel, X, weights), X)
     return features.set_params(
         kernel="rbf" if isinstance(kernel, RBF) else "laplacian", gamma=features.gamma_
     )

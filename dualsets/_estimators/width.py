@@ -5,20 +5,49 @@ from typing import Any
 
 import numpy as np
 
+from dualsets._kernels.functions import RBF, Kernel, Laplacian
 from dualsets._rows.columns import Columns
 from dualsets._rows.matrix import dense, squared_norms
-from dualsets._rows.source import is_blocked, row_blocks
+from dualsets._rows.moments import column_moments
+from dualsets._rows.source import is_blocked, make_rows, row_blocks
 from dualsets._utils.errors import warn
 from dualsets._utils.types import Array, Index, Matrix
 
 # γ times a typical pair's (squared) distance is 1 or 2 when the width suits. Below this, it does not.
 _FLAT = 0.01
-# The most pairs that are measured, and the most rows that are predicted.
-_PAIRS, _ROWS = 15, 2000
+# SGD and random features cannot make up for a width, and lose accuracy already below this.
+_TOO_FLAT = 0.05
+# The most pairs that are measured for a warning and for a new width, and the most rows that are predicted.
+_PAIRS, _MORE_PAIRS, _ROWS = 15, 200, 2000
 # A fit is poor if it makes this share of the errors that the heaviest class would.
 _POOR = 0.6
 # A column with this many times the spread of a typical one leaves that no say in the scores.
 DOMINANT = 300.0
+
+
+def suited_kernel(estimator: Any, kernel: Kernel | None, X: Any, weights: Any) -> Kernel | None:
+    """The kernel, or a narrower one if gamma="scale" left it unable to tell typical rows apart.
+
+    That is what "scale" gives on centred columns, since these kernels see only differences of rows. If far
+    rows spoil that too, a typical pair of rows is put as far apart in the kernel as "scale" puts Gaussian
+    ones.
+    """
+    if not (
+        type(kernel) in (RBF, Laplacian) and isinstance(estimator.kernel, str) and estimator.gamma == "scale"
+    ):
+        return kernel
+    assert isinstance(kernel, RBF | Laplacian)
+    squared = isinstance(kernel, RBF)
+    block, block_weights = next(iter(row_blocks(X, weights))) if is_blocked(X) else (X, weights)
+    typical = _typical_distance(_differences(block, block_weights, _MORE_PAIRS), squared=squared)
+    if not 0 < kernel.gamma * typical < _TOO_FLAT:
+        return kernel
+    variance = column_moments(make_rows(Columns.of(X).select(X), None, weights))[1]
+    if total := variance.sum():
+        gamma = 1 / (total if squared else np.sqrt(total * np.count_nonzero(variance)))
+        if gamma * typical >= _TOO_FLAT:
+            return type(kernel)(gamma)
+    return type(kernel)((2 if squared else 1) / typical)
 
 
 def check_width(
@@ -35,9 +64,7 @@ def check_width(
         return
     if is_blocked(X):
         X, weights, codes = next(iter(row_blocks(X, weights, codes)))
-    rows = np.arange(X.shape[0]) if weights is None else np.flatnonzero(weights)
-    first = np.arange(0, half := len(rows) // 2, half // _PAIRS + 1)
-    differences = X[rows[first]] - X[rows[first + half]]
+    differences = _differences(X, weights, _PAIRS)
     typical = _typical_distance(differences, squared=estimator.kernel != "laplacian")
     if 0 < estimator.gamma_ * typical < _FLAT:
         cause = (
@@ -50,6 +77,7 @@ def check_width(
     else:
         return
     if choose is not None:
+        rows = _weighted_rows(X, weights)
         rows = rows[:: len(rows) // _ROWS + 1]
         p = np.ones(len(rows)) if weights is None else weights[rows]
         if not does_poorly(choose(X[rows]), codes[rows], p):
@@ -73,6 +101,17 @@ def follows_one_column(ratio: float) -> str:
 def does_poorly(chosen: np.ndarray, codes: Index, p: Array) -> bool:
     """Whether the classes chosen for some rows, of weights p, are little better than the heaviest class."""
     return bool(p @ (chosen != codes) >= _POOR * (p.sum() - np.bincount(codes, p).max()))
+
+
+def _weighted_rows(X: Matrix, weights: Array | None) -> Index:
+    return np.arange(X.shape[0]) if weights is None else np.flatnonzero(weights)
+
+
+def _differences(X: Matrix, weights: Array | None, count: int) -> Matrix:
+    """Of up to `count` pairs of rows, each with one from either half."""
+    rows = _weighted_rows(X, weights)
+    first = np.arange(0, half := len(rows) // 2, half // count + 1)
+    return X[rows[first]] - X[rows[first + half]]
 
 
 def _dominance(differences: Matrix) -> float:

@@ -16,25 +16,22 @@ FAR = X * np.r_[1e4, np.ones(199)][:, None]
 SGD = ds.KernelSGDClassifier(n_components=128, random_state=0)
 
 
-@pytest.mark.parametrize(
-    "model",
-    [SGD, clone(SGD).set_params(kernel="laplacian"), clone(SGD).set_params(n_components=None), ds.SVC()],
-    ids=repr,
-)
-def test_the_warning_gives_a_width_that_works(model):
+def test_the_warning_gives_a_width_that_works():
     with pytest.warns(UserWarning, match="a width that fits no row") as caught:
-        clone(model).fit(FAR, Y)
+        ds.SVC().fit(FAR, Y)
     gamma = float(re.search(r"pass gamma=(\S+)\.$", str(caught[0].message))[1])
-    assert clone(model).set_params(gamma=gamma).fit(FAR, Y).score(*blobs(500, d=5, seed=1)) > 0.75
+    assert ds.SVC(gamma=gamma).fit(FAR, Y).score(*blobs(500, d=5, seed=1)) > 0.75
+
+
+@pytest.mark.parametrize("options", [{}, {"kernel": "laplacian"}, {"n_components": None}])
+def test_sgd_takes_a_width_that_works(options):
+    assert clone(SGD).set_params(**options).fit(FAR, Y).score(*blobs(500, d=5, seed=1)) > 0.75
 
 
 @pytest.mark.parametrize("rows", [FAR, sparse.csr_array(FAR), X + np.r_[1e4, np.zeros(4)]])
-def test_streams_and_transformers_warn_too(rows):
-    with pytest.warns(UserWarning, match="fits no row"):
-        ds.RandomFourierFeatures().fit(rows)
-    with pytest.warns(UserWarning, match="fits no row"):
-        stream = clone(SGD).partial_fit(rows, Y, classes=[-1, 1])
-    stream.partial_fit(rows, Y)
+def test_so_do_streams_and_transformers(rows):
+    for fitted in ds.RandomFourierFeatures().fit(rows), clone(SGD).partial_fit(rows, Y, classes=[-1, 1]):
+        assert fitted.gamma_ == pytest.approx(1 / (5 * X.var()), rel=0.4)
 
 
 def test_a_far_row_without_weight_does_not_count():

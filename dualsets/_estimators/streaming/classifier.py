@@ -5,12 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from dualsets._estimators.base import KernelClassifier
-from dualsets._estimators.kernels import named_kernel
+from dualsets._estimators.kernels import is_linear, named_kernel
 from dualsets._estimators.link import LEAST_PROBABILITY, Link
 from dualsets._estimators.losses import implies_probabilities, named_loss
 from dualsets._estimators.probability import agree_with, couple
@@ -19,13 +20,17 @@ from dualsets._estimators.random_features import features_for
 from dualsets._estimators.streaming.checks import check_problem, check_result
 from dualsets._estimators.streaming.chunk import chunk_of
 from dualsets._estimators.streaming.learner import Learner
+from dualsets._estimators.streaming.order import LabelOrder
+from dualsets._estimators.streaming.temperature import Temperature, probabilities
 from dualsets._estimators.training import Training, fresh_fit
-from dualsets._estimators.width import check_width
+from dualsets._estimators.width import check_width, suited_kernel
 from dualsets._losses.base import Loss
+from dualsets._losses.entropic import Exponential, Logistic
 from dualsets._model.offsets import Offsets
 from dualsets._model.regularizers import Penalty
 from dualsets._solvers.sgd.rule import Rule, Schedule
 from dualsets._solvers.sgd.stream import generator_of
+from dualsets._utils.errors import warn
 from dualsets._utils.types import Array, Index
 from dualsets._utils.validation import check_choice, check_count, check_flag, check_number
 
@@ -53,6 +58,7 @@ class KernelSGDClassifier(KernelClassifier):
     penalty : float
     kernel, gamma, degree, coef0
         As in scikit-learn's SVC, and also "laplacian". `partial_fit` takes gamma="scale" from its first rows.
+        Where columns of unequal means or a few far rows make that width far too great, "scale" ignores them.
     n_components : int or None
         The number of random features φ, for "rbf" and "laplacian". None is SGD in the kernel's own space,
         φ(x) = k(x, ·), which stores up to 500,000 rows. The linear kernel ignores it.
@@ -67,6 +73,10 @@ class KernelSGDClassifier(KernelClassifier):
         takes proximal steps whose length adapts to the gradients, and sₜ = 4/(t + 3).
     step_size, averaging : function of t = 1, 2, ..., optional
         Replace ηₜ and sₜ.
+    calibrate : bool or "auto"
+        Whether probabilities are softmax(a·f), with a fitted to rows that were left out, or those that the
+        loss implies. "auto" calibrates, except a linear model of two classes with the logistic or the
+        exponential loss.
     class_weight : dict or "balanced", optional
         Multiplies the sample weights. `partial_fit` needs a dict.
     random_state : int, RandomState or None
@@ -100,6 +110,7 @@ class KernelSGDClassifier(KernelClassifier):
         step_offset: float | str = "auto",
         step_size: Schedule | None = None,
         averaging: Schedule | None = None,
+        calibrate: bool | str = "auto",
         class_weight: dict[Any, float] | str | None = None,
         random_state: Any = None,
         verbose: bool = False,
@@ -118,6 +129,7 @@ class KernelSGDClassifier(KernelClassifier):
         self.step_offset = step_offset
         self.step_size = step_size
         self.averaging = averaging
+        self.calibrate = calibrate
         self.class_weight = class_weight
         self.random_state = random_state
         self.verbose = verbose
@@ -129,9 +141,12 @@ class KernelSGDClassifier(KernelClassifier):
             training = Training.of(self, X, y, sample_weight)
             check_problem(rule, training.totals)
             learner = self._start(training, rule)
+            blank = learner.copy()
             self._learn(learner, training, rule, epochs)
             check_result(learner, training, rule)
-            check_width(self, training.X, training.weights)
+            if self._temperature is not None:
+                refit = partial(self._refit, blank, rule, epochs)
+                self._temperature = self._temperature.fitted(learner, training, refit)
             # `Training` rescales the weights, and a later `partial_fit` brings them in the user's units.
             learner.descent.weight = epochs * training.unit * float(training.totals.sum())
         return self
@@ -142,7 +157,7 @@ class KernelSGDClassifier(KernelClassifier):
     ) -> Self:
         """Go on with one pass over these rows. The first call needs `classes`, all the labels there will be.
 
-        Shuffling reaches only the rows of one call, so each call should hold a fair mix of the classes.
+        Shuffling reaches only the rows of one call, so it warns if the calls come sorted by label.
         """
         fitted = {name: value for name, value in vars(self).items() if name.endswith("_")}
         with fresh_fit(self):
@@ -150,9 +165,11 @@ class KernelSGDClassifier(KernelClassifier):
             rule, training = self._rule(), chunk_of(self, X, y, classes, sample_weight)
             # The classes' shares are not known in advance, and equal ones ask least of the loss.
             check_problem(rule, np.ones(len(training.classes)))
-            self._learn(self._learner.copy() if fitted else self._start(training, rule), training, rule, 1)
-            if not fitted:
-                check_width(self, training.X, training.weights)
+            learner = self._learner.copy() if fitted else self._start(training, rule)
+            if self._temperature is not None:
+                scores = self._scores if fitted else None
+                self._temperature = self._temperature.streamed(scores, learner.descent.t, training)
+            self._learn(learner, training, rule, 1)
         return self
 
     def _rule(self) -> Rule:
@@ -168,20 +185,57 @@ class KernelSGDClassifier(KernelClassifier):
     def _start(self, training: Training, rule: Rule) -> Learner:
         kernel = named_kernel(self, training.X, training.weights, training.schema.integers)
         self.classes_, self._clips = training.classes, True
-        exact = kernel is None or self.n_components is None
-        self.features_ = None if exact else features_for(self, kernel, training.X)
-        space = kernel if self.features_ is None else self.features_._map
-        return Learner.start(training, space, rule, generator_of(self.random_state))
+        self._order, self._temperature = LabelOrder.start(len(self.classes_)), self._blank_temperature(rule)
+        if kernel is None or self.n_components is None:
+            self.features_, space = None, suited_kernel(self, kernel, training.X, training.weights)
+            return Learner.start(training, space, rule, generator_of(self.random_state))
+        self.features_ = features_for(self, kernel, training.X, training.weights)
+        return Learner.start(training, self.features_._map, rule, generator_of(self.random_state))
+
+    def _blank_temperature(self, rule: Rule) -> Temperature | None:
+        """None if the probabilities are to come from the loss's slopes."""
+        if not isinstance(self.calibrate, str):
+            return Temperature() if check_flag("calibrate", self.calibrate) and rule.loss._smooth else None
+        check_choice("calibrate", self.calibrate, ["auto"])
+        sigmoid = rule.loss in (Logistic(), Exponential())
+        held = sigmoid and len(self.classes_) == 2 and is_linear(self.kernel)
+        return Temperature(held) if rule.loss._smooth else None
 
     def _learn(self, learner: Learner, training: Training, rule: Rule, epochs: int) -> None:
-        shuffle, loss = check_flag("shuffle", self.shuffle), rule.loss
-        total = epochs * training.X.shape[0]
-        with tqdm(
-            total=total, desc="dualsets", unit=" rows", unit_scale=True, disable=not self.verbose
-        ) as bar:
-            learner.learn(training, rule, epochs, shuffle, bar.update)
-        self._learner, self._scores, self._loss, self.t_ = learner, learner.scores(), loss, learner.descent.t
+        shuffle, order, first = check_flag("shuffle", self.shuffle), self._order, not learner.descent.t
+
+        def report(count: int, codes: Index) -> None:
+            bar.update(count)
+            self._order = self._order.after(codes)
+
+        with self._bar("dualsets", epochs * training.X.shape[0]) as bar:
+            indefinite = learner.learn(training, rule, epochs, shuffle, report)
+        self._learner, self._scores, self._loss, self.t_ = (
+            learner,
+            learner.scores(),
+            rule.loss,
+            learner.descent.t,
+        )
         self.intercept_, self.margin_ = self._scores.intercepts.copy(), learner.margins
+        self._order.warn_since(order, self.classes_)
+        if first and indefinite:
+            warn(
+                "The kernel is indefinite (not positive semidefinite), so the problem is not convex and SGD "
+                "need not converge. Use a positive semidefinite kernel such as RBF.",
+                ConvergenceWarning,
+            )
+        if first and self.kernel not in ("rbf", "laplacian"):
+            check_width(self, training.X, training.weights)
+
+    def _refit(self, blank: Learner, rule: Rule, epochs: int, training: Training) -> Learner:
+        """The same fit, on rows of which some have lost their weight."""
+        learner = blank.copy()
+        with self._bar("calibrating", epochs * training.X.shape[0]) as bar:
+            learner.learn(training, rule, epochs, self.shuffle, lambda count, _: bar.update(count))
+        return learner
+
+    def _bar(self, name: str, total: int) -> tqdm:
+        return tqdm(total=total, desc=name, unit=" rows", unit_scale=True, disable=not self.verbose)
 
     def decision_function(self, X: ArrayLike) -> Array:
         """f(x), positive for `classes_[1]`. With more classes, each one's f against the rest."""
@@ -193,14 +247,18 @@ class KernelSGDClassifier(KernelClassifier):
 
     @available_if(implies_probabilities)
     def predict_proba(self, X: ArrayLike) -> Array:
-        """P(+1|x) = ℓ′(ρ + f) / (ℓ′(ρ + f) + ℓ′(ρ − f)); with more classes, each one's, scaled to sum to 1.
+        """Each class's probability. The predicted class always has the greatest.
 
-        The predicted class always has the greatest. Where a loss implies 0 or 1, they stop 1/(t + 2) short.
+        Calibrated, they are softmax(a·f). Otherwise P(+1|x) = ℓ′(ρ + f) / (ℓ′(ρ + f) + ℓ′(ρ − f)), with more
+        classes scaled to sum to 1, and where a loss implies 0 or 1 they stop 1/(t + 2) short.
         """
         check_is_fitted(self)
+        if self._temperature is not None:
+            slope = self._temperature.slope(self._loss, float(self._learner.margins.mean()))
+            return self._apply(partial(_calibrated, slope=slope), X)
         least = 1 / (self.t_ + 2) if np.isfinite(flat_point(self._loss)) else LEAST_PROBABILITY
         link = Link.of(self._loss, self._learner.margins, (0.0, least if self._clips else 0.0))
-        return self._apply(partial(_probabilities, link=link), X)
+        return self._apply(partial(_implied, link=link), X)
 
 
 def _decisions(scores: Array, n_classes: int) -> Array:
@@ -211,7 +269,11 @@ def _winners(scores: Array, n_classes: int) -> Index:
     return (scores[:, 0] > 0).astype(np.intp) if n_classes == 2 else scores.argmax(axis=1)
 
 
-def _probabilities(scores: Array, n_classes: int, link: Link) -> Array:
+def _calibrated(scores: Array, n_classes: int, slope: float) -> Array:
+    return agree_with(probabilities(scores, slope), _winners(scores, n_classes), scores.any(axis=1))
+
+
+def _implied(scores: Array, n_classes: int, link: Link) -> Array:
     own = link(scores)
     shares = couple(own, 2) if n_classes == 2 else own + 1e-300
     return agree_with(

@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.exceptions import ConvergenceWarning
 
 from dualsets._estimators.scores import Scores
 from dualsets._estimators.training import Training
@@ -24,7 +22,6 @@ from dualsets._solvers.sgd.descent import BATCH, Descent
 from dualsets._solvers.sgd.rule import Rule
 from dualsets._solvers.sgd.spaces import Coordinates, Expansion, central_origin, check_kernel_rows
 from dualsets._solvers.sgd.stream import pieces
-from dualsets._utils.errors import warn
 from dualsets._utils.types import Array, Index, Matrix
 from dualsets._utils.validation import read_only
 
@@ -75,9 +72,17 @@ class Learner:
         return replace(self, descent=self.descent.copy(), generator=deepcopy(self.generator))
 
     def learn(
-        self, training: Training, rule: Rule, epochs: int, shuffle: bool, report: Callable[[int], Any]
-    ) -> None:
-        """Pass over the rows `epochs` times. `report` is told how many more steps have been taken."""
+        self,
+        training: Training,
+        rule: Rule,
+        epochs: int,
+        shuffle: bool,
+        report: Callable[[int, Index], object],
+    ) -> bool:
+        """Pass over the rows `epochs` times, and say whether the kernel was found indefinite.
+
+        `report` is told how many more rows have been passed, and the classes of those that were stepped on.
+        """
         expansion, first = None, 0
         if self.kernel is not None:
             expansion = Expansion(self._store(self.kernel, training.X), revisited=epochs > 1)
@@ -95,12 +100,13 @@ class Learner:
                 for start in range(0, len(order), BATCH):
                     rows = order[start : start + BATCH]
                     self.descent.advance(rule, space, first + rows, self.signs(codes[rows]), weights[rows])
-                    report(len(rows))
-                report(len(codes) - len(order))
+                    report(len(rows), codes[rows])
+                report(len(codes) - len(order), order[:0])
         if self.points is not None:
             kept = np.flatnonzero(self.descent.directions.any(axis=0) | self.descent.bases.any(axis=0))
             self.points = self.points[kept]
             self.descent.resize(kept, 0)
+        return expansion is not None and expansion.gram.indefinite
 
     def narrow(self, X: Matrix) -> Matrix:
         """X on the `columns`."""
@@ -133,12 +139,7 @@ class Learner:
         elif stored:
             X = np.vstack([self.points, X])
         gram = Gram(kernel, X, np.full(X.shape[0], 1 / X.shape[0]), np.arange(X.shape[0]))
-        if not stored and (gram := symmetric(gram)).indefinite:
-            warn(
-                "The kernel is indefinite (not positive semidefinite), so the problem is not convex and SGD "
-                "need not converge. Use a positive semidefinite kernel such as RBF.",
-                ConvergenceWarning,
-            )
+        gram = gram if stored else symmetric(gram)
         self.points = gram.points
         self.descent.resize(np.arange(stored), added)
         return gram

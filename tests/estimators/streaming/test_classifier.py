@@ -42,6 +42,7 @@ def test_scikit_learn_checks(estimator, check):
 @pytest.mark.parametrize("loss, fit_margin", [("logistic", False), ("exponential", True)])
 def test_it_lands_on_the_exact_solution(space, loss, fit_margin):
     options = {"kernel": "rbf", "penalty": 0.01, "fit_margin": fit_margin, "random_state": 0} | space
+    options["calibrate"] = False
     weights = np.arange(200) % 4
     exact = ds.UncertaintySetClassifier(loss, class_weight={1: 2}, **options).fit(X, Y, weights)
     fitted = model(loss, epochs=300, class_weight={1: 2}, **options).fit(X, Y, weights)
@@ -81,7 +82,7 @@ def test_four_squares_excess_error():
         y = generator.random(8000) < np.where(rows.prod(axis=1) > 0, 0.8, 0.2)
         fitted = model(
             penalty=1e-3, gamma=2, n_components=1000, step_offset=500, epochs=1, fit_intercept=False,
-            shuffle=False, random_state=seed,
+            shuffle=False, calibrate=False, random_state=seed,
         ).fit(rows, y)  # fmt: skip
         excess.append(0.6 * np.mean(fitted.predict(grid) != (grid.prod(axis=1) > 0)))
     assert np.mean(excess) < 2e-4
