@@ -2,7 +2,7 @@
 
 speed    one epoch on 1,024 random features, with the accuracy on a held-out fifth
 stream   ten million rows through partial_fit, with the process's peak memory
-startup  the first small fit of a new process, once Numba's cache is warm
+startup  the first small fit of a new process
 """
 
 import subprocess

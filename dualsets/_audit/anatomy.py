@@ -49,7 +49,7 @@ class Verdicts:
         *steps, last = unwrap(classifier)
         if isinstance(last, BaseEstimator):
             check_is_fitted(last)
-        classes = getattr(last, "classes_", getattr(last, "_classes", None))
+        classes = classes_of(last)
         ours = isinstance(last, KernelClassifier | Classifier | Separation)
         functions, scheme = (None, _own_scheme(last)) if ours else stated_functions(last)
         slope = _own_slope(last, scheme) if functions is None else Flat(functions.coef, scheme)
@@ -66,11 +66,15 @@ class Verdicts:
         leaders = predicted = found[:, 0].astype(np.intp)
         if labels is not None and classes is not None:
             # Each library breaks ties in its own way.
-            classes = np.asarray(classes)
             order = np.argsort(classes)
             predicted = order[np.searchsorted(classes, labels, sorter=order)]
         radii = slope.radii(np.where(predicted == leaders, found[:, 1], 0.0), dual)
         return cls(predicted, radii, scheme.n_classes, classes)
+
+
+def classes_of(classifier: Any) -> np.ndarray | None:
+    classes = getattr(classifier, "classes_", getattr(classifier, "_classes", None))
+    return None if classes is None else np.asarray(classes)
 
 
 def _measure(scheme: Scheme, steepness: Array, values: Array, n_classes: int = 0) -> Array:

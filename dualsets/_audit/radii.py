@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dualsets._audit.anatomy import Verdicts
+from dualsets._audit.anatomy import Verdicts, classes_of
 from dualsets._audit.pipelines import kept_from, unwrap
-from dualsets._certificate.solution import Classifier
 from dualsets._estimators.training import check_targets
 from dualsets._norms import dual_of
 from dualsets._utils.scoring import not_a_scorer
@@ -95,18 +94,13 @@ def audit(
 
 
 def mistakes(classifier: Any, X: ArrayLike, y: ArrayLike, *, new_labels: bool = False) -> np.ndarray:
-    """Whether each row is wrong as it stands, for any classifier that predicts, or a `Solution`."""
-    if hasattr(classifier, "predict"):
-        predicted = np.asarray(classifier.predict(kept_from(unwrap(classifier), X)))
-        classes = getattr(classifier, "classes_", None)
-        if predicted.ndim != 1:
-            raise ValueError(f"The classifier must predict one label a row, got the shape {predicted.shape}.")
-        return predicted != _labels(y, len(predicted), classes, new_labels)
-    if not isinstance(classifier, Classifier):
+    """Whether each row is wrong as it stands, for any classifier that predicts or can be audited."""
+    if not hasattr(classifier, "predict"):
         return audit(classifier, X, y, 2, new_labels=new_labels)[1]
-    positive, classes = np.asarray(classifier.decision_function(X)) > 0, getattr(classifier, "_classes", None)
-    labels = _labels(y, len(positive), classes, new_labels)
-    return (_implied_classes(labels, 2) if classes is None else classes)[positive.astype(np.intp)] != labels
+    predicted = np.asarray(classifier.predict(kept_from(unwrap(classifier), X)))
+    if predicted.ndim != 1:
+        raise ValueError(f"The classifier must predict one label a row, got the shape {predicted.shape}.")
+    return predicted != _labels(y, len(predicted), classes_of(classifier), new_labels)
 
 
 def _labels(y: ArrayLike, n_rows: int, classes: np.ndarray | None, new_labels: bool) -> np.ndarray:

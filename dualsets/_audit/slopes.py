@@ -56,6 +56,8 @@ class Curved:
         return self.lengths
 
     def radii(self, moves: Array, dual: Norm) -> Array:
+        if self.gamma == 0:
+            return _ratio(moves, 0.0)
         if self.gamma is not None:
             # No two rows are √2 apart in the kernel's space, so a larger change is out of reach.
             with np.errstate(divide="ignore", over="ignore"):

@@ -15,10 +15,6 @@ def training_kernel(estimator: Any, training: Training) -> Kernel | None:
     return kernel_of(estimator, training.X, training.sample_weight, training.schema)
 
 
-def named_kernel(estimator: Any, X: Any, weights: Any, integers: bool = False) -> Kernel | None:
-    return kernel_of(estimator, X, weights, Schema(integers=integers))
-
-
 def kernel_of(estimator: Any, X: Any, weights: Any, schema: Schema = FLOATS) -> Kernel | None:
     """The kernel that an estimator's `kernel`, `gamma`, `degree` and `coef0` describe. None is linear."""
     if not callable(estimator.kernel):

@@ -10,7 +10,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from dualsets._estimators.conventions import Estimator
-from dualsets._estimators.kernels import named_kernel
+from dualsets._estimators.kernels import kernel_of
 from dualsets._estimators.training import check_rows, fresh_fit
 from dualsets._estimators.width import suited_kernel
 from dualsets._kernels.features import FourierMap, require_spectrum
@@ -71,7 +71,7 @@ class RandomFourierFeatures(Stored, ClassNamePrefixFeaturesOutMixin, Transformer
             rows, weights = prepare(check_rows(self, X, reset=True)), sample_weight
             if not (weights is None or is_dask(weights)):
                 weights = check_weights(weights, rows.shape[0])
-            self._draw(suited_kernel(self, named_kernel(self, rows, weights), rows, weights), rows)
+            self._draw(suited_kernel(self, kernel_of(self, rows, weights), rows, weights), rows)
         return self
 
     def _draw(self, kernel: Kernel | None, X: Matrix) -> None:

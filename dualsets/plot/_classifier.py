@@ -29,6 +29,7 @@ def classifier(model: Any, X: ArrayLike, y: ArrayLike, ax: "Axes | None" = None)
     """Draw a fitted estimator, a `Solution` or a result of `minimum_distance` among the rows X.
 
     A linear model is drawn with its boundary, and with its two sets and their closest points if it has them.
+    Sets need ρ and b fitted and the training rows in memory; without them the legend says what is lacking.
     Above two dimensions the plane is spanned by w and the direction across it in which X varies most, so the
     boundary is seen edge on and the sets cast exact shadows, which in the Euclidean norm are as far apart as
     the sets themselves. The sets include any perturbation, and in two dimensions each row has its ball or

@@ -7,6 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from dualsets._audit.pipelines import jacobian
+from dualsets._certificate.solution import Solution
+from dualsets._estimators.streaming.classifier import KernelSGDClassifier
+from dualsets._estimators.wasserstein import WassersteinClassifier
+from dualsets._utils.errors import RowsNotSavedError
 from dualsets._utils.types import Array
 from dualsets.plot._axes import color
 from dualsets.plot._shadows import draw_shadow, outline
@@ -33,13 +37,33 @@ def scaling(steps: list[Any], n_columns: int) -> Array | None:
     return factors
 
 
+def _why_no_sets(model: Any, solution: Any) -> str | None:
+    """None for a kind of model that nobody would expect to have them."""
+    if isinstance(model, KernelSGDClassifier):
+        return "SGD finds no dual point" if model.fit_margin else "ρ is held (fit_margin=False)"
+    if isinstance(model, WassersteinClassifier):
+        return "a Wasserstein fit holds ρ"
+    if isinstance(solution, Solution) and solution.levels is None:
+        return "b is held (fit_intercept=False)" if solution.margin else "ρ is held (fit_margin=False)"
+    for holder, name in ((model, "sets_"), (solution, "sets")):
+        try:
+            getattr(holder, name)
+        except RowsNotSavedError:
+            return "a saved model leaves out the rows"
+        except AttributeError:
+            continue
+    return "the rows are not in memory" if isinstance(solution, Solution) else None
+
+
 def draw_sets(ax: "Axes", model: Any, view: View) -> None:
-    """The two sets and their closest points, if the model has them."""
+    """The two sets and their closest points, or a line of the legend that says why there are none."""
     solution = getattr(model, "solution_", model)
     sets = getattr(model, "sets_", None) or getattr(solution, "sets", None)
     points = getattr(model, "closest_points_", getattr(solution, "closest_points", None))
     for U, code in zip(sets or (), (1, 0), strict=False):
         draw_shadow(ax, outline(U, view.matrix) + view.offset, color(code), 0.25)
+    if not sets and (reason := _why_no_sets(model, solution)):
+        ax.plot([], [], " ", label=f"no sets: {reason}")
     if points is not None:
         x, y = (np.asarray(points) @ view.matrix + view.offset).T
         ax.plot(x, y, "-o", color="black", mfc="white", lw=1, ms=4.5, zorder=4, label="closest points")

@@ -1,3 +1,4 @@
+import pickle
 import sys
 from functools import partial
 
@@ -296,3 +297,20 @@ def test_missing_matplotlib_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ModuleNotFoundError, match=r'pip install "\.\[plot\]"'):
         plot.loss(ds.Hinge())
+
+
+@pytest.mark.parametrize(
+    ("model", "saved", "reason"),
+    [
+        (ds.UncertaintySetClassifier("logistic"), False, "ρ is held (fit_margin=False)"),
+        (ds.UncertaintySetClassifier(fit_intercept=False), False, "b is held (fit_intercept=False)"),
+        (ds.WassersteinClassifier(), False, "a Wasserstein fit holds ρ"),
+        (ds.KernelSGDClassifier(kernel="linear"), False, "ρ is held (fit_margin=False)"),
+        (ds.UncertaintySetClassifier(), True, "a saved model leaves out the rows"),
+    ],
+)
+def test_the_legend_says_why_there_are_no_sets(model, saved, reason, ax):
+    X, y = blobs(20)
+    model = model.fit(X, y)
+    plot.classifier(pickle.loads(pickle.dumps(model)) if saved else model, X, y, ax)
+    assert f"no sets: {reason}" in legend(ax) and not ax.patches

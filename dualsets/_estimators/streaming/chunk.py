@@ -37,10 +37,12 @@ def chunk_of(estimator: Any, X: Any, y: Any, classes: Any, sample_weight: Any) -
     totals = factors * np.bincount(classes.searchsorted(census.labels), census.totals, len(classes))
     if not totals.any():
         raise ValueError("class_weight gives every one of these rows the weight zero. Leave the rows out.")
-    codes = rowwise(classes.searchsorted, y, dtype=np.intp)
+    codes, own = rowwise(classes.searchsorted, y, dtype=np.intp), weights
     if weights is not None or (factors != 1).any():
         weights = rowwise(factors.take, codes, dtype=float) * (1.0 if weights is None else weights)
-    return Training(X, classes, codes, weights, factors, totals * census.largest, schema=schema)
+    return Training(
+        X, classes, codes, weights, factors, totals * census.largest, schema=schema, sample_weight=own
+    )
 
 
 def _check_classes(given: Any, known: np.ndarray | None) -> np.ndarray:

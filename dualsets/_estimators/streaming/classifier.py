@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from dualsets._estimators.base import KernelClassifier
-from dualsets._estimators.kernels import is_linear, named_kernel
+from dualsets._estimators.kernels import is_linear, training_kernel
 from dualsets._estimators.link import LEAST_PROBABILITY, Link
-from dualsets._estimators.losses import implies_probabilities, named_loss
+from dualsets._estimators.losses import implies_probabilities
 from dualsets._estimators.probability import agree_with, couple
 from dualsets._estimators.radius import flat_point
 from dualsets._estimators.random_features import features_for
@@ -26,6 +26,7 @@ from dualsets._estimators.training import Training, fresh_fit
 from dualsets._estimators.width import check_width, suited_kernel
 from dualsets._losses.base import Loss
 from dualsets._losses.entropic import Exponential, Logistic
+from dualsets._losses.names import named_loss
 from dualsets._model.offsets import Offsets
 from dualsets._model.regularizers import Penalty
 from dualsets._solvers.sgd.rule import Rule, Schedule
@@ -183,13 +184,13 @@ class KernelSGDClassifier(KernelClassifier):
         return Rule(named_loss(self.loss), Offsets(*fitted), penalty, offset, self.step_size, self.averaging)
 
     def _start(self, training: Training, rule: Rule) -> Learner:
-        kernel = named_kernel(self, training.X, training.weights, training.schema.integers)
+        kernel = training_kernel(self, training)
         self.classes_, self._clips = training.classes, True
         self._order, self._temperature = LabelOrder.start(len(self.classes_)), self._blank_temperature(rule)
         if kernel is None or self.n_components is None:
-            self.features_, space = None, suited_kernel(self, kernel, training.X, training.weights)
+            self.features_, space = None, suited_kernel(self, kernel, training.X, training.sample_weight)
             return Learner.start(training, space, rule, generator_of(self.random_state))
-        self.features_ = features_for(self, kernel, training.X, training.weights)
+        self.features_ = features_for(self, kernel, training.X, training.sample_weight)
         return Learner.start(training, self.features_._map, rule, generator_of(self.random_state))
 
     def _blank_temperature(self, rule: Rule) -> Temperature | None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -90,6 +91,8 @@ class Learner:
         if self.columns is not None and self.columns.used is not None:
             self._widen(self.columns, self.columns.union(Columns.of(training.X)))
         generator, given = self.generator if shuffle else None, self.narrow(training.X)
+        if self.variance is not None and not self.variance.any() and self.descent.t:
+            self._recentre(given, training.weights)
         for _ in range(epochs):
             for X, codes, weights in pieces(given, training.codes, training.weights, generator=generator):
                 weights = np.broadcast_to(1.0, len(codes)) if weights is None else weights
@@ -111,6 +114,13 @@ class Learner:
     def narrow(self, X: Matrix) -> Matrix:
         """X on the `columns`."""
         return X if self.columns is None else self.columns.select(X)
+
+    def _recentre(self, X: Matrix, weights: Any) -> None:
+        """The origin is the one row seen so far, which must not be kept. While w is 0, it is free to move."""
+        if self.origin is not None and not self.descent.directions.any():
+            mean, variance = column_moments(make_rows(X, None, weights))
+            self.variance = variance / 2 + (mean - self.origin) ** 2 / 4
+            self.origin = central_origin(X, (mean + self.origin) / 2, self.variance)
 
     def _widen(self, old: Columns, new: Columns) -> None:
         """Make room for more columns, at which w is 0."""

@@ -62,8 +62,10 @@ class _Source:
     def placed(self) -> _Placement:
         """A problem can outlive a client, so its labels follow the scheduler of the moment."""
         scheduler = Scheduler()
-        if self.placement is None or self.placement.scheduler.get != scheduler.get:
+        if self.placement is None or self.placement.scheduler.client is not scheduler.client:
             self.placement = _Placement(self.X, self.signs, self.p, scheduler)
+        # What one local scheduler holds serves any other.
+        self.placement.scheduler = scheduler
         return self.placement
 
     def __getstate__(self) -> dict[str, Any]:

@@ -24,8 +24,15 @@ def check_dask(X: Any, name: str = "X", *, sized: bool = True) -> None:
 
 
 def check_dask_matrix(X: Any, *, sized: bool = True) -> None:
-    """The checks of a Dask X that read none of it."""
+    """The checks of a Dask X that read none of it. It must be `sized` for a fit."""
+    import dask.array as da
+
     check_dask(X, sized=sized)
+    if sized and getattr(da, "array_expr_enabled", bool)():
+        raise ValueError(
+            "A fit cannot read a Dask array while Dask's experimental setting array.query-planning is on. "
+            'Call dask.config.set({"array.query-planning": False}) before dask.array is first imported.'
+        )
     if X.ndim != 2 or 0 in X.shape:
         raise ValueError(f"X must be a 2D array with at least one row and one column, got shape {X.shape}.")
 

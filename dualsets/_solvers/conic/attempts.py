@@ -139,7 +139,13 @@ def failure(name: str, status: str) -> ArithmeticError:
 
 
 def _run(program: cp.Problem, name: str, options: dict[str, Any]) -> tuple[str, int]:
-    data, chain, inverse = program.get_problem_data(name, solver_opts=options)
+    try:
+        data, chain, inverse = program.get_problem_data(name, solver_opts=options)
+    except cp.SolverError as error:
+        raise ValueError(
+            f"{name} lacks a kind of cone that this program needs, such as a semidefinite or a power cone in "
+            'the added constraints or objective. Pass conic_solver="CLARABEL" or "SCS", which have them.'
+        ) from error
     result = _SOLVERS[name].call(lambda: chain.solve_via_data(program, data, solver_opts=options))
     # The certificate judges the accuracy, so CVXPY's doubts about it are not passed on.
     with warnings.catch_warnings(), np.errstate(all="ignore"):

@@ -117,3 +117,14 @@ def test_batches_sorted_by_label_draw_one_warning_and_shuffled_ones_none(sizes, 
 def test_so_does_a_fit_that_keeps_their_order():
     with pytest.warns(UserWarning, match="sorted by label"):
         model(kernel="linear", shuffle=False).fit(*blobs())
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_a_stream_of_single_rows_keeps_none_of_them(form):
+    X, y = blobs(50, shift=2.0)
+    order = np.random.default_rng(0).permutation(100)[[0, *range(100)]]
+    X, y = X[order] + 1000, y[order]
+    fitted = stream(model(kernel="linear"), form(X), y, 1)
+    stored = pickle.dumps(fitted)
+    assert not any(value.tobytes() in stored for value in X.ravel())
+    assert fitted.score(X, y) > 0.9
