@@ -60,8 +60,8 @@ class Flipped(Loss):
         They are unique unless ℓ has a kink of its own at this one. Then `side` 1 has the least q, and −1 the
         greatest.
         """
-        kept, flipped = self._slopes(-side)
-        kept, flipped = np.maximum(slopes, kept), np.maximum(-slopes, flipped)
+        at_kink = self._slopes(-side)
+        kept, flipped = np.maximum(slopes, at_kink[0]), np.maximum(-slopes, at_kink[1])
         total = kept + flipped
         return np.array([kept, flipped, np.divide(kept - slopes, total, out=0 * total, where=total > 0)])
 
@@ -70,7 +70,7 @@ class Flipped(Loss):
         return (1 - share) * self.base.conjugate(kept) + share * (self.base.conjugate(flipped) + self.charge)
 
     @cached_property
-    def _graph(self) -> SlopeGraph:  # type: ignore[override]
+    def _graph(self) -> SlopeGraph:
         graph, kink = self.base._graph, self.kink
         (right, left), clear = (self._slopes(1.0)[0], -self._slopes(-1.0)[1]), _BESIDE * (1 + abs(kink))
         before, after = -graph.z < kink - clear, graph.z > kink + clear
