@@ -1,12 +1,14 @@
 """Calibrated probabilities: a sigmoid of f, with no second fit.
 
-Its slope is fitted to the scores that the training rows would have had if each had been left out. Those
-come from one Newton step, in which every row has the same leverage, as in generalized cross-validation.
+Its slope and offset are fitted to the scores that the training rows would have had if each had been left
+out. Those come from one Newton step, in which every row has the same leverage, as in generalized
+cross-validation.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.optimize import brentq
 from scipy.special import expit
 
 from dualsets._certificate.solution import Solution
@@ -24,6 +26,8 @@ from dualsets._utils.types import Array
 # Scores are in units of the margin, ρ less the z at which ℓ′ is 0. In those, the truncated quadratic's true
 # slope is 2 for Gaussian classes that coincide and 4 for distant ones, and shrinking w raises it.
 _PRIOR_SLOPE = 4.0
+# The prior's standard deviation of the f at which the sigmoid is ½, in those units. Its mean is 0.
+_PRIOR_SHIFT = 0.3
 # The unit for a loss whose slope is never 0. The prior is then the slope that the exponential loss implies.
 _PLAIN_UNIT = 2.0
 # Scores are tallied on these knots, which are dense near 0. The first one bounds the say of a far row.
@@ -39,23 +43,44 @@ _LEAST_RIDGE = 1e-12
 _MOST_LEVERAGE = 0.999
 
 
-def sigmoid_slope(spec: Spec, solution: Solution) -> float:
-    """The a > 0 of P(+1|x) = 1 / (1 + exp(−a·f(x)))."""
+class Sigmoid(NamedTuple):
+    """Log odds of slope·f + offset, with a positive slope."""
+
+    slope: float
+    offset: float = 0.0
+
+
+def margin_unit(loss: Loss, margin: Array | float) -> Array:
+    """The size of f: ρ less the z at which ℓ′ is 0."""
+    return np.asarray(margin - flat if np.isfinite(flat := flat_point(loss)) else _PLAIN_UNIT + 0 * margin)
+
+
+def fit_sigmoid(spec: Spec, solution: Solution) -> Sigmoid:
+    """For one two-class problem."""
+    if (tally := left_out_tally(spec, solution)) is None:
+        # A constant f should give the classes' shares.
+        log_odds, intercept = np.log(np.divide(*spec.data.masses)), solution.intercept
+        return Sigmoid(float(log_odds / intercept) if log_odds * intercept > 0 else 1.0)
+    slope, offset = most_probable_sigmoid(tally)
+    return Sigmoid(slope / float(margin_unit(spec.loss, solution.margin)), offset)
+
+
+def left_out_tally(spec: Spec, solution: Solution) -> Array | None:
+    """Each class's distinct rows at each knot of the left-out y·f, in its unit. None if f is constant."""
     spec = spec.narrow
     space, loss, margin = spec.space, spec.loss, solution.margin
-    unit = margin - flat if np.isfinite(flat := flat_point(loss)) else _PLAIN_UNIT
+    unit = float(margin_unit(loss, margin))
     located = space.locate(solution._function)
     assert located is not None
     coef, intercept = located
     w, product = space.weigh(coef)
     if not w.length or unit <= 0:
-        # A constant f should give the classes' shares.
-        log_odds = np.log(np.divide(*spec.data.masses))
-        return float(log_odds / intercept) if log_odds * intercept > 0 else 1.0
+        return None
 
     rows = space.rows
     at = {"loss": loss, "margin": margin}
-    scores, (pull,) = rows.sweep(_scores, space.scores(product), coef=coef, intercept=intercept, **at)
+    alpha = None if spec.worst_mean is None else rows.scatter(solution.alpha)
+    scores, (pull,) = rows.sweep(_scores, space.scores(product), alpha, coef=coef, intercept=intercept, **at)
     bends, (bend, mass, count) = rows.sweep(_bends, scores, reads_rows=False, step=_STEP * unit, **at)
     shift = 0.0
     if count:
@@ -65,16 +90,22 @@ def sigmoid_slope(spec: Spec, solution: Solution) -> float:
         leverage = min(freedom / (distinct if distinct < MOST_DISTINCT else count), _MOST_LEVERAGE)
         shift = leverage / (1 - leverage) * mass / bend
     _, (tally,) = rows.sweep(_tally, scores, reads_rows=False, shift=shift, unit=unit, **at)
-    return _most_probable_slope(count_distinct(rows) * tally) / unit
+    return count_distinct(rows) * tally
 
 
 def _scores(
-    block: Block, known: Array | None, coef: Array, intercept: float, loss: Loss, margin: float
+    block: Block,
+    known: Array | None,
+    alpha: Array | None,
+    coef: Array,
+    intercept: float,
+    loss: Loss,
+    margin: float,
 ) -> tuple[Array, Summary]:
-    """y·f, and w·v."""
+    """y·f, and w·v. Unless α is given, it is p times the loss's slope."""
     inner = block.y * (block.load() @ coef if known is None else known)
     scores = inner + block.y * intercept
-    return scores, ((block.p * inner) @ loss.derivative(margin - scores),)
+    return scores, (inner @ (block.p * loss.derivative(margin - scores) if alpha is None else alpha),)
 
 
 def _bends(block: Block, scores: Array, loss: Loss, margin: float, step: float) -> tuple[Array, Summary]:
@@ -91,23 +122,46 @@ def _positive(block: Block, values: Array) -> tuple[np.ndarray, Summary]:
 def _tally(
     block: Block, scores: Array, loss: Loss, margin: float, shift: float, unit: float
 ) -> tuple[None, Summary]:
-    """The weight at each knot, of the left-out scores. Each is shared between its two nearest knots."""
+    """Each class's weight at each knot, of the left-out scores. Each is shared between two knots."""
     left_out = (scores - shift * loss.derivative(margin - scores)) / unit
     places = np.clip(np.arcsinh(left_out / _FINEST) / _SPACING - _FIRST_KNOT, 0, len(_KNOTS) - 2)
     below = places.astype(np.intp)
     upper = block.p * (places - below)
-    return None, (np.bincount(np.r_[below, below + 1], np.r_[block.p - upper, upper], len(_KNOTS)),)
+    below += len(_KNOTS) * (block.y < 0)
+    weights = np.bincount(below, block.p - upper, 2 * len(_KNOTS)) + np.bincount(
+        below + 1, upper, 2 * len(_KNOTS)
+    )
+    return None, (weights.reshape(2, -1),)
 
 
-def _most_probable_slope(counts: Array) -> float:
-    """Logistic regression through 0, with a standard normal prior on log(slope / `_PRIOR_SLOPE`)."""
-    knots, counts = _PRIOR_SLOPE * _KNOTS[counts > 0], counts[counts > 0]
+def most_probable_sigmoid(tally: Array) -> Sigmoid:
+    """Logistic regression by Fisher scoring, with normal priors on the slope's logarithm and on the shift."""
+    sides, places = np.nonzero(tally)
+    counts, knots, y = tally[sides, places], _KNOTS[places], 1.0 - 2 * sides
+    precisions = np.array([1.0, _PRIOR_SHIFT**-2])
 
-    def derivative(log_ratio: float) -> float:
-        logits = np.exp(log_ratio) * knots
-        return log_ratio - counts @ (logits * expit(-logits))
+    def logits_at(theta: Array) -> Array:
+        return _PRIOR_SLOPE * np.exp(theta[0]) * (knots + theta[1] * y)
 
-    return _PRIOR_SLOPE * float(np.exp(brentq(derivative, -20, 20)))
+    def cost(theta: Array) -> float:
+        return counts @ np.logaddexp(0, -logits_at(theta)) + precisions @ theta**2 / 2
+
+    least = cost(theta := np.zeros(2))
+    for _ in range(100):
+        wrong = expit(-(logits := logits_at(theta)))
+        jacobian = np.array([logits, _PRIOR_SLOPE * np.exp(theta[0]) * y])
+        gradient = precisions * theta - jacobian @ (counts * wrong)
+        information = jacobian * (counts * wrong * (1 - wrong)) @ jacobian.T + np.diag(precisions)
+        information[0, 0] += max(gradient[0] - theta[0], 0)
+        step = np.linalg.solve(information, -gradient)
+        step /= max(np.abs(step).max(), 1.0)
+        while (value := cost(theta + step)) > least and np.abs(step).max() > 1e-6:
+            step /= 2
+        theta, least = theta + step, value
+        if np.abs(step).max() <= 1e-6:
+            break
+    slope = _PRIOR_SLOPE * float(np.exp(theta[0]))
+    return Sigmoid(slope, slope * float(theta[1]))
 
 
 def _degrees_of_freedom(space: Space, bends: PerBlock, count: int, ridge: float) -> float:

@@ -1,62 +1,113 @@
-"""From each pair's f to the probability of its second class, for a classifier of any loss."""
+"""From decision values to class probabilities, for a classifier of any loss."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from dualsets._certificate.solution import Solution
-from dualsets._estimators.calibration import sigmoid_slope
-from dualsets._estimators.probability import agree_with, couple, implied_probability
+from dualsets._estimators.calibration import fit_sigmoid, left_out_tally, margin_unit, most_probable_sigmoid
+from dualsets._estimators.probability import agree_with, couple, implied_log_odds
 from dualsets._estimators.radius import flat_point
 from dualsets._estimators.votes import winners
-from dualsets._losses.base import Loss, Scaled
-from dualsets._losses.piecewise import Quadratic, TruncatedQuadratic
+from dualsets._losses.base import Loss
 from dualsets._model.spec import Spec
 from dualsets._rows.distinct import count_distinct
 from dualsets._utils.types import Array
 
 # Keeps a sigmoid's tails from being rounded to 0 or 1.
 LEAST_PROBABILITY = 1e-12
+# Log odds beyond this grow only by their logarithm, so that float64 still tells the probabilities apart.
+_TAIL = 16.0
+# Near f = 0 a sigmoid with an offset is bent through ½, where its slope changes by this factor.
+_BEND = 128.0
 
 
-def choose_link(spec: Spec, solution: Solution, calibrate: bool | str) -> tuple[float, float]:
-    """The sigmoid's slope, or 0 for the probabilities that the loss implies; and the least probability."""
-    loss = spec.loss
-    if not loss._smooth:
-        return 0.0, 0.0
-    if calibrate == "auto":
-        calibrate = (loss.base if isinstance(loss, Scaled) else loss) in (TruncatedQuadratic(), Quadratic())
-    if calibrate:
-        return sigmoid_slope(spec, solution), LEAST_PROBABILITY
-    if np.isfinite(flat_point(loss)):
+class Choice(NamedTuple):
+    """One function's link. A `slope` of 0 stands for the probabilities that the loss implies."""
+
+    slope: float = 0.0
+    least: float = 1e-15
+    offset: float = 0.0
+    tail: float = _TAIL
+
+
+def choose_link(spec: Spec, solution: Solution, calibrate: bool) -> Choice:
+    """A fitted sigmoid, or the probabilities that the loss implies."""
+    if calibrate and spec.loss._smooth:
+        slope, offset = fit_sigmoid(spec, solution)
+        return Choice(slope, offset=offset)
+    if spec.loss._smooth and np.isfinite(flat_point(spec.loss)):
         # Where the loss implies 0, Laplace's rule of succession gives what m rows can show.
-        return 0.0, min(1 / (count_distinct(spec.space.narrow.rows) + 2), float(spec.data.masses.min()))
-    return 0.0, LEAST_PROBABILITY
+        return Choice(least=min(1 / (count_distinct(spec.space.narrow.rows) + 2), spec.data.masses.min()))
+    return Choice()
+
+
+def shared_links(solved: Iterable[tuple[Spec, Solution]], margins: Array, *, against_rest: bool) -> Array:
+    """A `Choice` for each of many problems, from one sigmoid that is fitted to some of them together.
+
+    Pairs share its slope in their own units of f. Classes share it as it is, so that their softmax agrees
+    with their scores.
+    """
+    tallies, units = [], []
+    for spec, solution in solved:
+        if (tally := left_out_tally(spec, solution)) is not None:
+            # Which class of a pair is positive is an accident.
+            tallies.append(tally if against_rest else (tally + tally[::-1]) / 2)
+            units.append(margin_unit(spec.loss, solution.margin))
+    links = np.tile(Choice(1.0), (len(margins), 1))
+    if tallies:
+        own = np.median(units) if against_rest else margin_unit(spec.loss, margins)
+        links[:, 0] = most_probable_sigmoid(np.sum(tallies, axis=0)).slope / np.where(own > 0, own, 1.0)
+    return links
 
 
 @dataclass(frozen=True)
 class Link:
-    """The arrays have an entry for each pair."""
+    """The arrays have an entry for each decision function, or one for them all."""
 
     loss: Loss
     margins: Array
     slopes: Array
     least: Array
+    offsets: Array | float = 0.0
+    tails: Array | float = np.inf
 
     @classmethod
     def of(cls, loss: Loss, margins: Array, chosen: ArrayLike) -> "Link":
-        """From what `choose_link` gave."""
-        return cls(loss, margins, *np.reshape(chosen, (-1, 2)).T)
+        """From a `Choice` for each function, or its first two numbers."""
+        return cls(loss, margins, *np.atleast_2d(chosen).T)
 
     def __call__(self, scores: Array) -> Array:
+        """Each function's probability of its positive class, which is ½ where f is 0."""
         if self.slopes.any():
-            probabilities = expit(self.slopes * scores)
+            plain = self.slopes * scores
+            bounds = plain / _BEND, plain * _BEND
+            log_odds = np.clip(plain + self.offsets, np.minimum(*bounds), np.maximum(*bounds))
         else:
-            probabilities = implied_probability(self.loss, scores, self.margins)
-        return probabilities.clip(self.least, 1 - self.least)
+            log_odds = implied_log_odds(self.loss, scores, self.margins)
+        return expit(self._softened(log_odds)).clip(self.least, 1 - self.least)
+
+    def _softened(self, log_odds: Array) -> Array:
+        beyond = np.abs(log_odds) > self.tails
+        if not beyond.any():
+            return log_odds
+        with np.errstate(invalid="ignore"):
+            soft = self.tails + np.log1p(np.abs(log_odds) - self.tails)
+        return np.where(beyond, np.copysign(soft, log_odds), log_odds)
 
     def probabilities(self, scores: Array, n_classes: int) -> Array:
         """Each class's, with the greatest for the class that the pairs vote for."""
         return agree_with(couple(self(scores), n_classes), winners(scores, n_classes), scores.any(axis=1))
+
+    def probabilities_against_rest(self, scores: Array, n_classes: int) -> Array:
+        """Each class's, with the greatest for the greatest score. Fitted slopes must all be the same."""
+        if self.slopes.any():
+            log_odds = self.slopes * (scores - scores.max(axis=1, keepdims=True))
+            shares = softmax(self._softened(log_odds), axis=1).clip(self.least)
+        else:
+            shares = self(scores)
+        return agree_with(shares / shares.sum(axis=1, keepdims=True), scores.argmax(axis=1))

@@ -1,9 +1,10 @@
 """The base of the exact estimators: one two-class fit for each pair of classes."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,9 +12,10 @@ from numpy.typing import ArrayLike
 from dualsets._certificate.solution import Solution
 from dualsets._estimators.base import KernelClassifier
 from dualsets._estimators.kernels import is_linear, training_kernel
-from dualsets._estimators.scores import Scores
-from dualsets._estimators.training import Training, fresh_fit
-from dualsets._estimators.votes import decisions, pairing, winners
+from dualsets._estimators.schemes import Pairs, Scheme, check_pair_count
+from dualsets._estimators.scores import Finish, Scores
+from dualsets._estimators.training import NOTHING_BY_ROW, ByRow, Training, fresh_fit
+from dualsets._estimators.votes import decisions, greatest, own_scores, pairing, winners
 from dualsets._estimators.width import check_width
 from dualsets._kernels.functions import Kernel
 from dualsets._model.functions import Function, LinearFunction, on_one_kernel
@@ -21,6 +23,8 @@ from dualsets._rows.base import refuse_blocked
 from dualsets._rows.source import Data, is_blocked
 from dualsets._utils.types import Array
 from dualsets._utils.validation import read_only
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -57,8 +61,35 @@ def pair_scores(functions: list[Any], training: Training) -> Scores:
     return Scores(parts, intercepts, n_classes)
 
 
+def class_scores(functions: list[Any], training: Training) -> Scores:
+    """A decision function for each class."""
+    intercepts, everything = np.array([f.intercept for f in functions]), np.arange(len(functions))
+    if isinstance(functions[0], LinearFunction):
+        return Scores([(LinearFunction.stack(functions), everything)], intercepts, len(functions))
+    numbers = np.unique(np.concatenate([f.numbers for f in functions]))
+    weights = np.zeros((len(numbers), len(functions)))
+    for column, f in enumerate(functions):
+        weights[np.searchsorted(numbers, f.numbers), column] = f.weights
+    points = functions[0].kernel._points(training.X, numbers)
+    function = replace(functions[0], points=points, numbers=numbers, weights=weights, intercept=0.0)
+    return Scores([(function, everything)], intercepts, len(functions))
+
+
 class OneAgainstOne(KernelClassifier, ABC):
     """Fits the pairs (0, 1), (0, 2), ..., (1, 2), ... of `classes_`, and lets them vote."""
+
+    @property
+    def _against_rest(self) -> bool:
+        """Whether a subclass has fitted a function for each class instead, of which the greatest wins."""
+        return False
+
+    @property
+    def _winners(self) -> Finish:
+        return greatest if self._against_rest else winners
+
+    def _check_classes(self, training: Training) -> None:
+        """Refuse too many, before any work is done."""
+        check_pair_count(len(training.classes))
 
     @abstractmethod
     def _fit_pairs(self, training: Training, kernel: Kernel | None) -> None:
@@ -78,28 +109,45 @@ class OneAgainstOne(KernelClassifier, ABC):
 
         If it fails, the estimator stays as it was.
         """
+        return self._fit(X, y, sample_weight, NOTHING_BY_ROW)
+
+    def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, by_row: ByRow) -> Self:
         if is_blocked(X):
             self._require_blockwise()
         with fresh_fit(self):
-            training, kernel = self._prepare(given := Training.of(self, X, y, sample_weight))
+            self._check_classes(given := Training.of(self, X, y, sample_weight))
+            training, kernel = self._prepare(given.with_rows(by_row))
             self.classes_ = training.classes
             self._fit_pairs(training, kernel)
-            check_width(self, given.X, given.weights, given.codes, partial(self._scores, finish=winners))
+            check_width(
+                self, given.X, given.weights, given.codes, partial(self._scores, finish=self._winners)
+            )
         if self._warm_starts is not None:
             self._scores = replace(self._scores, fitted_on=training.X)
         return self
 
+    def _keep(self, scheme: Scheme, fits: list[PairFit]) -> None:
+        """Take the fits' functions and attributes: as they are for one fit, and else a value for each."""
+        join = pair_scores if isinstance(scheme, Pairs) else class_scores
+        self._scores = join([fit.function for fit in fits], scheme.training)
+        for name in fits[0].attributes:
+            values = [fit.attributes[name] for fit in fits]
+            numeric = all(isinstance(value, float | int | tuple) for value in values)
+            setattr(self, name, values[0] if len(fits) == 1 else np.array(values) if numeric else values)
+
     def decision_function(self, X: ArrayLike) -> Array:
-        """f(x), positive for `classes_[1]`. With more classes, a column of votes for each."""
-        return self._apply(decisions, X)
+        """f(x), positive for `classes_[1]`. With more classes, a column for each: its votes, or its own f."""
+        self._require_fitted()
+        return self._apply(own_scores if self._against_rest else decisions, X)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The class of each row."""
-        return self._predict(winners, X)
+        self._require_fitted()
+        return self._predict(self._winners, X)
 
     @property
     def intercept_(self) -> Array:
-        """The constants of the decision functions, one for each pair."""
+        """The constants of the decision functions, one for each."""
         self._require_fitted()
         return read_only(self._scores.intercepts)
 
@@ -118,18 +166,26 @@ class PairwiseClassifier(OneAgainstOne):
     def _finish(self, training: Training, fits: list[PairFit]) -> None:
         """Set the attributes that depend on all the pairs."""
 
-    def _fit_pairs(self, training: Training, kernel: Kernel | None) -> None:
-        pairs, fits = pairing(len(training.classes)).pairs.tolist(), []
-        for pair in pairs:
-            fits.append(fit := self._fit_pair(training.pair(*pair), kernel))
-            if len(pairs) > 1 and "solution_" in fit.attributes:
+    def _fit_each(self, training: Training, kernel: Kernel | None) -> list[PairFit]:
+        """Fit every pair."""
+
+        def fit_pair(negative: int, positive: int) -> PairFit:
+            fit = self._fit_pair(training.pair(negative, positive), kernel)
+            if len(training.classes) > 2 and "solution_" in fit.attributes:
                 fit.attributes["solution_"] = lightened(fit.attributes["solution_"])
-        self._scores = pair_scores([fit.function for fit in fits], training)
-        for name in fits[0].attributes:
-            values = [fit.attributes[name] for fit in fits]
-            numeric = all(isinstance(value, float | int | tuple) for value in values)
-            setattr(self, name, values[0] if len(fits) == 1 else np.array(values) if numeric else values)
+            return fit
+
+        return each_pair(training, fit_pair)
+
+    def _fit_pairs(self, training: Training, kernel: Kernel | None) -> None:
+        self._keep(Pairs(training), fits := self._fit_each(training, kernel))
         self._finish(training, fits)
+
+
+def each_pair(training: Training, fit: Callable[[int, int], T]) -> list[T]:
+    """`fit` of every pair's two class numbers, with one warning for each cause."""
+    scheme = Pairs(training)
+    return scheme.each(lambda number: fit(*scheme.pairs[number].tolist()))
 
 
 def lightened(solution: Solution | None) -> Solution | None:
@@ -142,6 +198,7 @@ def heavier_class(function: Function, data: Data) -> Function:
     return replace(function, intercept=1.0 if data.masses[0] > data.masses[1] else -1.0)
 
 
-def name_pair(data: Data) -> str:
-    negative, positive = data.classes.tolist()
+def name_pair(pair: Data | np.ndarray) -> str:
+    """From its data, or its two labels."""
+    negative, positive = (pair.classes if isinstance(pair, Data) else pair).tolist()
     return f"classes {negative!r} and {positive!r}"

@@ -1,22 +1,27 @@
 """Class probabilities that never contradict the predicted class."""
 
-from itertools import combinations
-
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import expit
 
+from dualsets._estimators.votes import pairing
 from dualsets._losses.base import Loss
 from dualsets._utils.types import Array, Index
 
 _LEAN = 1e-12
 
 
-def implied_probability(loss: Loss, scores: Array, margin: Array | float) -> Array:
-    """P(+1|x) = ℓ′(ρ + f) / (ℓ′(ρ + f) + ℓ′(ρ − f)), clipped to [0, 1]; ½ where both slopes are 0."""
+def implied_log_odds(loss: Loss, scores: Array, margin: Array | float) -> Array:
+    """log(ℓ′(ρ + f) / ℓ′(ρ − f)), where a negative slope counts as 0. It is 0 where both slopes are."""
     with np.errstate(all="ignore"):
         toward, against = (loss.derivative((margin + sign * scores).ravel()) for sign in (1, -1))
-        odds = np.maximum(against, 0) / np.maximum(toward, 0)
-        return np.where(np.isnan(odds), 0.5, 1 / (1 + odds)).reshape(scores.shape)
+        log_odds = np.log(np.maximum(toward, 0) / np.maximum(against, 0))
+        return np.where(np.isnan(log_odds), 0.0, log_odds).reshape(scores.shape)
+
+
+def implied_probability(loss: Loss, scores: Array, margin: Array | float) -> Array:
+    """P(+1|x) = ℓ′(ρ + f) / (ℓ′(ρ + f) + ℓ′(ρ − f))."""
+    return expit(implied_log_odds(loss, scores, margin))
 
 
 def couple(pairwise: Array, n_classes: int) -> Array:
@@ -27,11 +32,8 @@ def couple(pairwise: Array, n_classes: int) -> Array:
     if n_classes == 2:
         return np.hstack([1 - pairwise, pairwise])
     pairwise = pairwise.clip(1e-12, 1 - 1e-12)
-    inverse = np.ones((len(pairwise), n_classes))
-    for column, (first, second) in enumerate(combinations(range(n_classes), 2)):
-        odds = pairwise[:, column] / (1 - pairwise[:, column])
-        inverse[:, first] += odds
-        inverse[:, second] += 1 / odds
+    odds, sides = (pairwise / (1 - pairwise)).T, pairing(n_classes).sides
+    inverse = 1 + ((sides < 0) @ odds + (sides > 0) @ (1 / odds)).T
     return 1 / inverse / (1 / inverse).sum(axis=1, keepdims=True)
 
 

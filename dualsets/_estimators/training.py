@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -28,6 +28,8 @@ from dualsets._utils.validation import (
 
 # What scikit-learn's checks note on an estimator.
 _FEATURES = ("n_features_in_", "feature_names_in_")
+# The most classes that any estimator takes.
+MAX_CLASSES = 10_000
 
 
 @contextmanager
@@ -76,6 +78,16 @@ def _validate(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
     )
 
 
+class ByRow(NamedTuple):
+    """What belongs to the rows beside their labels and weights, by the caller's rows. None if not given."""
+
+    error_bars: Any = None
+    subgroups: Any = None
+
+
+NOTHING_BY_ROW = ByRow()
+
+
 @dataclass(frozen=True)
 class Training(Stored):
     """`codes` numbers each row's class; a class with no weight is left out, and its rows have the code −1.
@@ -95,7 +107,9 @@ class Training(Stored):
     schema: Schema = FLOATS
     # `weights` without the class weights, which have no say in a kernel's width.
     sample_weight: Any = None
+    by_row: ByRow = NOTHING_BY_ROW
     _shared = ("X",)
+    _transient = ("by_row",)
 
     def __setstate__(self, state: State) -> None:
         super().__setstate__(state)
@@ -121,6 +135,7 @@ class Training(Stored):
             None if sample_weight is None else check_weights(sample_weight, X.shape[0]),
         )
         labels, totals, largest, least = Census.of(y, weights)
+        check_class_count(len(labels), y)
         # Words or whole numbers that repeat are surely labels, and asking would take as long as a small fit.
         plain = labels.dtype.kind == "U" or (labels.dtype.kind in "biuf" and not np.any(labels % 1))
         if not plain or len(labels) > max(2, X.shape[0] // 2):
@@ -142,6 +157,10 @@ class Training(Stored):
         totals, own = (totals * factors)[present], weights if least < largest else None
         return cls(X, labels[present], codes, uneven, factors[present], totals, largest, schema, own)
 
+    def with_rows(self, by_row: ByRow) -> "Training":
+        """The same, with these. Without any it is the same object, by which a search knows its work."""
+        return self if all(each is None for each in (*by_row, *self.by_row)) else replace(self, by_row=by_row)
+
     def stated_weights(self) -> Array:
         """Sample weights times class weights in the caller's units, for rows in memory."""
         even = np.full(len(self.codes), self.class_weights[0])
@@ -149,7 +168,13 @@ class Training(Stored):
 
     def pair(self, negative: int, positive: int) -> Data:
         """Two classes' data. The other rows stay in place with weight 0, so that indices are the caller's."""
-        return reused("pair", lambda: self._pair(negative, positive), self, negative, positive)
+        inputs = self.X, self.codes, self.weights, negative, positive
+        return reused("pair", lambda: self._pair(negative, positive), *inputs)
+
+    def against_rest(self, positive: int) -> Data:
+        """One class's rows, labelled True, and all the others."""
+        chosen, labels = self.codes == positive, np.array([False, True])
+        return Data.checked(self.X, chosen, self.weights, labels, 2.0 * chosen - 1, self.schema)
 
     def _pair(self, negative: int, positive: int) -> Data:
         weights, chosen = self.weights, self.codes == positive
@@ -158,6 +183,18 @@ class Training(Stored):
         labels = self.classes[[negative, positive]]
         y = rowwise(labels.take, chosen.astype(np.intp), dtype=labels.dtype)
         return Data.checked(self.X, y, weights, labels, 2.0 * chosen - 1, self.schema)
+
+
+def check_class_count(count: int, y: Any = None) -> None:
+    """Refuse too many classes. If they are the values of a continuous y, that is what the error says."""
+    if count <= MAX_CLASSES:
+        return
+    if isinstance(y, np.ndarray) and y.dtype.kind == "f" and (y % 1).any():
+        check_classification_targets(y)
+    raise ValueError(
+        f"y has {count:,} distinct labels, and the limit is {MAX_CLASSES:,} classes. Check that y is the "
+        "column of classes, and not an id or a measurement; or merge the rare classes."
+    )
 
 
 def check_targets(y: Any, n_rows: int) -> np.ndarray:

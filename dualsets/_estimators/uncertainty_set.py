@@ -8,29 +8,28 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from dualsets._api.overwhelmed import PERTURBATION_TOO_LARGE, norm_penalty_too_large
 from dualsets._api.progress import warn_unless_optimal
 from dualsets._api.solve import solve_next
-from dualsets._certificate.solution import Solution
 from dualsets._estimators.error_bars import stated_radii
 from dualsets._estimators.kernels import is_linear
-from dualsets._estimators.link import Link, choose_link
-from dualsets._estimators.losses import implies_probabilities, named_loss
-from dualsets._estimators.pairwise import PairFit, PairwiseClassifier, heavier_class, name_pair
-from dualsets._estimators.radius import check_columns, scale_radius
+from dualsets._estimators.link import Link, choose_link, shared_links
+from dualsets._estimators.losses import implies_probabilities
+from dualsets._estimators.pairwise import OneAgainstOne, PairFit, heavier_class
+from dualsets._estimators.problems import FEW_PROBLEMS, Problems, margin_is_bounded
+from dualsets._estimators.radius import flat_point
 from dualsets._estimators.random_features import features_for
-from dualsets._estimators.training import Training
+from dualsets._estimators.schemes import AgainstRest, named_scheme
+from dualsets._estimators.training import ByRow, Training
 from dualsets._kernels.functions import Kernel
-from dualsets._kernels.gram import Gram
 from dualsets._losses.base import Loss
-from dualsets._losses.entropic import Logistic
-from dualsets._losses.piecewise import Hinge
+from dualsets._losses.names import named_loss
 from dualsets._model.regularizers import NormPenalty, as_regularizer
-from dualsets._model.spaces import Space, gram_of
-from dualsets._model.spec import Spec
+from dualsets._model.reweighted import check_reweighting
 from dualsets._norms import L2, GroupNorm, as_norm
 from dualsets._rows.base import Mapped, refuse_blocked
-from dualsets._rows.source import Data, is_blocked
+from dualsets._rows.source import is_blocked
+from dualsets._rows.subgroups import subgroup_codes
+from dualsets._sets.reweighting import Reweighting
 from dualsets._solvers.table import OPTIONS
 from dualsets._utils.errors import OverlapWarning, warn
 from dualsets._utils.reuse import FALLING, RISING
@@ -41,20 +40,18 @@ from dualsets._utils.validation import check_choice, check_flag
 HELD_FEATURES = 2**25
 
 
-class UncertaintySetClassifier(PairwiseClassifier):
+class UncertaintySetClassifier(OneAgainstOne):
     """The classifier of a `Problem`: min −2ρ + Σ pᵢ ℓ(ρ − yᵢf(xᵢ)) subject to ‖w‖ ≤ radius.
 
     Equally, the one that best separates the loss's two uncertainty sets. If the optimum is w = 0 it warns
-    with `OverlapWarning` and predicts one class. More than two classes go one against one.
+    with `OverlapWarning` and predicts one class.
 
     Parameters
     ----------
     loss : Loss, or "truncated_quadratic", "quadratic", "exponential", "logistic" or "hinge"
     radius : float or "scale"
-        "scale" is 8·m^¼ / (4P₊P₋·spread), for m distinct rows, the classes' shares P± of the weight, and
-        the RMS norm of the centred rows in the kernel's space. For hinge, logistic and exponential losses,
-        and with ρ held, it is 3·m^¼ / (√(4P₊P₋)·spread). A linear fit with d > m columns takes √(d/m)
-        times as much. In another `norm`, the spread is the dual norm of the columns' standard deviations.
+        "scale" chooses it from the data, by leave-one-out on a sample of the rows. It follows X's units, and
+        takes no account of a perturbation or a reweighting.
     penalty : float, optional
         Adds penalty/2·‖w‖₂² to the objective in place of the ball.
     norm : 1, 2, np.inf or GroupNorm
@@ -66,10 +63,15 @@ class UncertaintySetClassifier(PairwiseClassifier):
         It needs a monotone loss. Like another `norm`, it needs the linear kernel.
     perturbation_norm : 1, 2 or np.inf
         The norm of those moves. With error bars by entry, 2 gives ellipsoids and np.inf boxes.
+    reweighting : CVaR, ChiSquare, KL, TotalVariation, Divergence or WorstGroup, optional
+        Minimize the worst mean of the losses over this set of weights on the rows, or on `fit`'s `subgroups`.
     fit_margin : bool or "auto"
-        Whether ρ is fitted. "auto" holds it at 0 where the problem would be unbounded: for plain Hinge and
-        Logistic, and under `norm_penalty` alone.
+        Whether ρ is fitted. "auto" holds it at 0 where the problem would be unbounded: for a loss whose slope
+        stays too small, such as Hinge and Logistic, and under `norm_penalty` alone. So does a reweighting.
     fit_intercept : bool
+    multi_class : "auto", "ovo" or "ovr"
+        One against one, or one against the rest. "auto" takes the second for the linear kernel if a pair of
+        classes has fewer than half as many rows as X has columns.
     kernel, gamma, degree, coef0
         As in scikit-learn's SVC, and also "laplacian" or one of this library's kernels.
     n_components : int, optional
@@ -78,8 +80,9 @@ class UncertaintySetClassifier(PairwiseClassifier):
     solver, tol, max_iter, verbose
         As in `solve`.
     calibrate : bool or "auto"
-        Whether `predict_proba` is a fitted sigmoid of f, and not what the loss implies. "auto" fits one for
-        the quadratic and the truncated quadratic loss.
+        Whether `predict_proba` is a fitted sigmoid of f, and not what the loss implies. "auto" fits one,
+        except for a linear model of two classes whose loss is nowhere flat, such as the logistic, with ρ held
+        or the regularization stated.
     class_weight : dict or "balanced", optional
         Multiplies the sample weights.
     random_state : int, RandomState or None
@@ -87,6 +90,8 @@ class UncertaintySetClassifier(PairwiseClassifier):
 
     Attributes
     ----------
+    multi_class_ : "ovo" or "ovr"
+        With more than two classes, the next three hold one value for each pair, or for each class.
     solution_ : Solution
     radius_ : float, or None with either penalty
     n_iter_ : int
@@ -95,27 +100,32 @@ class UncertaintySetClassifier(PairwiseClassifier):
 
     _path: ClassVar[dict[str, int]] = {
         "perturbation": FALLING,
+        "reweighting__epsilon": RISING,
+        "reweighting__share": FALLING,
         "radius": RISING,
         "penalty": FALLING,
         "norm_penalty": FALLING,
     }
-    # With metadata routing on, error bars can be meant for no other step, so nobody need ask for them.
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"error_bars": True}
-    # What `choose_link` gave for each pair.
+    # With metadata routing on, these can be meant for no other step, so nobody need ask for them.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"error_bars": True, "subgroups": True}
+    solution_: Any
+    # A `Choice` of link for each decision function.
     _links: Any
 
     def __init__(
         self,
         loss: Loss | str = "truncated_quadratic",
         *,
-        radius: float | str | None = "scale",
+        radius: float | str = "scale",
         penalty: float | None = None,
         norm: float | GroupNorm = 2,
         norm_penalty: float | None = None,
         perturbation: float | None = None,
         perturbation_norm: float = 2,
+        reweighting: Reweighting | None = None,
         fit_margin: bool | str = "auto",
         fit_intercept: bool = True,
+        multi_class: str = "auto",
         kernel: Any = "linear",
         gamma: float | str = "scale",
         degree: int = 3,
@@ -136,8 +146,10 @@ class UncertaintySetClassifier(PairwiseClassifier):
         self.norm_penalty = norm_penalty
         self.perturbation = perturbation
         self.perturbation_norm = perturbation_norm
+        self.reweighting = reweighting
         self.fit_margin = fit_margin
         self.fit_intercept = fit_intercept
+        self.multi_class = multi_class
         self.kernel = kernel
         self.gamma = gamma
         self.degree = degree
@@ -157,34 +169,34 @@ class UncertaintySetClassifier(PairwiseClassifier):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         error_bars: ArrayLike | None = None,
+        subgroups: ArrayLike | None = None,
     ) -> Self:
         """Fit to rows X and labels y. A weight of k counts as k copies of its row.
 
         `error_bars` say how far each row may be from where it was seen: one a row, one an entry (X's shape,
-        dense or sparse) or one a column (1 × d). They are multiplied by `perturbation`, if it is given. They
-        are in the units of the X that arrives here: a Pipeline's scaler does not rescale them.
+        dense or sparse) or one a column (1 × d, or a Series by column name). They are multiplied by
+        `perturbation`, if it is given. They are in the units of the X that arrives here: after a
+        StandardScaler, pass them divided by its `scale_`.
+
+        `subgroups` give each row a label. A `reweighting` then moves weight between whole groups.
 
         If it fails, the estimator stays as it was.
         """
-        # Held only while the pairs are fitted. `_prepare` validates them.
-        self._radii: Any = error_bars
-        try:
-            return super().fit(X, y, sample_weight)
-        finally:
-            del self._radii
+        return self._fit(X, y, sample_weight, ByRow(error_bars, subgroups))
 
     def _prepare(self, training: Training) -> tuple[Training, Kernel | None]:
         self._loss = named_loss(self.loss)
-        if isinstance(self.calibrate, str):
-            check_choice("calibrate", self.calibrate, ["auto"])
-        else:
-            check_flag("calibrate", self.calibrate)
-        self._radii = stated_radii(self, self._radii, training)
-        training, kernel = super()._prepare(training)
+        _flag_or_auto("calibrate", self.calibrate)
+        check_choice("multi_class", self.multi_class, ["auto", "ovo", "ovr"])
+        check_choice("solver", self.solver, OPTIONS)
+        radii, subgroups = stated_radii(self, training.by_row.error_bars, training), training.by_row.subgroups
+        grouped = check_reweighting(self.reweighting) is not None and subgroups is not None
+        by_row = ByRow(radii, subgroup_codes(subgroups, training.X.shape[0]) if grouped else None)
+        training, kernel = super()._prepare(training.with_rows(by_row))
         norm = as_norm(self.norm, training.X.shape[1])
-        if kernel is not None and (self._radii is not None or norm != L2()):
+        if kernel is not None and (radii is not None or norm != L2()):
             raise ValueError(
-                f"{'A norm other than 2' if self._radii is None else 'A perturbation or error_bars'} needs "
+                f"{'A norm other than 2' if radii is None else 'A perturbation or error_bars'} needs "
                 'kernel="linear": it is stated in X\'s columns, which neither a kernel nor its random '
                 "features (n_components) keep. For robustness with a kernel, use WassersteinClassifier."
             )
@@ -201,92 +213,105 @@ class UncertaintySetClassifier(PairwiseClassifier):
         if self.solver in OPTIONS.keys() - {"auto"}:
             refuse_blocked(f"solver={self.solver!r}")
 
-    def _specify(self, data: Data, gram: Gram | None) -> Spec:
-        fit_margin = self.fit_margin
-        radius: float | str | None = "scale" if self.radius is None else self.radius
-        if isinstance(fit_margin, str):
-            check_choice("fit_margin", fit_margin, ["auto"])
+    def _check_classes(self, training: Training) -> None:
+        """The limit depends on the scheme, which checks it."""
+
+    def _problems(self, training: Training, kernel: Kernel | None) -> Problems:
+        scheme = named_scheme(self.multi_class, training, linear=is_linear(self.kernel))
+        fit_intercept = check_flag("fit_intercept", self.fit_intercept)
+        if (fit_margin := _flag_or_auto("fit_margin", self.fit_margin)) is None:
             alone = isinstance(as_regularizer(None, self.penalty, self.norm_penalty), NormPenalty)
-            fit_margin = not alone and self._loss not in (Hinge(), Logistic())
-        if self.penalty is not None:
-            radius = None
-        elif isinstance(radius, str):
-            check_choice("radius", radius, ["scale"])
-            radius = self._scale_radius(data, gram, fit_margin) if self.norm_penalty is None else None
-        return Spec.of(
-            data,
-            gram,
-            self._loss,
-            radius=radius,
-            penalty=self.penalty,
-            norm_penalty=self.norm_penalty,
-            fit_margin=fit_margin,
-            fit_intercept=self.fit_intercept,
-            norm=self.norm,
-            perturbation=self._radii,
-            perturbation_norm=self.perturbation_norm,
-        )
+            held = alone or self.reweighting is not None
+            fit_margin = not held and margin_is_bounded(self._loss, fit_intercept, scheme.masses)
+        penalized = self.penalty is not None or self.norm_penalty is not None
+        if scale := isinstance(self.radius, str) or (self.radius is None and not penalized):
+            check_choice("radius", self.radius, ["scale"])
+        stated = {
+            "radius": None if scale or self.penalty is not None else self.radius,
+            "fit_margin": fit_margin,
+            "fit_intercept": fit_intercept,
+            "perturbation": training.by_row.error_bars,
+            "subgroups": training.by_row.subgroups,
+        }
+        same = "penalty", "norm_penalty", "norm", "perturbation_norm", "reweighting"
+        stated |= {name: getattr(self, name) for name in same}
+        return Problems(scheme, kernel, self._loss, stated, chooses_radius=scale and not penalized)
 
-    def _scale_radius(self, data: Data, gram: Gram | None, fit_margin: bool) -> float:
-        space, norm = Space.of(data, gram, centred=True), as_norm(self.norm, data.X.shape[1])
-        return scale_radius(space, self._loss, fit_margin, norm, linear=is_linear(self.kernel))
+    def _fit_pairs(self, training: Training, kernel: Kernel | None) -> None:
+        problems = self._problems(training, kernel)
+        scheme, calibrate = problems.scheme, self._calibrates(problems)
+        against_rest = isinstance(scheme, AgainstRest)
+        shares_link = calibrate and (against_rest or len(scheme) > FEW_PROBLEMS)
+        fits = scheme.each(lambda number: self._fit_one(problems, number, None if shares_link else calibrate))
+        self._keep(scheme, fits)
+        solutions = [fit.attributes["solution_"] for fit in fits]
+        self.multi_class_ = "ovr" if against_rest or self.multi_class == "ovr" else "ovo"
+        self._margins = np.array([solution.margin for solution in solutions])
+        if shares_link:
+            self._links = shared_links(problems.hardest(solutions), self._margins, against_rest=against_rest)
+        if hasattr(self, "features_"):
+            self._scores = replace(self._scores, features=self.features_._map)
+        if lost := {number: each for number, each in enumerate(solutions) if each.overlap}:
+            warn(problems.why_constant(lost, self._scores.intercepts, self.perturbation), OverlapWarning)
 
-    def _fit_pair(self, data: Data, kernel: Kernel | None) -> PairFit:
-        spec = self._specify(data, gram_of(data, kernel))
+    def _calibrates(self, problems: Problems) -> bool:
+        """What a loss implies has ties where the loss is flat, and is timid with a kernel or many classes.
+
+        With ρ fitted, a radius that suits the boundary may make it far too sure.
+        """
+        if not self._loss._smooth:
+            return False
+        if (stated := _flag_or_auto("calibrate", self.calibrate)) is not None:
+            return stated
+        if problems.chooses_radius and problems.stated["fit_margin"]:
+            return True
+        return len(problems.scheme) > 1 or not is_linear(self.kernel) or flat_point(self._loss) > -np.inf
+
+    def _fit_one(self, problems: Problems, number: int, calibrate: bool | None) -> PairFit:
+        """With `calibrate` None, the link is left to the caller."""
+        spec = problems.spec(number)
         options: dict[str, Any] = {"random_state": self.random_state} if self.solver == "sgd" else {}
         solution = solve_next(
             spec,
-            self._warm_start(*data.classes.tolist()),
-            solver=check_choice("solver", self.solver, OPTIONS),
+            self._warm_start(problems.scheme.name, number),
+            solver=self.solver,
             tol=self.tol,
             max_iter=self.max_iter,
             verbose=self.verbose,
             **options,
         )
         warn_unless_optimal(solution, self.tol)
-        if hasattr(self, "features_"):
-            # Its sets would keep every row's features.
+        if hasattr(self, "features_") or len(problems.scheme) > 1:
+            # Its sets would keep every row's features, or a copy of the rows for each problem.
             solution = replace(solution, _spec=None)
         function, radius = solution._function, vars(spec.regularizer).get("radius")
-        if solution.overlap:
-            # With ρ fitted, a hinge's optimum has b = 0 as well, and so does not choose a class.
-            if not (function.intercept or self._loss._smooth) or not spec.trivial.size:
-                function = heavier_class(function, data)
-            warn(_no_classifier(spec, solution, function.intercept), OverlapWarning)
-        elif radius and self.radius in ("scale", None) and is_linear(self.kernel):
-            check_columns(spec.space, function)
+        # With ρ fitted, a hinge's optimum has b = 0 as well, and so does not choose a class.
+        if solution.overlap and (not (function.intercept or self._loss._smooth) or not spec.trivial.size):
+            function = heavier_class(function, spec.data)
         attributes = {"solution_": solution, "radius_": radius, "n_iter_": solution.n_iter}
-        return PairFit(function, attributes | {"_links": choose_link(spec, solution, self.calibrate)})
+        if calibrate is not None:
+            attributes["_links"] = choose_link(spec, solution, calibrate)
+        return PairFit(function, attributes)
 
-    def _finish(self, training: Training, fits: list[PairFit]) -> None:
-        self._margins = np.array([fit.attributes["solution_"].margin for fit in fits])
-        if hasattr(self, "features_"):
-            self._scores = replace(self._scores, features=self.features_._map)
+    @property
+    def _against_rest(self) -> bool:
+        return self.multi_class_ == "ovr" and len(self.classes_) > 2
 
     @available_if(implies_probabilities)
     def predict_proba(self, X: ArrayLike) -> Array:
         """Class probabilities, which are never 0 or 1. The predicted class always has the greatest.
 
         A loss implies P(+1|x) = ℓ′(ρ + f) / (ℓ′(ρ + f) + ℓ′(ρ − f)). With `calibrate` it is a sigmoid of f,
-        whose slope `fit` chose by approximate leave-one-out.
+        which `fit` chose by approximate leave-one-out, or one against the rest a softmax.
         """
         check_is_fitted(self)
-        return self._apply(Link.of(self._loss, self._margins, self._links).probabilities, X)
+        link = Link.of(self._loss, self._margins, self._links)
+        return self._apply(link.probabilities_against_rest if self._against_rest else link.probabilities, X)
 
 
-def _no_classifier(spec: Spec, solution: Solution, intercept: float) -> str:
-    """Why the optimum is w = 0, and what to change."""
-    pair, chosen = name_pair(spec.data), spec.data.classes.tolist()[int(intercept > 0)]
-    if isinstance(spec.regularizer, NormPenalty) and not spec.trivial.size:
-        cause = (
-            f"The optimum is w = 0, since the margin is held at 0, where {spec.loss!r} "
-            'costs nothing. Use loss="hinge", or give a radius in place of norm_penalty.'
-        )
-    elif spec.adversary is not None:
-        cause = f"{PERTURBATION_TOO_LARGE} The same goes for error_bars, which no scaler rescales."
-    elif not (cause := norm_penalty_too_large(spec, solution)):
-        return (
-            f"The uncertainty sets of {pair} overlap: the optimum is w = 0, and class {chosen!r} is always "
-            "predicted. Try a nonlinear kernel, a smooth loss, or balanced class weights."
-        )
-    return f"{cause} Of {pair}, {chosen!r} is always predicted."
+def _flag_or_auto(name: str, value: bool | str) -> bool | None:
+    """None for "auto"."""
+    if isinstance(value, str):
+        check_choice(name, value, ["auto"])
+        return None
+    return check_flag(name, value)

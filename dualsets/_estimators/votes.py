@@ -57,3 +57,13 @@ def winners(scores: Array, n_classes: int) -> Index:
 def first_winners(scores: Array, n_classes: int) -> Index:
     """The class with the most votes. A tie goes to the first."""
     return winners(scores, 2) if n_classes == 2 else votes(scores, n_classes).argmax(axis=1)
+
+
+def own_scores(scores: Array, n_classes: int) -> Array:
+    """One against the rest: each class's f."""
+    return scores
+
+
+def greatest(scores: Array, n_classes: int) -> Index:
+    """One against the rest: the class whose f is greatest."""
+    return scores.argmax(axis=1)

@@ -112,6 +112,7 @@ def check_radii(name: str, given: Any, shape: tuple[int, int], schema: Schema) -
         raise ValueError(
             f"{name} has X's columns in another order. Put them in the same, as in {name}[X.columns]."
         )
+    given = _by_column(name, given, shape, schema)
     try:
         if sparse.issparse(given):
             radii = sparse.csr_array(given, dtype=float, copy=True)
@@ -125,7 +126,7 @@ def check_radii(name: str, given: Any, shape: tuple[int, int], schema: Schema) -
         raise ValueError(f"{name} must be a number or an array of numbers, got {given!r:.80}.") from error
     m, d = shape
     if radii.shape not in ((), (m,), (m, 1), (1, d), shape):
-        hint = f" For one radius a column, pass {name}[None, :]." if radii.shape == (d,) else ""
+        hint = f" For one radius a column, pass np.reshape({name}, (1, -1))." if radii.shape == (d,) else ""
         raise ValueError(
             f"{name} must be one radius, one for each of the {m} rows, or an array of shape {shape} or "
             f"{(1, d)}; got shape {radii.shape}.{hint}"
@@ -136,3 +137,19 @@ def check_radii(name: str, given: Any, shape: tuple[int, int], schema: Schema) -
             f"{radii.max():g}. Give 0 where a value is certain."
         )
     return radii if radii.ndim == 2 else radii.reshape(-1, 1)
+
+
+def _by_column(name: str, given: Any, shape: tuple[int, int], schema: Schema) -> Any:
+    """A Series with an entry for each column, such as `X.std()`, as one row. Others stay as they are."""
+    if getattr(given, "ndim", None) != 1 or not hasattr(given, "loc") or len(given) != shape[1]:
+        return given
+    if schema.names and set(given.index) == set(schema.names):
+        return np.asarray(given.loc[list(schema.names)])[None]
+    if len(given) == shape[0]:
+        return given
+    if schema.names and all(isinstance(label, str) for label in given.index):
+        missing = [column for column in schema.names if column not in given.index]
+        raise ValueError(
+            f"{name} has no entry for X's columns {missing!r:.200}. Name its entries as they are."
+        )
+    return np.asarray(given)[None]

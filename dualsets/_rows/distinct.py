@@ -6,7 +6,7 @@ import numpy as np
 
 from dualsets._rows.base import Block, PerBlock, Rows, Summary
 from dualsets._rows.columns import Columns
-from dualsets._utils.types import Array
+from dualsets._utils.types import Array, Matrix
 
 # Counting stops here, which bounds what a block reports.
 MOST_DISTINCT = 2**16
@@ -24,25 +24,37 @@ class _Keys:
     def of(cls, values: Array) -> "_Keys":
         values = np.sort(values)
         if len(values):
-            sizes = np.abs(values)
-            values = values[np.diff(values, prepend=-np.inf) > _SAME_KEY * (sizes + np.median(sizes))]
+            values = values[first_of_equals(values)]
         return cls(values[:MOST_DISTINCT].copy())
 
     def __add__(self, other: "_Keys") -> "_Keys":
         return _Keys.of(np.concatenate([self.values, other.values]))
 
 
-def count_distinct(rows: Rows, among: PerBlock = None) -> int:
-    """How many different pairs (x, y) there are, up to `MOST_DISTINCT`. `among` may mask the rows.
+def first_of_equals(keys: Array) -> np.ndarray:
+    """Which of some sorted keys differ from the one before by more than rounding."""
+    sizes = np.abs(keys)
+    typical = np.partition(sizes, middle := len(keys) // 2)[middle]
+    return np.concatenate([[True], keys[1:] - keys[:-1] > _SAME_KEY * (sizes[1:] + typical)])
 
-    Rows are told apart by their projection on one direction that no data favours.
-    """
-    _, classes = rows.sweep(_keys, among)
-    return min(sum(len(keys.values) for keys in classes), MOST_DISTINCT)
+
+def row_keys(X: Matrix) -> Array:
+    """Numbers that tell rows apart: their projections on one direction that no data favours."""
+    columns = Columns.of(X)
+    direction = np.sin((1.0 + (np.arange(columns.width) if columns.used is None else columns.used)) ** 1.5)
+    return columns.select(X) @ direction
+
+
+def count_distinct(rows: Rows, among: PerBlock = None) -> int:
+    """How many different pairs (x, y) there are, up to `MOST_DISTINCT`. `among` may mask the rows."""
+    return min(sum(count_by_class(rows, among)), MOST_DISTINCT)
+
+
+def count_by_class(rows: Rows, among: PerBlock = None) -> tuple[int, ...]:
+    """The distinct rows of each class, positive first, each up to `MOST_DISTINCT`."""
+    return tuple(len(keys.values) for keys in rows.sweep(_keys, among)[1])
 
 
 def _keys(block: Block, mask: np.ndarray | None) -> tuple[None, Summary]:
-    columns = Columns.of(X := block.load())
-    direction = np.sin((1.0 + (np.arange(columns.width) if columns.used is None else columns.used)) ** 1.5)
-    keys, signs = columns.select(X) @ direction, block.y if mask is None else block.y * mask
+    keys, signs = row_keys(block.load()), block.y if mask is None else block.y * mask
     return None, (_Keys.of(keys[signs > 0]), _Keys.of(keys[signs < 0]))

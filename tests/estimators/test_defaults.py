@@ -1,10 +1,9 @@
-"""radius="scale", and the probabilities of UncertaintySetClassifier."""
+"""The weights and the probabilities of UncertaintySetClassifier."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from scipy.spatial.distance import cdist
 from scipy.special import expit, logit
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_digits
@@ -16,7 +15,7 @@ import dualsets as ds
 from dualsets._estimators import calibration
 from dualsets._rows import distinct
 from dualsets._rows.source import make_rows
-from tests.cases import blobs
+from tests.cases import LOSSES, blobs
 
 X, Y = blobs(60, d=3, shift=1.6, negatives=90)
 DIGITS, DIGIT = load_digits(return_X_y=True)
@@ -29,27 +28,6 @@ def gaussians(rows, columns, share, distance, seed=0):
     y, points = random.random(rows) < share, random.standard_normal((rows, columns))
     points[:, 0] += distance * (y - 0.5)
     return points, y, expit(distance * points[:, 0] + logit(share))
-
-
-def test_the_radius_follows_the_rows_the_shares_and_the_spread():
-    root, balance, spread = 150**0.25, 4 * 0.4 * 0.6, np.sqrt(X.var(axis=0).sum())
-    size = 8 * root / balance
-    assert Classifier().fit(X, Y).radius_ == pytest.approx(size / spread)
-    for other in Classifier("exponential"), Classifier("hinge"), Classifier(fit_margin=False):
-        assert other.fit(X, Y).radius_ == pytest.approx(3 * root / np.sqrt(balance) / spread)
-    spread = np.sqrt(1 - np.exp(-0.2 * cdist(X, X, "sqeuclidean")).mean())
-    assert Classifier(kernel="rbf", gamma=0.2).fit(X, Y).radius_ == pytest.approx(size / spread)
-    model = Classifier(kernel="rbf", n_components=256).fit(X, Y)
-    assert model.radius_ == pytest.approx(size / np.sqrt(model.features_.transform(X).var(axis=0).sum()))
-    assert Classifier(radius=3).fit(X, Y).radius_ == 3
-    assert Classifier(penalty=1).fit(X, Y).radius_ is None
-
-
-def test_wide_data_gets_a_longer_radius_but_empty_columns_do_not_count():
-    rows, y = np.random.default_rng(0).standard_normal((16, 64)), np.arange(16) % 2
-    expected = 8 * 16**0.25 * np.sqrt(64 / 16) / np.sqrt(rows.var(axis=0).sum())
-    for each in rows, sparse.hstack([sparse.csr_array(rows), sparse.csr_array((16, 500))]):
-        assert Classifier().fit(each, y).radius_ == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
@@ -97,13 +75,14 @@ def test_probabilities_are_as_good_as_the_peers(kernel, share, distance):
 @pytest.mark.parametrize("options", [{}, {"kernel": "rbf"}, {"kernel": "rbf", "n_components": 400}], ids=str)
 def test_noise_that_is_fitted_perfectly_gives_no_confidence(options):
     rows, y, _ = gaussians(1100, 300, 0.5, 0)
-    model = Classifier(random_state=0, **options).fit(rows[:100], y[:100])
+    model = Classifier(radius=30, random_state=0, **options).fit(rows[:100], y[:100])
     assert model.score(rows[:100], y[:100]) == 1
     assert log_loss(y[100:], model.predict_proba(rows[100:])) < 1.1 * np.log(2)
 
 
-def test_many_classes_are_as_sure_as_they_are_right():
-    model = Classifier(kernel="rbf").fit(DIGITS[::2] / 16, DIGIT[::2])
+@pytest.mark.parametrize("loss", ["truncated_quadratic", "logistic"])
+def test_many_classes_are_as_sure_as_they_are_right(loss):
+    model = Classifier(loss, kernel="rbf").fit(DIGITS[::2] / 16, DIGIT[::2])
     found = model.predict_proba(DIGITS[1::2] / 16)
     assert found.max(axis=1).mean() == pytest.approx(model.score(DIGITS[1::2] / 16, DIGIT[1::2]), abs=0.02)
     assert log_loss(DIGIT[1::2], found) < 0.1
@@ -117,7 +96,7 @@ def test_the_slope_is_near_that_of_real_leave_one_out():
     for row in range(80):
         other = Classifier(penalty=2.0 * 80 / 79, calibrate=False).fit(rows, y, np.arange(80) != row)
         left_out.append(other.decision_function(rows[[row]]) * unit / (1 + other.solution_.margin))
-    slope = logit(model.predict_proba(rows[:1])[0, 1]) / model.decision_function(rows[:1])[0]
+    slope = np.ptp(logit(model.predict_proba(rows)[:, 1])) / np.ptp(model.decision_function(rows))
     real, naive = (
         LogisticRegression(fit_intercept=False).fit(np.reshape(f, (-1, 1)), y, np.full(80, 1e6)).coef_[0, 0]
         for f in (left_out, model.decision_function(rows))
@@ -134,9 +113,10 @@ def test_a_sample_of_the_rows_gives_nearly_the_same_probabilities(kernel, monkey
     assert 0 < abs(Classifier(kernel=kernel).fit(rows, y).predict_proba(rows) - whole).mean() < 0.05
 
 
-@pytest.mark.parametrize("model", [Classifier(calibrate=False), Classifier(ds.EstimationError(1))], ids=repr)
-def test_implied_probabilities_stop_at_the_rule_of_succession(model):
-    f, margin, loss = model.fit(X, Y).decision_function(X), model.solution_.margin, model._loss
+@pytest.mark.parametrize("loss", [ds.TruncatedQuadratic(), ds.EstimationError(1)], ids=repr)
+def test_implied_probabilities_stop_at_the_rule_of_succession(loss):
+    model = Classifier(loss, calibrate=False)
+    f, margin = model.fit(X, Y).decision_function(X), model.solution_.margin
     implied = loss.derivative(margin + f) / (loss.derivative(margin + f) + loss.derivative(margin - f))
     assert implied.min() == 0
     assert_allclose(model.predict_proba(X)[:, 1], implied.clip(1 / 152, 151 / 152), atol=1e-9)
@@ -147,6 +127,23 @@ def test_any_smooth_loss_can_be_calibrated(loss):
     rows, y, truth = gaussians(1000, 2, 0.5, 2)
     found = Classifier(loss, radius=0.1, fit_intercept=False, calibrate=True).fit(rows, y).predict_proba(rows)
     assert abs(found[:, 1] - truth).mean() < 0.04
+
+
+@pytest.mark.parametrize("loss", [loss for loss in LOSSES if loss._smooth] + ["logistic"], ids=repr)
+@pytest.mark.parametrize(("share", "distance"), [(0.5, 8), (0.04, 1.5)])
+def test_probabilities_rise_strictly_with_the_decision_value(loss, share, distance):
+    model = Classifier(loss).fit(*gaussians(400, 2, share, distance)[:2])
+    line = np.c_[np.linspace(-30, 30, 2001), np.zeros(2001)]
+    f, found = model.decision_function(line), model.predict_proba(line)[:, 1]
+    assert (np.diff(found[f.argsort()]) > 0).all()
+    assert ((found > 0.5) == (f > 0)).all()
+
+
+def test_a_small_radius_leaves_a_rare_class_its_probabilities():
+    rows, y, truth = gaussians(3000, 2, 0.05, 1.5)
+    model = Classifier(radius=0.5).fit(rows, y)
+    assert not model.predict(rows).any()
+    assert log_loss(y, model.predict_proba(rows)) < 1.03 * log_loss(y, truth)
 
 
 def test_a_constant_classifier_gives_the_classes_shares():

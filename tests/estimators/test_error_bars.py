@@ -39,7 +39,7 @@ def test_it_is_the_classifier_of_its_problem(bars, factor, order):
     )
     radii, weights = BARS.get(bars, 1) * (factor or 1), weights * np.where(Y > 0, 2, 1)
     problem = ds.Problem(X, Y, ds.TruncatedQuadratic(), perturbation=radii, sample_weight=weights, **settings)
-    assert_robustly_certified(problem, pickle.loads(pickle.dumps(model)).solution_)
+    assert_robustly_certified(problem, pickle.loads(pickle.dumps(model.solution_)))
     assert_array_equal(model.classes_[model.predict_proba(X).argmax(axis=1)], model.predict(X))
 
 
@@ -64,11 +64,12 @@ def test_removed_coefficients_are_exactly_0(options):
         assert (model.solution_.margin == 0) == ("norm_penalty" in options and "penalty" not in options)
 
 
-@pytest.mark.parametrize(("norm", "ratio"), [(1, 30**0.5), (np.inf, 30**-0.5), (GROUPS, 10**0.5)])
-def test_the_default_radius_follows_the_norm_and_the_units(norm, ratio):
+@pytest.mark.parametrize("norm", [1, np.inf, GROUPS])
+def test_the_default_radius_serves_in_every_norm(norm):
     rows, y = cancer()
-    model = Classifier(norm=norm).fit(1000 * rows + 5, y)
-    assert 1000 * model.radius_ == pytest.approx(ratio * Classifier().fit(rows, y).radius_)
+    assert (
+        Classifier(norm=norm).fit(1000 * rows[::2] + 5, y[::2]).score(1000 * rows[1::2] + 5, y[1::2]) > 0.94
+    )
 
 
 def test_each_pair_of_many_classes_gets_its_own_rows_error_bars():
@@ -183,3 +184,32 @@ def test_a_refusal_leaves_the_model_as_it_was(options, bars, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X, Y, error_bars=bars)
     assert vars(model).keys() == before.keys() and model.solution_ is before["solution_"]
+
+
+@pytest.mark.parametrize("rows", [3, 60])
+def test_a_series_gives_one_bar_a_column_by_name(rows):
+    frame, y = pd.DataFrame(X[:rows] * [1, 2, 3], columns=list("abc")), np.arange(rows) % 2
+    frame["a"] += 4 * y
+    bars = 0.1 * frame.std()
+    expected = Classifier().fit(frame, y, error_bars=bars.to_numpy()[None]).coef_
+    for given in bars, bars[::-1]:
+        assert_allclose(Classifier().fit(frame, y, error_bars=given).coef_, expected)
+    if rows > 3:
+        assert_allclose(Classifier().fit(frame.to_numpy(), y, error_bars=bars).coef_, expected)
+        with pytest.raises(ValueError, match=r"no entry for X's columns \['c'\]"):
+            Classifier().fit(frame, y, error_bars=bars.rename({"c": "z"}))
+
+
+@pytest.mark.parametrize("options", [{}, {"kernel": "rbf"}, {"loss": "quadratic"}], ids=str)
+@pytest.mark.parametrize("bars", [None, np.ones((1, 3))], ids=["alone", "with bars"])
+def test_a_perturbation_of_zero_is_the_plain_fit(options, bars):
+    found = Classifier(perturbation=0, **options).fit(X, Y, error_bars=bars).decision_function(X)
+    assert_allclose(found, Classifier(**options).fit(X, Y).decision_function(X))
+
+
+def test_the_warning_gives_the_largest_perturbation():
+    rows, y = blobs(40, d=3)
+    limit = np.linalg.norm(rows[y > 0].mean(axis=0) - rows[y < 0].mean(axis=0)) / 2
+    with pytest.warns(ds.OverlapWarning, match="below about") as caught:
+        Classifier("logistic", perturbation=9).fit(rows, y)
+    assert 0.97 * limit < float(str(caught[0].message).split("about ")[1].split(". ")[0]) <= limit

@@ -16,6 +16,16 @@ X, Y = blobs(60, d=3, shift=1.6, negatives=90)
 Classifier = ds.UncertaintySetClassifier
 
 
+class Softened(ds.Loss):
+    """A user's loss whose slope stays below 1."""
+
+    def value(self, z):
+        return (z + np.hypot(z, 1)) / 2
+
+    def derivative(self, z):
+        return (1 + z / np.hypot(z, 1)) / 2
+
+
 def four_classes():
     rows, codes = make_blobs(160, centers=[[0, 2], [2, 0], [-2, 0], [0, -2]], cluster_std=1.5, random_state=0)
     return rows, np.array(["north", "east", "west", "south"])[codes]
@@ -103,7 +113,10 @@ def test_an_overlap_warns_and_the_probabilities_are_the_classes_shares():
 
 @pytest.mark.parametrize(
     ("loss", "fitted"),
-    [("hinge", False), (ds.Logistic(), False), (4 * ds.Logistic(), True), ("exponential", True)],
+    [
+        *[(loss, False) for loss in ("hinge", ds.Logistic(), 2 * ds.Logistic(), 2 * ds.Hinge(), Softened())],
+        *[(loss, True) for loss in (4 * ds.Logistic(), 2.5 * ds.Hinge(), 3 * Softened(), "exponential")],
+    ],
     ids=str,
 )
 def test_the_margin_is_held_only_where_it_would_be_unbounded(loss, fitted):
@@ -121,6 +134,8 @@ def test_the_margin_is_held_only_where_it_would_be_unbounded(loss, fitted):
         {"loss": "squared_hinge"},
         {"radius": "auto"},
         {"radius": 0},
+        {"radius": None},
+        {"multi_class": "multinomial"},
         {"penalty": -1},
         {"fit_margin": "yes"},
         {"fit_intercept": 1},
@@ -129,7 +144,7 @@ def test_the_margin_is_held_only_where_it_would_be_unbounded(loss, fitted):
         {"n_components": 0, "kernel": "rbf"},
         {"solver": "lbfgs"},
         {"tol": 0},
-        {"max_iter": 0},
+        {"max_iter": -1},
         {"calibrate": "yes"},
         {"calibrate": 2},
         {"class_weight": "auto"},
@@ -139,3 +154,18 @@ def test_the_margin_is_held_only_where_it_would_be_unbounded(loss, fitted):
 def test_bad_parameters_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         Classifier(**options).fit(X, Y)
+
+
+def test_a_nu_that_is_too_large_is_refused_and_not_held():
+    with pytest.raises(ds.UnboundedProblemError, match=r"nu_max = 0\.8"):
+        Classifier(ds.NuHinge(0.9)).fit(X, Y)
+
+
+def test_one_unequal_pair_holds_the_margin_for_all():
+    rows, y = four_classes()
+    margins = [
+        [each.margin for each in Classifier(3 * ds.Hinge(), class_weight=weights).fit(rows, y).solution_]
+        for weights in (None, {"west": 0.3})
+    ]
+    assert all(margins[0])
+    assert not any(margins[1])

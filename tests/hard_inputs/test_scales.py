@@ -75,11 +75,14 @@ def test_a_scale_beyond_the_limit_is_refused(scale):
 
 def test_the_spread_leaves_out_far_rows_and_no_others():
     def radius(rows, **options):
-        return ds.UncertaintySetClassifier(**options).fit(rows, Y).radius_
+        """That of a hinge with ρ fitted is 3/spread."""
+        return ds.UncertaintySetClassifier(ds.NuHinge(0.8), **options).fit(rows, Y).radius_
 
     far = with_cell(1e4, 5, with_cell(1e8))
     for options in {}, {"kernel": lambda A, B: A @ B.T}:
         assert radius(far, **options) == pytest.approx(radius(X, **options), rel=0.02)
+    chosen = (ds.UncertaintySetClassifier().fit(rows, Y).radius_ for rows in (far, X))
+    assert np.divide(*chosen) == pytest.approx(1, rel=0.1)
     skewed = X * np.exp(np.random.default_rng(0).normal(0, 0.7, (120, 1)))
     ratio = np.sqrt(X.var(axis=0).sum() / skewed.var(axis=0).sum())
     assert radius(skewed) / radius(X) == pytest.approx(ratio)
