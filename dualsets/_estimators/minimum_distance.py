@@ -1,8 +1,12 @@
 """The classifier of any two sets that are made from the classes' rows."""
 
 from collections.abc import Callable
-from typing import Self, TypeAlias
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Self, TypeAlias, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
@@ -13,11 +17,14 @@ from dualsets._kernels.functions import Kernel
 from dualsets._model.functions import Function, LinearFunction
 from dualsets._norms import GroupNorm, as_norm
 from dualsets._rows.base import refuse_blocked
+from dualsets._rows.columns import Columns
 from dualsets._rows.source import Data
 from dualsets._sets.convex import ConvexSet, check_sets
 from dualsets._utils.errors import OverlapWarning, warn
-from dualsets._utils.types import Matrix
+from dualsets._utils.types import Array, Matrix
 
+T = TypeVar("T")
+Pair: TypeAlias = tuple[T, T]
 SetMaker: TypeAlias = Callable[[Matrix], ConvexSet]
 
 # The search keeps many of the sets' points, each of which takes 8 MB at this width.
@@ -34,8 +41,10 @@ class MinimumDistanceClassifier(PairwiseClassifier):
     Parameters
     ----------
     positive, negative : functions from a class's rows to a `ConvexSet`
-        They get a copy of the rows, as an array, or as a CSR array if X is sparse. `negative` defaults to
-        `positive`. A lambda cannot be pickled; `partial(Ellipsoid.from_samples, kappa=1)` can.
+        They get a copy of the rows, as an array, or as a CSR array if X is sparse. If most of over 1,000
+        sparse columns are empty, those are left out, unless the function fails without them. `negative`
+        defaults to `positive`.
+        A lambda cannot be pickled; `partial(Ellipsoid.from_samples, kappa=1)` can.
     norm : 1, 2, np.inf or GroupNorm
         The norm in which w has length 1. The distance is in its dual.
     tol, max_iter, verbose
@@ -44,6 +53,7 @@ class MinimumDistanceClassifier(PairwiseClassifier):
     Attributes
     ----------
     sets_, closest_points_ : (positive, negative)
+        They would show training rows, so a pickle leaves them out.
     distance_ : float
     gap_ : float
         The sets are at least `distance_ − gap_` apart, as the empty slab around the boundary proves.
@@ -51,6 +61,7 @@ class MinimumDistanceClassifier(PairwiseClassifier):
     """
 
     kernel = "linear"
+    _transient = ("_sets", "_points")
 
     def __init__(
         self,
@@ -82,31 +93,19 @@ class MinimumDistanceClassifier(PairwiseClassifier):
         )
 
     def _prepare(self, training: Training) -> tuple[Training, Kernel | None]:
-        if sparse.issparse(training.X) and training.X.shape[1] > MAX_SPARSE_COLUMNS:
-            raise ValueError(
-                f"A set's points are dense, so sparse rows may have at most {MAX_SPARSE_COLUMNS:,} columns, "
-                f"and X has {training.X.shape[1]:,}. Drop the empty ones (sklearn.feature_selection."
-                "VarianceThreshold), or use NuSVC or MPMClassifier, for which they cost nothing."
-            )
         as_norm(self.norm, training.X.shape[1])
-        labels = list(enumerate(training.classes.tolist()))
-
-        def sets(name: str, classes: list[tuple[int, object]]) -> dict[object, ConvexSet]:
-            maker = getattr(self, name)
-            return {label: _set_of(training.X[training.codes == k], maker, name) for k, label in classes}
-
-        # A class's set is made once, for all the pairs that it is in.
-        if self.negative is None:
-            self._positives = self._negatives = sets("positive", labels)
-        else:
-            self._positives, self._negatives = sets("positive", labels[1:]), sets("negative", labels[:-1])
+        columns = Columns.of(training.X)
+        X = columns.select(training.X)
+        rows = {label: X[training.codes == k] for k, label in enumerate(training.classes.tolist())}
+        self._sets = _Sets.of(self.positive, self.negative, rows, columns)
+        self._points: list[tuple[Array, Array]] = []
         return training, None
 
     def _fit_pair(self, data: Data, kernel: Kernel | None) -> PairFit:
-        negative, positive = data.classes.tolist()
-        sets = self._positives[positive], self._negatives[negative]
-        found = separate(*sets, self.norm, self.tol, self.max_iter, self.verbose)
-        function: Function = LinearFunction(found.coef, found.intercept)
+        (negative, positive), columns = data.classes.tolist(), self._sets.columns
+        norm = as_norm(self.norm, columns.width)._narrowed(columns)
+        found = separate(*self._sets.pair(negative, positive), norm, self.tol, self.max_iter, self.verbose)
+        function: Function = LinearFunction(found.coef, found.intercept, columns)
         if found.overlap:
             function = heavier_class(function, data)
             warn(
@@ -114,14 +113,77 @@ class MinimumDistanceClassifier(PairwiseClassifier):
                 f"{positive if function.intercept > 0 else negative!r} is always predicted. {OVERLAP_REMEDY}",
                 OverlapWarning,
             )
+        self._points.append(found.closest_points)
         attributes = {
-            "sets_": sets,
-            "closest_points_": found.closest_points,
             "distance_": found.distance,
             "gap_": found.distance - found.lower_bound,
             "n_iter_": max(found.n_iter, 1),
         }
         return PairFit(function, attributes)
+
+    @cached_property
+    def sets_(self) -> Pair[ConvexSet] | list[Pair[ConvexSet]]:
+        """The two sets, on all of X's columns."""
+        sets = self._fitted_sets("sets_").widened()
+        pairs = [sets.pair(*labels) for labels in combinations(self.classes_.tolist(), 2)]
+        return pairs if len(pairs) > 1 else pairs[0]
+
+    @cached_property
+    def closest_points_(self) -> Pair[Array] | Array:
+        """(z₊, z₋)."""
+        widen = self._fitted_sets("closest_points_").columns.widen
+        pairs = [(widen(positive), widen(negative)) for positive, negative in self._points]
+        return np.array(pairs) if len(pairs) > 1 else pairs[0]
+
+    def _fitted_sets(self, name: str) -> "_Sets":
+        self._require_fitted()
+        if "_sets" not in vars(self):
+            raise AttributeError(
+                f"{name} would show training rows, so a stored model does not keep it. Store it on its own, "
+                "or fit again."
+            )
+        return self._sets
+
+
+@dataclass(frozen=True, eq=False)
+class _Sets:
+    """Each class's sets on the `columns`, by label. They are made once, for all the pairs that it is in."""
+
+    positives: dict[object, ConvexSet]
+    negatives: dict[object, ConvexSet]
+    columns: Columns
+    # What makes them on all the columns, unless they are.
+    remake: Callable[[], "_Sets"] | None = None
+
+    @classmethod
+    def of(
+        cls, positive: SetMaker, negative: SetMaker | None, rows: dict[object, Matrix], columns: Columns
+    ) -> "_Sets":
+        """From each class's `rows` on the columns."""
+
+        def on_all_columns() -> _Sets:
+            whole = {label: columns.widen_rows(part) for label, part in rows.items()}
+            return cls.of(positive, negative, whole, Columns(columns.width))
+
+        def sets(maker: SetMaker, name: str, labels: list[object]) -> dict[object, ConvexSet]:
+            return {label: _set_of(rows[label].copy(), maker, name) for label in labels}
+
+        labels, narrow = list(rows), columns.used is not None
+        try:
+            positives = sets(positive, "positive", labels if negative is None else labels[1:])
+            negatives = positives if negative is None else sets(negative, "negative", labels[:-1])
+        except (ValueError, IndexError):
+            if not narrow or columns.width > MAX_SPARSE_COLUMNS:
+                raise
+            # The function may be written for X's own width, as with a radius for each column.
+            return on_all_columns()
+        return cls(positives, negatives, columns, on_all_columns if narrow else None)
+
+    def widened(self) -> "_Sets":
+        return self if self.remake is None else self.remake()
+
+    def pair(self, negative: object, positive: object) -> Pair[ConvexSet]:
+        return self.positives[positive], self.negatives[negative]
 
 
 def _set_of(rows: Matrix, maker: SetMaker, name: str) -> ConvexSet:
@@ -129,6 +191,11 @@ def _set_of(rows: Matrix, maker: SetMaker, name: str) -> ConvexSet:
         raise TypeError(
             f"{name} must be a function from a class's rows to a ConvexSet, such as dualsets.ConvexHull, got "
             f"{type(maker).__name__}. For two sets that are already made, use minimum_distance."
+        )
+    if sparse.issparse(rows) and rows.shape[1] > MAX_SPARSE_COLUMNS:
+        raise ValueError(
+            f"A set's points are dense, so one made from sparse rows may have at most {MAX_SPARSE_COLUMNS:,} "
+            f"columns, and this would have {rows.shape[1]:,}. Use fewer columns, or NuSVC."
         )
     if not isinstance(made := maker(rows), ConvexSet):
         raise TypeError(f"{name}(rows) must return a dualsets.ConvexSet, got {type(made).__name__}.")

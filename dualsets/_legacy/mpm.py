@@ -4,10 +4,13 @@ import numpy as np
 
 from dualsets._estimators.mpm import MPMClassifier
 from dualsets._legacy.migrations import dropped, migration
+from dualsets._legacy.names import moved
 from dualsets._sets.ellipsoid import Ellipsoid
 from dualsets._sets.family import UncertaintySet
 from dualsets._solvers.mpm.boundary import worst_case_rates
 from dualsets._utils.storage import State
+
+moved("_sets.sums.Sum", "_sets.convex.Sum")
 
 # Format 1 carried cached values.
 dropped(UncertaintySet, "_whitened", last_format=1)

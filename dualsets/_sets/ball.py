@@ -70,10 +70,10 @@ class Ball(AnchoredSet):
     def _extreme(self, direction: Array) -> Array:
         return self._radii * self._norm._support_point(self._radii * direction)
 
-    def _within(self, point: Array, reach: float) -> bool:
+    def _within(self, point: Array, tolerance: float) -> bool:
         radii = np.where(self._radii > 0, self._radii, np.inf)
         with np.errstate(over="ignore"):
             u = np.clip(point / radii, -1.0, 1.0)
-        if np.linalg.norm(point - self._radii * u / max(self._norm(u), 1.0)) <= reach:
+        if np.linalg.norm(point - self._radii * u / max(self._norm(u), 1.0)) <= tolerance:
             return True
-        return super()._within(point, reach)
+        return super()._within(point, tolerance)

@@ -1,4 +1,4 @@
-"""The contract of a set: it is its support point, and the rest is derived."""
+"""The contract of a set: it is its support point, and the rest is derived, sums of sets included."""
 
 from abc import ABC, abstractmethod
 from copy import copy
@@ -51,9 +51,9 @@ class ConvexSet(Stored, ABC):
         """
         (U,) = check_sets(self, width=np.size(z))
         z = check_point(z, U.dimension)
-        reach = check_number("tol", tol, allow_low=True) * U._size
+        tolerance = check_number("tol", tol, allow_low=True) * U._size
         rounding = 1e-13 * U._size + 4 * EPS * float(np.linalg.norm(z))
-        return U._within(z - U._origin, reach + rounding)
+        return U._within(z - U._origin, tolerance + rounding)
 
     def constraints(self, z: Expression) -> list[Any]:
         """CVXPY constraints that hold exactly when z, an affine expression of shape (dimension,), is in U."""
@@ -83,8 +83,6 @@ class ConvexSet(Stored, ABC):
 
     def __add__(self, other: "ConvexSet") -> "ConvexSet":
         """The Minkowski sum {u + v : u in U, v in V}."""
-        from dualsets._sets.sums import Sum
-
         return Sum(self, other)
 
     def __radd__(self, other: Any) -> "ConvexSet":
@@ -127,14 +125,14 @@ class ConvexSet(Stored, ABC):
         direction = np.random.default_rng(0).standard_normal(self.dimension)
         return float(np.linalg.norm(self._extreme(direction) - self._extreme(-direction))) / 2
 
-    def _within(self, point: Array, reach: float) -> bool:
-        """Whether a point, from `_origin`, is within `reach` of the set."""
+    def _within(self, point: Array, tolerance: float) -> bool:
+        """Whether a point, from `_origin`, is within `tolerance` of the set."""
         approach = Approach([U._extreme for U in self._terms], [lambda _: point], self.dimension, L2())
         for _ in euclidean_steps(approach):
-            if approach.upper <= reach or approach.lower > reach:
+            if approach.upper <= tolerance or approach.lower > tolerance:
                 break
-        if approach.upper <= reach or approach.lower > reach:
-            return approach.upper <= reach
+        if approach.upper <= tolerance or approach.lower > tolerance:
+            return approach.upper <= tolerance
         if approach.lower <= 0 and approach.upper <= 1e-9 * self._size:
             return True
         raise ArithmeticError(
@@ -156,6 +154,41 @@ class AnchoredSet(ConvexSet):
         """A point z of U at which direction·z is greatest. For the direction 0, some point of U."""
         direction = check_vector("direction", direction, self.dimension)
         return self._origin + self._extreme(direction / (np.abs(direction).max() or 1.0))
+
+
+class Sum(AnchoredSet):
+    """U + V = {u + v : u in U, v in V}, whose support function is the sum of theirs."""
+
+    def __init__(self, first: ConvexSet, second: ConvexSet) -> None:
+        first, second = check_sets(first, second)
+        self.dimension = int(first.dimension)
+        self._summands = (*first._terms, *second._terms)
+        self._origin, self._size = first._origin + second._origin, first._size + second._size
+
+    def __repr__(self) -> str:
+        return " + ".join(map(repr, self._terms))
+
+    def constraints(self, z: Expression) -> list[Any]:
+        """CVXPY constraints that hold exactly when z, an affine expression of shape (dimension,), is in U."""
+        import cvxpy as cp
+
+        rest = check_expression("z", z, (self.dimension,))
+        constraints: list[Any] = []
+        for U in self._terms[1:]:
+            point = U._origin + U._size * cp.Variable(self.dimension)
+            rest, constraints = rest - point, constraints + list(U.constraints(point))
+        return [*self._terms[0].constraints(rest), *constraints]
+
+    def support_expression(self, w: Expression) -> Expression:
+        """The maximum of w·z over U, as a convex CVXPY expression of an affine w of shape (dimension,)."""
+        return sum(U.support_expression(w) for U in self._terms)
+
+    @property
+    def _terms(self) -> tuple[ConvexSet, ...]:
+        return self._summands
+
+    def _extreme(self, direction: Array) -> Array:
+        return sum((U._extreme(direction) for U in self._terms[1:]), self._terms[0]._extreme(direction))
 
 
 def check_sets(*sets: Any, width: int = 0) -> list[ConvexSet]:

@@ -112,8 +112,8 @@ class Ellipsoid(AnchoredSet):
         kept = lengths > 1e-16 * lengths[0]
         return directions[:, kept], lengths[kept]
 
-    def _within(self, point: Array, reach: float) -> bool:
-        if np.linalg.norm(point) > self._size + reach:
+    def _within(self, point: Array, tolerance: float) -> bool:
+        if np.linalg.norm(point) > self._size + tolerance:
             return False
         directions, lengths = self._axes
         along: Array = point @ directions
@@ -123,4 +123,4 @@ class Ellipsoid(AnchoredSet):
                 return along / (1 + np.exp(log_multiplier) * (lengths[0] / lengths) ** 2)
 
             along = shrunk(scalar_root(lambda s: 1 - float(np.linalg.norm(shrunk(s) / lengths)), 0.0, 4.0))
-        return bool(np.linalg.norm(point - directions @ along) <= reach)
+        return bool(np.linalg.norm(point - directions @ along) <= tolerance)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from dualsets._losses.base import Loss
 from dualsets._losses.check import require_valid
 from dualsets._losses.piecewise import NuHinge
-from dualsets._rows.source import Data
+from dualsets._rows.source import Data, make_rows, prepare
 from dualsets._sets.budget import Budget
 from dualsets._sets.cloud import Cloud
 from dualsets._sets.convex import AnchoredSet, ConvexSet, check_expression, check_point
@@ -17,8 +17,8 @@ from dualsets._sets.level import Whitened, cheapest
 from dualsets._utils.errors import UnboundedProblemError
 from dualsets._utils.numerics import MASS_ROUNDING
 from dualsets._utils.storage import Stored
-from dualsets._utils.types import Array, Expression
-from dualsets._utils.validation import LARGEST, check_number
+from dualsets._utils.types import Array, Expression, Matrix
+from dualsets._utils.validation import LARGEST, check_number, check_weights
 
 
 class UncertaintySet(Stored):
@@ -34,8 +34,9 @@ class UncertaintySet(Stored):
     Parameters
     ----------
     loss : Loss
-    X : array or sparse matrix, a row for each sample of both classes
-    y : any two labels
+    X : array or sparse matrix, a row for each sample
+    y : any two labels, optional
+        Without it all the rows are this class's, and P = 1.
     label : the value of y that marks this class
     sample_weight : array, optional
         Scaled to the weights pᵢ. A row of weight 0 is left out.
@@ -50,23 +51,21 @@ class UncertaintySet(Stored):
     __iter__ = None
 
     def __init__(
-        self, loss: Loss, X: ArrayLike, y: ArrayLike, *, label: Any, sample_weight: ArrayLike | None = None
+        self,
+        loss: Loss,
+        X: ArrayLike,
+        y: ArrayLike | None = None,
+        *,
+        label: Any = None,
+        sample_weight: ArrayLike | None = None,
     ) -> None:
         require_valid(loss)
-        data = Data.of(X, y, sample_weight)
-        classes = data.classes.tolist()
-        if np.ndim(label) or label not in classes:
-            raise ValueError(
-                f"label must be one of y's values, {classes[0]!r} or {classes[1]!r}, got {label!r}."
-            )
-        side, block = classes.index(label), data.rows.whole("An uncertainty set")
-        members = block.y == (1 if side else -1)
-        p = block.p[members]
-        _require_non_empty(loss, float(p.sum()), classes[side])
-        self._label, self._budget = classes[side], Budget(loss, p)
-        self._cloud = Cloud.of(block.load()[members], p)
-        # Which of the caller's rows of this class have weight.
-        self._weighted = data.rows.gather([block.p])[data.y == data.classes[side]] > 0
+        # `_weighted` says which of the caller's rows of this class have weight.
+        rows, p, self._weighted, self._label = (
+            _only_class(X, label, sample_weight) if y is None else _one_class(X, y, label, sample_weight)
+        )
+        _require_non_empty(loss, float(p.sum()), self._label)
+        self._budget, self._cloud = Budget(loss, p), Cloud.of(rows, p)
 
     @property
     def dimension(self) -> int:
@@ -90,7 +89,8 @@ class UncertaintySet(Stored):
 
     def __repr__(self) -> str:
         shape = f"{len(self._cloud)} × {self.dimension}"
-        return f"UncertaintySet({self._budget.loss!r}, {shape}, label={self._label!r})"
+        label = "" if self._label is None else f", label={self._label!r}"
+        return f"UncertaintySet({self._budget.loss!r}, {shape}{label})"
 
     def level(self, z: ArrayLike) -> float:
         """The least c with z in U[c]: min Σ pᵢ ℓ*(αᵢ/pᵢ) subject to Σ αᵢ = 1 and Σ αᵢxᵢ = z.
@@ -169,16 +169,42 @@ class LevelSet(AnchoredSet):
         alpha = self._family._budget.p * a
         return alpha @ self._family._cloud.rows
 
-    def _within(self, point: Array, reach: float) -> bool:
+    def _within(self, point: Array, tolerance: float) -> bool:
         # Support points close in slowly on a point of a curved boundary, which its own weights settle.
         family, budget = self._family, self._family._budget
         curved = not budget.fixed and Whitened.fits(family._cloud)
         if curved and (a := cheapest(budget, family._whitened, point)) is not None:
             if (cost := budget.cost(a)) > self._level:
                 a = a + (budget.even - a) * (cost - self._level) / (cost - budget.least)
-            if np.linalg.norm(self._point(a) - point) <= reach:
+            if np.linalg.norm(self._point(a) - point) <= tolerance:
                 return True
-        return super()._within(point, reach)
+        return super()._within(point, tolerance)
+
+
+def _one_class(
+    X: ArrayLike, y: ArrayLike, label: object, sample_weight: ArrayLike | None
+) -> tuple[Matrix, Array, np.ndarray, object]:
+    """The class's rows that have weight, their weights, their places among its rows, and its label."""
+    data = Data.of(X, y, sample_weight)
+    classes = data.classes.tolist()
+    if np.ndim(label) or label not in classes:  # type: ignore[arg-type]
+        raise ValueError(f"label must be one of y's values, {classes[0]!r} or {classes[1]!r}, got {label!r}.")
+    side, block = classes.index(label), data.rows.whole("An uncertainty set")
+    members = block.y == (1 if side else -1)
+    weighted = data.rows.gather([block.p])[data.y == data.classes[side]] > 0
+    return block.load()[members], block.p[members], weighted, classes[side]
+
+
+def _only_class(
+    X: ArrayLike, label: object, sample_weight: ArrayLike | None
+) -> tuple[Matrix, Array, np.ndarray, object]:
+    """The same, if all the rows are the class's."""
+    if label is not None:
+        raise ValueError("label picks a class out of y. Give y, or leave label out if X has only one class.")
+    X = prepare(X)
+    rows = make_rows(X, None, None if sample_weight is None else check_weights(sample_weight, X.shape[0]))
+    block = rows.whole("An uncertainty set")
+    return block.load(), block.p, rows.gather([block.p]) > 0, None
 
 
 def conjugate_cost(loss: Loss, p: Array, a: Expression) -> tuple[Expression, list[Any]]:
@@ -197,8 +223,9 @@ def _require_non_empty(loss: Loss, mass: float, label: Any) -> None:
     remedy = f"Scale the loss, as in {(np.floor(1 / (mass * slope)) + 1) * loss!r}."
     if isinstance(loss, NuHinge):
         remedy = f"Lower nu to at most {2 * mass:.6g}."
+    whose = "" if label is None else f" of class {label!r}"
     raise UnboundedProblemError(
-        f"The sets of class {label!r} are empty at every level: the loss's slope must reach 1/P = "
+        f"The sets{whose} are empty at every level: the loss's slope must reach 1/P = "
         f"{1 / mass:.6g}, where P is the class's share of the weight, and that of {loss!r} is at most "
         f"{slope:.6g}. {remedy}"
     )

@@ -5,8 +5,8 @@ With D the first set minus the second, and B the dual norm's unit ball, the dist
     max over w of  (min over D of w·z) / ‖w‖  =  the least t at which t·B meets D.
 
 For t the best ratio so far, the shortest vector of D − t·B is a w with a better one: Dinkelbach's step. That
-vector vanishes as t converges, and Wolfe's method would then crawl. So D is first pulled along the best w,
-which makes it the proximal step of a bundle method.
+vector vanishes as t converges, and Wolfe's method would then converge slowly. So D is first pulled along the
+best w, which makes it the proximal step of a bundle method.
 """
 
 from collections.abc import Iterator

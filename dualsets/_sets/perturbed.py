@@ -18,7 +18,7 @@ from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array, Expression
 
 # `level` stops once the set is within this share of its size of the point.
-_REACH = 1e-8
+_TOLERANCE = 1e-8
 _MAX_LEVELS = 100
 
 
@@ -42,14 +42,15 @@ class PerturbedFamily(UncertaintySet):
     def level(self, z: ArrayLike) -> float:
         """The least c with z in U[c], or inf if no level has z. It is found from support points."""
         point, level = check_point(z, self.dimension) - self._cloud.origin, self.min_level
-        reach = _REACH * self[level]._size + 4 * EPS * float(np.linalg.norm(point + self._cloud.origin))
+        rounding = 4 * EPS * float(np.linalg.norm(point + self._cloud.origin))
+        tolerance = _TOLERANCE * self[level]._size + rounding
         # Newton's method from below: a plane parts z from U[c], and c rises until U[c] reaches z along it.
         for _ in range(_MAX_LEVELS):
             approach = Approach([self[level]._extreme], [lambda _: point], self.dimension, L2())
             for _ in euclidean_steps(approach):
-                if approach.upper <= reach or approach.lower > 0.9 * approach.upper:
+                if approach.upper <= tolerance or approach.lower > 0.9 * approach.upper:
                     break
-            if approach.lower <= reach:
+            if approach.lower <= tolerance:
                 return level
             previous, level = level, self._level_along(-approach.normal, point)
             if not previous < level < np.inf:

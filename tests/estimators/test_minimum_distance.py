@@ -14,7 +14,7 @@ from sklearn.svm import NuSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import dualsets as ds
-from tests.cases import blobs, cancer
+from tests.cases import blobs, cancer, peak_bytes
 
 
 def ellipsoid(kappa):
@@ -83,12 +83,63 @@ def test_a_users_boxes_are_as_far_apart_as_their_faces(norm, dual):
 
 def test_each_pair_of_many_classes_is_its_own_fit_and_all_of_it_pickles():
     X, y = load_iris(return_X_y=True)
-    model = pickle.loads(pickle.dumps(ds.MinimumDistanceClassifier(Box, ellipsoid(1)).fit(X, y)))
+    model = ds.MinimumDistanceClassifier(Box, ellipsoid(1)).fit(X, y)
     for k, pair in enumerate(combinations(range(3), 2)):
         alone = ds.minimum_distance(Box(X[y == pair[1]]), ellipsoid(1)(X[y == pair[0]]))
         assert_allclose(np.r_[model.coef_[k], model.intercept_[k]], np.r_[alone.coef, alone.intercept])
         assert ds.minimum_distance(*model.sets_[k]).distance == model.distance_[k] == alone.distance
-    assert model.score(X, y) > 0.9
+        assert_array_equal(model.closest_points_[k], alone.closest_points)
+    assert pickle.loads(pickle.dumps(model)).score(X, y) > 0.9
+
+
+def test_a_stored_model_holds_no_row():
+    X, y = blobs(20, shift=6)
+    model = ds.MinimumDistanceClassifier(ds.ConvexHull).fit(X, y)
+    assert model.sets_ and model.closest_points_
+    stored = pickle.dumps(model)
+    assert not any(value.tobytes() in stored for value in X.ravel())
+    assert_array_equal(pickle.loads(stored).decision_function(X), model.decision_function(X))
+    for name in "sets_", "closest_points_":
+        with pytest.raises(AttributeError, match="Store it on its own"):
+            getattr(pickle.loads(stored), name)
+
+
+def spread_out(X, width):
+    places, X = np.arange(X.shape[1]) * (width // X.shape[1]), sparse.csr_array(X)
+    return sparse.csr_array((X.data, places[X.indices], X.indptr), shape=(X.shape[0], width)), places
+
+
+def padded_hull(rows):
+    return ds.ConvexHull(rows) + ds.Ball(np.zeros(rows.shape[1]), 0.1)
+
+
+@pytest.mark.parametrize("width", [10**6, 10**9])
+@pytest.mark.parametrize(("maker", "norm"), [(ds.ConvexHull, 1), (padded_hull, 2), (ellipsoid(1), np.inf)])
+def test_empty_columns_change_nothing_and_cost_nothing(maker, norm, width):
+    X, y = blobs(20, d=4, shift=6)
+    wide, model = spread_out(X, width)[0], ds.MinimumDistanceClassifier(maker, norm=norm)
+    expected = model.fit(X, y).decision_function(X)
+    assert peak_bytes(lambda: model.fit(wide, y)) < 1e6
+    assert_allclose(model.decision_function(wide), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("by_column", [False, True])
+def test_sets_and_points_have_all_the_columns(by_column):
+    X, y = blobs(20, d=4, shift=6)
+    wide, places = spread_out(X, 2000)
+    maker = (lambda rows: ds.ConvexHull(rows) + ds.Ball(np.zeros(2000), 0.1)) if by_column else padded_hull
+    model = ds.MinimumDistanceClassifier(maker, norm=ds.GroupNorm(np.arange(2000) // 1000)).fit(wide, y)
+    plain = ds.MinimumDistanceClassifier(padded_hull, norm=ds.GroupNorm([0, 0, 1, 1])).fit(X, y)
+    assert_allclose(model.coef_[0, places], plain.coef_[0], atol=1e-3)
+    (U, V), (high, low), w = model.sets_, model.closest_points_, model.coef_[0]
+    assert [-U.support(-w) - V.support(w), (high - low) @ w] == pytest.approx([plain.distance_] * 2, rel=1e-5)
+
+
+def test_a_losss_family_is_made_from_one_classs_rows():
+    # The quadratic loss's set at the level c is the ellipsoid with κ² = 4(c + 1)P − 1, and here P = 1.
+    X, y = blobs(30, d=3, shift=4)
+    model = ds.MinimumDistanceClassifier(lambda rows: ds.UncertaintySet(ds.Quadratic(), rows)[-0.5]).fit(X, y)
+    assert model.distance_ == pytest.approx(ds.MPMClassifier(1, ridge=0).fit(X, y).distance_)
 
 
 def test_a_sets_size_can_be_cross_validated():

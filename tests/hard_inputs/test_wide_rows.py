@@ -130,7 +130,11 @@ def test_a_solution_is_in_the_callers_columns(kind, solver):
         (ds.KernelSGDClassifier(n_components=10**7), SMALL, "n_components=None"),
         (ds.UncertaintySetClassifier(radius=10**400), SMALL, "finite"),
         (ds.SVC(kernel="sigmoid", gamma=1e308), SMALL, "lower gamma"),
-        (ds.MinimumDistanceClassifier(ds.ConvexHull), WIDE, "at most 1,048,576 columns"),
+        (
+            ds.MinimumDistanceClassifier(ds.ConvexHull),
+            sparse.kron(sparse.eye_array(60), np.ones((1, 17_500)), "csr"),
+            "at most 1,048,576 columns",
+        ),
         (ds.SVC(), spread_out(SMALL, 10**10), "limit is 2,147,483,647"),
         (ds.MPMClassifier(), spread_out(SMALL, 10**10).tocoo(), "limit is 2,147,483,647"),
     ],

@@ -152,3 +152,18 @@ def test_refusals():
         list(family_of(ds.Exponential()))
     with pytest.raises(ValueError, match="finite number"):
         family_of(ds.Exponential())[np.nan]
+
+
+def test_without_labels_all_the_rows_are_the_class():
+    rng = np.random.default_rng(0)
+    X, counts, direction = rng.standard_normal((12, 3)), np.arange(12) % 3, rng.standard_normal(3)
+    family = ds.UncertaintySet(ds.NuHinge(0.5), X, sample_weight=counts)
+    hull = ds.ReducedConvexHull(X.repeat(counts, axis=0), cap=2 / (0.5 * counts.sum()))
+    assert family[family.min_level].support(direction) == pytest.approx(hull.support(direction))
+    assert "label" not in repr(family)
+    with pytest.raises(ValueError, match="Give y"):
+        ds.UncertaintySet(ds.Logistic(), X, label=1)
+    with pytest.raises(ValueError, match="label must be one of"):
+        ds.UncertaintySet(ds.Logistic(), X, counts > 0)
+    with pytest.raises(ds.UnboundedProblemError, match="The sets are empty"):
+        ds.UncertaintySet(0.5 * ds.Hinge(), X)
