@@ -90,7 +90,7 @@ def linear_mpm(folder, name, kappa, splits):
     results = []
     for seed in range(splits):
         X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.1, random_state=seed)
-        model = ds.MPMClassifier(kappa).fit(X_train, y_train)
+        model = ds.MPMClassifier(kappa, ridge=1e-6).fit(X_train, y_train)
         results.append((model.worst_case_accuracy_, model.score(X_test, y_test)))
     (worst, test), published = np.transpose(results), LINEAR_MPM[name][kappa]
     print_row(name, kappa, spread(worst), f"{published[0]:.1f}", spread(test), f"{published[1]:.1f}")

@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
+from dualsets._api.hull_distance import closest_of_hulls
 from dualsets._api.progress import gap_bar
 from dualsets._model.functions import LinearFunction, evaluate
 from dualsets._norms import L2, GroupNorm, as_norm
 from dualsets._sets.convex import ConvexSet, check_sets
+from dualsets._sets.hulls import Hull
 from dualsets._sets.inflation import inflation_steps, sparsify
 from dualsets._sets.nearest import Approach, euclidean_steps
 from dualsets._utils.errors import OverlapWarning, warn
@@ -25,6 +27,8 @@ _GAP_SHARE = 1e-4
 _SPARSITY_SHARE = 1e-2
 # Points are one if they agree to the second share of the sets' extent. The search goes on to the first.
 _SOUGHT, _COMMON = 1e-11, 1e-8
+# Up to this many coordinates, support points are as quick as the linear solver.
+_FEW_COORDINATES = 40
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -112,8 +116,14 @@ def separate(
     terms[1][0] = lambda direction: shift + first(direction)
     approach = Approach(terms[0], terms[1], dimension, as_norm(norm, dimension), origin)
     euclidean, n_iter = approach.norm == L2(), 0
+    steps = (euclidean_steps if euclidean else inflation_steps)(approach)
+    large = dimension > _FEW_COORDINATES and limit is None
+    if large and not euclidean and isinstance(positive, Hull) and isinstance(negative, Hull):
+        approach.suggest(*closest_of_hulls(positive, negative, approach.norm, tol / 2))
+        if approach.lower >= (1 - tol) * approach.upper or approach.meets(_COMMON):
+            limit = 0
     with gap_bar(verbose) as report:
-        for _ in islice((euclidean_steps if euclidean else inflation_steps)(approach), limit):
+        for _ in islice(steps, limit):
             n_iter, gap = n_iter + 1, 1 - max(approach.lower, 0.0) / (approach.upper or 1.0)
             report(n_iter, gap)
             if gap <= _GAP_SHARE * tol or approach.meets(_SOUGHT):

@@ -20,7 +20,7 @@ from dualsets._rows.base import refuse_blocked
 from dualsets._rows.columns import Columns
 from dualsets._rows.source import Data
 from dualsets._sets.convex import ConvexSet, check_sets
-from dualsets._utils.errors import OverlapWarning, warn
+from dualsets._utils.errors import OverlapWarning, RowsNotSavedError, warn
 from dualsets._utils.types import Array, Matrix
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ class MinimumDistanceClassifier(PairwiseClassifier):
     """
 
     kernel = "linear"
-    _transient = ("_sets", "_points")
+    _unsaved = ("_sets", "_points")
 
     def __init__(
         self,
@@ -97,7 +97,7 @@ class MinimumDistanceClassifier(PairwiseClassifier):
         columns = Columns.of(training.X)
         X = columns.select(training.X)
         rows = {label: X[training.codes == k] for k, label in enumerate(training.classes.tolist())}
-        self._sets = _Sets.of(self.positive, self.negative, rows, columns)
+        self._sets = ClassSets.of(self.positive, self.negative, rows, columns)
         self._points: list[tuple[Array, Array]] = []
         return training, None
 
@@ -135,33 +135,30 @@ class MinimumDistanceClassifier(PairwiseClassifier):
         pairs = [(widen(positive), widen(negative)) for positive, negative in self._points]
         return np.array(pairs) if len(pairs) > 1 else pairs[0]
 
-    def _fitted_sets(self, name: str) -> "_Sets":
+    def _fitted_sets(self, name: str) -> "ClassSets":
         self._require_fitted()
         if "_sets" not in vars(self):
-            raise AttributeError(
-                f"{name} would show training rows, so a stored model does not keep it. Store it on its own, "
-                "or fit again."
-            )
+            raise RowsNotSavedError.of(name)
         return self._sets
 
 
 @dataclass(frozen=True, eq=False)
-class _Sets:
+class ClassSets:
     """Each class's sets on the `columns`, by label. They are made once, for all the pairs that it is in."""
 
     positives: dict[object, ConvexSet]
     negatives: dict[object, ConvexSet]
     columns: Columns
     # What makes them on all the columns, unless they are.
-    remake: Callable[[], "_Sets"] | None = None
+    remake: Callable[[], "ClassSets"] | None = None
 
     @classmethod
     def of(
         cls, positive: SetMaker, negative: SetMaker | None, rows: dict[object, Matrix], columns: Columns
-    ) -> "_Sets":
+    ) -> "ClassSets":
         """From each class's `rows` on the columns."""
 
-        def on_all_columns() -> _Sets:
+        def on_all_columns() -> ClassSets:
             whole = {label: columns.widen_rows(part) for label, part in rows.items()}
             return cls.of(positive, negative, whole, Columns(columns.width))
 
@@ -179,7 +176,7 @@ class _Sets:
             return on_all_columns()
         return cls(positives, negatives, columns, on_all_columns if narrow else None)
 
-    def widened(self) -> "_Sets":
+    def widened(self) -> "ClassSets":
         return self if self.remake is None else self.remake()
 
     def pair(self, negative: object, positive: object) -> Pair[ConvexSet]:

@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from dualsets._estimators.minimum_distance import ClassSets, MinimumDistanceClassifier
 from dualsets._estimators.mpm import MPMClassifier
-from dualsets._legacy.migrations import dropped, migration
+from dualsets._legacy.migrations import added, dropped, migration
 from dualsets._legacy.names import moved
+from dualsets._rows.columns import Columns
 from dualsets._sets.ellipsoid import Ellipsoid
 from dualsets._sets.family import UncertaintySet
+from dualsets._sets.scatter import RidgedEllipsoid
 from dualsets._solvers.mpm.boundary import worst_case_rates
 from dualsets._utils.storage import State
 
@@ -15,6 +18,26 @@ moved("_sets.sums.Sum", "_sets.convex.Sum")
 # Format 1 carried cached values.
 dropped(UncertaintySet, "_whitened", last_format=1)
 dropped(Ellipsoid, "_axes", last_format=1)
+added(RidgedEllipsoid, _among=None, last_format=2)
+
+
+@migration(MinimumDistanceClassifier, last_format=2)
+def _gather_sets(state: State) -> None:
+    if "_scores" in state:
+        points = state.pop("closest_points_")
+        state["_points"] = [points] if len(state["classes_"]) == 2 else list(points)
+        state["_sets"] = ClassSets(
+            state.pop("_positives"), state.pop("_negatives"), Columns(state["n_features_in_"])
+        )
+        del state["sets_"]
+
+
+@migration(MPMClassifier, last_format=2)
+def _state_ridge(state: State) -> None:
+    if "_scores" in state:
+        pairs = len(state["_scores"].intercepts)
+        ridges = (float(state["ridge"]),) * 2
+        state["ridge_"] = ridges if pairs == 1 else np.tile(ridges, (pairs, 1))
 
 
 @migration(MPMClassifier, last_format=1)

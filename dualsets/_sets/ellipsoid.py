@@ -26,6 +26,26 @@ from dualsets._utils.validation import (
 MAX_FACTOR_ENTRIES = 2**26
 
 
+def from_samples(points: ArrayLike, kappa: float, *, sample_weight: ArrayLike | None = None) -> "Ellipsoid":
+    """The ellipsoid of the rows' mean and covariance (divisor n), of Mahalanobis radius κ."""
+    points = check_matrix(points, "points")
+    p = normalize_weights(check_weights(sample_weight, points.shape[0]))
+    points, p = points[p > 0], p[p > 0]
+    n, d = points.shape
+    if min(n, d) * d > MAX_FACTOR_ENTRIES:
+        raise ValueError(
+            f"The covariance of {n} × {d} points has a factor of {min(n, d) * d * 8e-9:.1f} GB. Use "
+            "UncertaintySet with the Quadratic loss, whose sets are these ellipsoids and need no factor."
+        )
+    cloud, root = Cloud.of(points, p), np.empty((0, d))
+    length = max(block_length(d), d)
+    for span in (slice(start, start + length) for start in range(0, n, length)):
+        deviations = (dense(cloud.rows[span]) - cloud.mean) * (cloud.scales > 0)
+        stacked = np.vstack([root, np.sqrt(p[span, None]) * deviations])
+        root = qr(stacked, mode="r")[0][:d]
+    return Ellipsoid(cloud.origin + cloud.mean, root.T, kappa)
+
+
 class Ellipsoid(AnchoredSet):
     """{center + factor·u : ‖u‖ ≤ κ}, whose support function is center·d + κ‖factorᵀd‖.
 
@@ -47,27 +67,8 @@ class Ellipsoid(AnchoredSet):
         if self._size > LARGEST:
             raise ValueError(f"kappa·factor has size {self._size:.3g}, whose products overflow. Rescale it.")
 
-    @classmethod
-    def from_samples(
-        cls, points: ArrayLike, kappa: float, *, sample_weight: ArrayLike | None = None
-    ) -> "Ellipsoid":
-        """The ellipsoid of the rows' mean and covariance (divisor n), of Mahalanobis radius κ."""
-        points = check_matrix(points, "points")
-        p = normalize_weights(check_weights(sample_weight, points.shape[0]))
-        points, p = points[p > 0], p[p > 0]
-        n, d = points.shape
-        if min(n, d) * d > MAX_FACTOR_ENTRIES:
-            raise ValueError(
-                f"The covariance of {n} × {d} points has a factor of {min(n, d) * d * 8e-9:.1f} GB. Use "
-                "UncertaintySet with the Quadratic loss, whose sets are these ellipsoids and need no factor."
-            )
-        cloud, root = Cloud.of(points, p), np.empty((0, d))
-        length = max(block_length(d), d)
-        for span in (slice(start, start + length) for start in range(0, n, length)):
-            deviations = (dense(cloud.rows[span]) - cloud.mean) * (cloud.scales > 0)
-            stacked = np.vstack([root, np.sqrt(p[span, None]) * deviations])
-            root = qr(stacked, mode="r")[0][:d]
-        return cls(cloud.origin + cloud.mean, root.T, kappa)
+    # A plain function, since skops cannot store a bound method.
+    from_samples = staticmethod(from_samples)
 
     @property
     def center(self) -> Array:

@@ -12,7 +12,9 @@ from dualsets._utils.types import Array, Expression
 from dualsets._utils.validation import check_number
 
 
-class _Hull(AnchoredSet):
+class Hull(AnchoredSet):
+    """The combinations of some points, with weights of at most a cap."""
+
     def __init__(self, points: ArrayLike, cap: float) -> None:
         self._cloud, self._cap = Cloud.of(points), cap
         self._origin, self._size = self._cloud.origin, self._cloud.size
@@ -38,7 +40,7 @@ class _Hull(AnchoredSet):
         return fill(rows @ direction, np.ones(len(self._cloud)), 0.0, cap)[0] @ rows
 
 
-class ConvexHull(_Hull):
+class ConvexHull(Hull):
     """{Σ αᵢxᵢ : Σ αᵢ = 1, αᵢ ≥ 0}, for the rows xᵢ of a dense or sparse matrix.
 
     The minimum distance between two classes' hulls is the hard-margin SVM.
@@ -51,7 +53,7 @@ class ConvexHull(_Hull):
         return f"ConvexHull({len(self._cloud)} × {self.dimension})"
 
 
-class ReducedConvexHull(_Hull):
+class ReducedConvexHull(Hull):
     """{Σ αᵢxᵢ : Σ αᵢ = 1, 0 ≤ αᵢ ≤ cap}, for the n rows xᵢ of a dense or sparse matrix.
 
     It is their mean at cap = 1/n, and their whole hull from cap = 1. With m rows in two classes, the

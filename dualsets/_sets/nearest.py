@@ -65,6 +65,12 @@ class Approach:
         if distance < self.upper:
             self.points, self.upper, self.stalled = self._center + self._sides @ parts, distance, 0
 
+    def suggest(self, points: Array, normal: Array) -> None:
+        """Try a point of each term and a normal, which were found in some other way."""
+        self.offer(parts := self._signs[:, None] * points - self._shifts)
+        if normal.any():
+            self.probe(normal / self.norm(normal), parts)
+
     def probe(self, normal: Array, parts: Array, allowance: float = 0.0) -> tuple[Array, Array]:
         """Bound the distance from below by a normal of length 1, if that loses less than `allowance`.
 

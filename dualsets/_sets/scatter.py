@@ -35,11 +35,20 @@ class Scatter:
 
 
 class RidgedEllipsoid(Ellipsoid):
-    """The ellipsoid of Σ + ridge·I, whose `factor` is made only for what needs it."""
+    """The ellipsoid of Σ + diag(ridge), whose `factor` is made only for what needs it.
 
-    def __init__(self, scatter: Scatter, ridge: float, kappa: float) -> None:
-        self._scatter, self._ridge, self._kappa = scatter, ridge, kappa
+    The ridge is one number for all the columns, or one for each of those `among` and 0 elsewhere.
+    """
+
+    def __init__(self, scatter: Scatter, ridge: Array | float, kappa: float, among: Columns) -> None:
+        self._scatter, self._ridge, self._kappa, self._among = scatter, ridge, kappa, among
         self.dimension = scatter.columns.width
+
+    @cached_property
+    def _diagonal(self) -> Array:
+        if isinstance(self._ridge, np.ndarray):
+            return self._among.widen(self._ridge)
+        return np.broadcast_to(self._ridge, self.dimension)
 
     @cached_property
     def _origin(self) -> Array:
@@ -49,19 +58,21 @@ class RidgedEllipsoid(Ellipsoid):
     def _size(self) -> float:  # type: ignore[override]
         scatter = self._scatter
         trace = column_deviations(scatter.rows, scatter.weights, scatter.offset)[1].sum()
-        return self.kappa * float(np.sqrt(trace + self._ridge * self.dimension))
+        return self.kappa * float(np.sqrt(trace + self._diagonal.sum()))
 
     @cached_property
     def _factor(self) -> Array:
         scatter, d = self._scatter, self.dimension
-        added = d if self._ridge or not len(scatter.weights) else 0
+        added = d if self._diagonal.any() or not len(scatter.weights) else 0
         if (entries := d * (len(scatter.weights) + added)) > MAX_FACTOR_ENTRIES:
             raise ValueError(
                 f"This ellipsoid's factor would take {entries * 8e-9:.1f} GB. Its support, support_point and "
                 "minimum_distance need none."
             )
         root = np.sqrt(scatter.weights) * (dense(scatter.rows) - scatter.offset).T
-        return read_only(np.hstack([scatter.columns.widen(root), np.sqrt(self._ridge) * np.eye(d, added)]))
+        return read_only(
+            np.hstack([scatter.columns.widen(root), np.eye(d, added) * np.sqrt(self._diagonal[:added])])
+        )
 
     def _extreme(self, direction: Array) -> Array:
         scatter = self._scatter
@@ -69,5 +80,5 @@ class RidgedEllipsoid(Ellipsoid):
         scores = scatter.rows @ inner - scatter.offset @ inner
         pulls = scatter.weights * scores
         image = scatter.columns.widen(pulls @ scatter.rows - pulls.sum() * scatter.offset)
-        deviation = np.sqrt(pulls @ scores + self._ridge * (direction @ direction))
-        return (image + self._ridge * direction) * (self.kappa / (deviation or np.inf))
+        deviation = np.sqrt(pulls @ scores + self._diagonal @ np.square(direction))
+        return (image + self._diagonal * direction) * (self.kappa / (deviation or np.inf))

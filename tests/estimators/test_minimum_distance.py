@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -100,7 +101,7 @@ def test_a_stored_model_holds_no_row():
     assert not any(value.tobytes() in stored for value in X.ravel())
     assert_array_equal(pickle.loads(stored).decision_function(X), model.decision_function(X))
     for name in "sets_", "closest_points_":
-        with pytest.raises(AttributeError, match="Store it on its own"):
+        with pytest.raises(AttributeError, match="needs the training rows"):
             getattr(pickle.loads(stored), name)
 
 
@@ -189,3 +190,23 @@ def test_a_refusal_changes_nothing(change, error, message):
     with pytest.raises(error, match=message):
         model.set_params(**change).fit(X, y)
     assert_array_equal(model.decision_function(X), before)
+
+
+@pytest.mark.parametrize(("norm", "form"), [(1, np.array), (np.inf, sparse.csr_array)])
+@pytest.mark.parametrize("caps", [(1, 1), (0.1, 0.3), (1 / 30, 5)])
+def test_hulls_with_many_columns_against_the_linear_program(norm, form, caps):
+    X, y = blobs(30, d=50, negatives=20, shift=3)
+    makers = [partial(ds.ReducedConvexHull, cap=cap) for cap in caps]
+    model = ds.MinimumDistanceClassifier(*makers, norm=norm).fit(form(X + 100 * (np.arange(50) < 2)), y)
+    (U, V), w = model.sets_, cp.Variable(50)
+    width = -U.support_expression(-w) - V.support_expression(w)
+    optimum = cp.Problem(cp.Maximize(width), [cp.norm(w, norm) <= 1]).solve("CLARABEL")
+    assert model.distance_ == pytest.approx(optimum, rel=2e-6) and model.gap_ <= 1e-6 * optimum
+    assert U.contains(model.closest_points_[0]) and V.contains(model.closest_points_[1])
+    assert model.n_iter_ == 1
+
+
+def test_hulls_with_many_columns_that_meet():
+    with pytest.warns(ds.OverlapWarning):
+        model = ds.MinimumDistanceClassifier(ds.ConvexHull, norm=1).fit(*blobs(100, d=45, shift=0))
+    assert model.distance_ == 0

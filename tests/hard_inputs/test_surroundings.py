@@ -184,7 +184,7 @@ def test_a_fit_writes_nothing(tmp_path):
         ("nu-rbf", {}, (2_000_002, 1), "2,000,002.*random features"),
         ("kernel", {}, (2_000_002, 1), "2,000,002.*random features"),
         ("robust-rbf", {}, (2_000_002, 1), "2,000,002.*random features"),
-        ("mpm-rbf", {}, (500_002, 1), "500,002"),
+        ("mpm-rbf", {}, (2_000_002, 1), "2,000,002.*random features"),
         ("streaming-kernel", {}, (500_002, 1), "500,002.*random features"),
         ("features", {"n_components": 10**6}, (4, 5001), "GB.*linear kernel"),
     ],

@@ -45,8 +45,10 @@ def test_mpm_takes_minus_half_the_squared_distances():
     def kernel(A, B):
         return -cdist(A, B, "sqeuclidean") / 2
 
-    expected = ds.MPMClassifier().fit(X, Y).decision_function(NEW)
-    assert_allclose(ds.MPMClassifier(kernel=kernel).fit(X, Y).decision_function(NEW), expected, atol=1e-4)
+    expected = ds.MPMClassifier(ridge=1e-6).fit(X, Y).decision_function(NEW)
+    assert_allclose(
+        ds.MPMClassifier(kernel=kernel, ridge=1e-6).fit(X, Y).decision_function(NEW), expected, atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("kind", [ds.NuSVC, ds.RobustNuSVC, ds.UncertaintySetClassifier])

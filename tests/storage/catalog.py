@@ -149,6 +149,8 @@ _stream = partial(ds.KernelSGDClassifier, penalty=0.01, n_components=16, random_
 _features = partial(ds.RandomFourierFeatures, n_components=9, random_state=0)
 _platt = partial(ds.NuSVC, probability=True, random_state=0)
 # The data, and the unfitted estimator.
+# The default ridge of formats 1 and 2.
+MPM = partial(ds.MPMClassifier, ridge=1e-6)
 ESTIMATORS = {
     "any_default": ("two", ds.UncertaintySetClassifier),
     "any_default_many": ("many", partial(ds.UncertaintySetClassifier, kernel="rbf")),
@@ -183,14 +185,14 @@ ESTIMATORS = {
     "nu_extended_many": ("mixed_many", partial(ds.NuSVC, 0.4, kernel="linear", on_overlap="extend")),
     "nu_overlap": ("same", partial(ds.NuSVC, kernel="linear")),
     "nu_subclass": ("two", own.Labelled),
-    "mpm_linear": ("frame", ds.MPMClassifier),
-    "mpm_many": ("many", partial(ds.MPMClassifier, (0.5, 0.7))),
-    "mpm_sparse": ("sparse", partial(ds.MPMClassifier, 0.5)),
-    "mpm_adjusted": ("two", partial(ds.MPMClassifier, 50.0)),
-    "mpm_overlap": ("same", ds.MPMClassifier),
-    "mpm_default_rbf": ("two", partial(ds.MPMClassifier, kernel="rbf")),
-    "mpm_rbf_many": ("many", partial(ds.MPMClassifier, kernel="rbf", ridge=0.1)),
-    "mpm_precomputed": ("gram", partial(ds.MPMClassifier, kernel="precomputed", ridge=0.1)),
+    "mpm_linear": ("frame", MPM),
+    "mpm_many": ("many", partial(MPM, (0.5, 0.7))),
+    "mpm_sparse": ("sparse", partial(MPM, 0.5)),
+    "mpm_adjusted": ("two", partial(MPM, 50.0)),
+    "mpm_overlap": ("same", MPM),
+    "mpm_default_rbf": ("two", partial(MPM, kernel="rbf")),
+    "mpm_rbf_many": ("many", partial(MPM, kernel="rbf", ridge=0.1)),
+    "mpm_precomputed": ("gram", partial(MPM, kernel="precomputed", ridge=0.1)),
     "robust_linear": ("two", partial(ds.RobustNuSVC, mu=0.1, kernel="linear")),
     "robust_rbf": ("weighted", partial(ds.RobustNuSVC, mu=0.1)),
     "robust_many": ("many", partial(ds.RobustNuSVC, mu=0.1)),

@@ -36,8 +36,8 @@ ESTIMATORS = {
     "any_perturbed": ("weighted", partial(ds.UncertaintySetClassifier, perturbation=0.1)),
     "wasserstein": ("frame", _wasserstein),
     "wasserstein_rbf": ("two", partial(_wasserstein, kernel="rbf")),
-    "mpm_biased": ("two", partial(ds.MPMClassifier, ("max", 1.0))),
-    "mpm_min_error": ("many", partial(ds.MPMClassifier, "min_error")),
+    "mpm_biased": ("two", partial(ds.MPMClassifier, ("max", 1.0), ridge=1e-6)),
+    "mpm_min_error": ("many", partial(ds.MPMClassifier, "min_error", ridge=1e-6)),
     "own_sets": ("two", partial(ds.MinimumDistanceClassifier, _ellipsoid)),
     "path_search": ("two", lambda: ds.PathSearchCV(ds.SVC(), {"C": [0.1, 1]}, cv=2)),
 }

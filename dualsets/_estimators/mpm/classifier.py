@@ -1,19 +1,16 @@
 """`MPMClassifier`."""
 
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
-from dualsets._api.mpm import check_ridge
 from dualsets._api.progress import gap_bar
-from dualsets._estimators.mpm.diagnostics import (
-    certified_gap,
-    warn_if_far_rows_rule,
-    warn_if_overfitted,
-    warn_if_swamped,
-)
+from dualsets._estimators.kernels import is_linear
+from dualsets._estimators.mpm.classes import Classes
+from dualsets._estimators.mpm.diagnostics import certified_gap, warn_if_far_rows_rule, warn_if_singular
 from dualsets._estimators.mpm.radii import Request, attainable, is_pair, parted, report_overlap
-from dualsets._estimators.pairwise import PairFit, PairwiseClassifier, heavier_class, name_pair
+from dualsets._estimators.pairwise import PairFit, PairwiseClassifier, each_pair, name_pair
 from dualsets._estimators.training import Training
 from dualsets._kernels.functions import Kernel
 from dualsets._model.spaces import gram_of
@@ -21,11 +18,14 @@ from dualsets._rows.source import Data
 from dualsets._sets.scatter import RidgedEllipsoid, Scatter
 from dualsets._solvers.mpm import variants
 from dualsets._solvers.mpm.boundary import Boundary
-from dualsets._solvers.mpm.coordinates import Coordinates, LinearCoordinates
-from dualsets._solvers.mpm.ellipsoids import shifts
+from dualsets._solvers.mpm.coordinates import Coordinates
+from dualsets._solvers.mpm.kernel import KernelCoordinates
+from dualsets._solvers.mpm.linear import LinearCoordinates, linear_coordinates
+from dualsets._solvers.mpm.ridge import check_ridge
 from dualsets._solvers.settings import Settings
 from dualsets._utils.reuse import RISING, reused
-from dualsets._utils.validation import check_choice, check_count, check_number
+from dualsets._utils.threads import thread_pool
+from dualsets._utils.validation import check_choice, check_max_iter, check_number
 
 # Up to this many columns, a fit keeps the closest points.
 _POINT_COLUMNS = 2**16
@@ -43,8 +43,7 @@ class MPMClassifier(PairwiseClassifier):
     ‖w‖ = 1, and puts the boundary midway between them. More than two classes go one against one.
 
     X may be sparse, memory-mapped or a Dask array. It has at most 5,000 columns, or is in memory and has at
-    most 5,000 rows. With a kernel it may have 500,000 rows, and w lies in the span of at most
-    min(2048, 2²⁵/rows) of them. `gap_` includes the cost of that limit.
+    most 5,000 rows. A kernel fit needs only products with the kernel matrix, and keeps every row.
 
     Parameters
     ----------
@@ -53,10 +52,10 @@ class MPMClassifier(PairwiseClassifier):
         greater label. ("max", κ₋) or (κ₊, "max") is biased MPM: the largest radius for one class, given the
         other's, or a ValueError if no boundary attains the given one. "min_error" maximizes
         P₊κ₊²/(1 + κ₊²) + P₋κ₋²/(1 + κ₋²). It alone heeds the classes' sizes P±, and may give one class κ = 0.
-    ridge : float
-        This times the mean variance of X's columns is added to the covariances' diagonals. With a kernel
-        the mean is over the directions in which the rows vary. The default only steadies the arithmetic.
-        With a kernel or few rows start from 1, and choose it by cross-validation; a fit that overfits warns.
+    ridge : "auto" or float
+        What is added to the covariances' diagonals. "auto" gives each class a ridge as large as the noise in
+        its mean, and shares it among X's columns by their variances. A number adds that multiple of the mean
+        variance of X's columns to all; with a kernel the mean is over the directions in which the rows vary.
     kernel, gamma, degree, coef0
         As in scikit-learn's SVC, and also "laplacian" or one of this library's kernels.
     on_overlap : "adjust" or "raise"
@@ -73,6 +72,9 @@ class MPMClassifier(PairwiseClassifier):
     kappa_ : float or (κ₊, κ₋)
         The radii that were used: a pair, unless `kappa` is "max" or one number.
     kappa_max_ : float
+    ridge_ : (float, float)
+        The positive class's ridge and the negative one's, as multiples of the mean variance. With a kernel,
+        "auto" counts one direction for each distinct row.
     worst_case_rates_ : (float, float)
         The least accuracy of the fitted boundary on the positive class and on the negative one, over all
         distributions with these moments, the ridge included.
@@ -92,14 +94,14 @@ class MPMClassifier(PairwiseClassifier):
     n_iter_ : int
     """
 
-    # Fits that differ only in kappa share their moments and factorizations, which are most of the work.
+    # Fits that differ only in kappa share their moments and their subspace, which are most of the work.
     _path: ClassVar[dict[str, int]] = {"kappa": RISING}
 
     def __init__(
         self,
         kappa: float | str | tuple[float | str, float | str] = "max",
         *,
-        ridge: float = 1e-6,
+        ridge: float | str = "auto",
         kernel: Any = "linear",
         gamma: float | str = "scale",
         degree: int = 3,
@@ -125,8 +127,7 @@ class MPMClassifier(PairwiseClassifier):
         check_ridge(self.ridge)
         check_choice("on_overlap", self.on_overlap, ("adjust", "raise"))
         check_number("tol", self.tol)
-        if self.max_iter is not None:
-            check_count("max_iter", self.max_iter)
+        check_max_iter(self.max_iter)
         # By label, so that all the pairs' ellipsoids share them.
         self._scatters: dict[object, Scatter] = {}
         return super()._prepare(training)
@@ -134,71 +135,96 @@ class MPMClassifier(PairwiseClassifier):
     def _finish(self, training: Training, fits: list[PairFit]) -> None:
         del self._scatters
 
+    def _fit_each(self, training: Training, kernel: Kernel | None) -> list[PairFit]:
+        # The factorizations are thousands of short calls to BLAS, each of which would wait for all its
+        # threads: for a whole time slice, if other processes hold the cores.
+        with thread_pool():
+            if not (is_linear(self.kernel) and Classes.suit(training)):
+                return super()._fit_each(training, kernel)
+            ridge, labels = check_ridge(self.ridge), training.classes
+            classes = reused("mpm classes", lambda: Classes(training, ridge), training, ridge)
+            return each_pair(training, lambda i, j: self._fit_in(classes.coordinates(i, j), labels[[i, j]]))
+
     def _fit_pair(self, data: Data, kernel: Kernel | None) -> PairFit:
-        request, ridge = Request.of(self.kappa), float(self.ridge)
-        coordinates = reused(
-            "mpm", lambda: Coordinates.of(data, gram_of(data, kernel), ridge), data, kernel, ridge
-        )
-        kappa_max = coordinates.frontier.touching.lower
+        ridge = check_ridge(self.ridge)
+
+        def make() -> Coordinates:
+            gram = gram_of(data, kernel)
+            return linear_coordinates(data, ridge) if gram is None else KernelCoordinates(data, gram, ridge)
+
+        return self._fit_in(reused("mpm", make, data, kernel, ridge, self.max_iter), data.classes)
+
+    def _fit_in(self, coordinates: Coordinates, labels: np.ndarray) -> PairFit:
+        """Fit the pair of classes (negative, positive)."""
+        request, pair = Request.of(self.kappa), name_pair(labels)
         with gap_bar(self.verbose) as report:
-            answer = self._solve(
-                request, coordinates, kappa_max, Settings(self.tol, self.max_iter, report=report)
-            )
-        radii, bounds = answer.radii, answer.bounds
-        if coordinates.moments.difference.any():
-            boundary = Boundary.midway(coordinates.moments.means, coordinates.factors, bounds.coef, radii)
+            settings = Settings(self.tol, check_max_iter(self.max_iter), report=report)
+            first = settings if request.kind == "classical" else Settings(self.tol)
+            answer = variants.solve(variants.classical, coordinates, first)
+            kappa_max = answer.bounds.lower
+            answer = self._solve(request, answer, settings, labels)
+        coordinates, radii, bounds = answer.coordinates, answer.radii, answer.bounds
+        moments = coordinates.moments
+        if moments.difference.any():
+            boundary = Boundary.midway(moments.means, coordinates.factors, bounds.coef, radii)
             function, rates = coordinates.function(boundary.coef, boundary.intercept), boundary.rates
-            warn_if_overfitted(coordinates, boundary, ridge)
-            warn_if_far_rows_rule(coordinates, boundary)
+            if self.ridge != "auto":
+                warn_if_singular(coordinates, boundary, pair)
+            warn_if_far_rows_rule(coordinates, boundary, pair)
         else:
-            function = heavier_class(coordinates.function(bounds.coef, 0.0), data)
-            rates = np.array([function.intercept > 0, function.intercept < 0], dtype=float)
+            heavier = moments.masses[0] > moments.masses[1]
+            function = coordinates.function(bounds.coef, 1.0 if heavier else -1.0)
+            rates = np.array([heavier, not heavier], dtype=float)
         unequal = is_pair(self.kappa) or request.kind == "minimum error"
         attributes: dict[str, object] = {
             "kappa_": tuple(radii.tolist()) if unequal else float(radii[0]),
             "kappa_max_": kappa_max,
+            "ridge_": tuple(coordinates.ridges.tolist()),
             "worst_case_rates_": tuple(rates.tolist()),
             "worst_case_accuracy_": answer.accuracy,
             "distance_": bounds.lower if request.kind == "maximum margin" else 0.0,
-            "gap_": certified_gap(coordinates, answer, self.tol),
+            "gap_": certified_gap(answer, self.tol),
             "n_iter_": bounds.n_iter,
             "sets_": None,
             "closest_points_": None,
         }
-        if isinstance(coordinates, LinearCoordinates):
-            warn_if_swamped(coordinates, ridge, kappa_max)
-            attributes |= self._ellipsoids(coordinates, answer) if np.isfinite(radii).all() else {}
+        if isinstance(coordinates, LinearCoordinates) and np.isfinite(radii).all():
+            attributes |= self._ellipsoids(coordinates, answer, labels)
         return PairFit(function, attributes)
 
     def _solve(
-        self, request: Request, coordinates: Coordinates, kappa_max: float, settings: Settings
+        self, request: Request, classical: variants.Answer, settings: Settings, labels: np.ndarray
     ) -> variants.Answer:
-        radii, side = request.radii, int(np.isnan(request.radii).argmax())
-        other = attainable(coordinates, 1 - side, radii[1 - side]) if request.kind == "biased" else np.nan
+        coordinates, radii = classical.coordinates, request.radii
+        if request.kind == "biased":
+            side = int(np.isnan(radii).argmax())
+            other = attainable(coordinates, 1 - side, radii[1 - side], self.tol, labels)
         if not coordinates.moments.difference.any():
             report_overlap(
-                f"The means of {name_pair(coordinates.data)} are equal, so their ellipsoids overlap at every "
-                "kappa. Try a nonlinear kernel.",
+                f"The means of {name_pair(labels)} are equal, so their ellipsoids overlap at every kappa. "
+                "Try a nonlinear kernel.",
                 "The heavier class is always predicted.",
                 self.on_overlap,
             )
         elif request.kind == "biased":
-            return variants.biased(coordinates, side, other, settings)
+            return variants.solve(partial(variants.biased, side=side, other=other), coordinates, settings)
         elif request.kind == "minimum error":
-            return variants.minimum_error(coordinates, settings)
+            return variants.solve(variants.minimum_error, coordinates, settings)
         elif request.kind == "maximum margin":
-            radii = parted(coordinates, radii, kappa_max, self.on_overlap)
-            return variants.maximum_margin(coordinates, radii, settings)
-        return variants.classical(coordinates, settings)
+            radii = parted(classical, radii, self.tol, self.on_overlap, labels)
+            return variants.solve(partial(variants.maximum_margin, radii=radii), coordinates, settings)
+        return classical
 
-    def _ellipsoids(self, coordinates: LinearCoordinates, answer: variants.Answer) -> dict[str, object]:
-        sets = []
-        for side, label in enumerate(coordinates.data.classes[::-1].tolist()):
+    def _ellipsoids(
+        self, coordinates: LinearCoordinates, answer: variants.Answer, labels: np.ndarray
+    ) -> dict[str, object]:
+        sets, columns, units = [], coordinates.columns, coordinates.units
+        for side, label in enumerate(labels[::-1].tolist()):
             if label not in self._scatters:
                 self._scatters[label] = coordinates.scatter(side)
-            sets.append(RidgedEllipsoid(self._scatters[label], coordinates.ridge, float(answer.radii[side])))
+            ridge = coordinates.ridges[side] * units
+            sets.append(RidgedEllipsoid(self._scatters[label], ridge, float(answer.radii[side]), columns))
         points = None
-        if coordinates.dimension <= _POINT_COLUMNS:
-            moves = shifts(coordinates.factors, answer.bounds.steps) * [[1], [-1]]
-            points = tuple(coordinates.points(coordinates.moments.means - moves))
+        if columns.width <= _POINT_COLUMNS:
+            points = tuple(columns.widen(coordinates.points(answer.bounds.steps).T).T)
         return {"sets_": tuple(sets), "closest_points_": points}

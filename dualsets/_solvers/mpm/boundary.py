@@ -14,31 +14,26 @@ _FLAT = 1e-7
 
 @dataclass(frozen=True, eq=False)
 class Boundary:
-    """f(x) = coef·x + intercept, between ellipsoids of the given `radii`.
+    """f(x) = coef·x + intercept.
 
     `margins` are f(μ₊) and −f(μ₋), and `spreads` the classes' standard deviations of f.
     """
 
     coef: Array
     intercept: float
-    radii: Array
     margins: Array
     spreads: Array
 
     @classmethod
     def midway(cls, means: Array, factors: Sequence[Array], coef: Array, radii: Array) -> "Boundary":
-        """Halfway between the ellipsoids, which is their common tangent if they touch."""
+        """Halfway between the ellipsoids of these radii, which is their common tangent if they touch."""
         (high, low), spreads = means @ coef, deviations(factors, coef)
-        apart, reaches = high - low, np.where(radii < np.inf, radii, 0.0) * spreads
-        margins = reaches + (apart - reaches.sum()) / 2
+        apart, widths = high - low, np.where(radii < np.inf, radii, 0.0) * spreads
+        margins = widths + (apart - widths.sum()) / 2
         # A flat class would lie on the tangent itself.
         least = _FLAT * apart * (spreads <= _FLAT * apart)
         margin = min(max(margins[0], least[0]), apart - least[1])
-        return cls(coef, float(margin - high), radii, np.array([margin, apart - margin]), spreads)
-
-    @property
-    def flat(self) -> np.ndarray:
-        return self.spreads <= _FLAT * self.margins.sum()
+        return cls(coef, float(margin - high), np.array([margin, apart - margin]), spreads)
 
     @property
     def rates(self) -> Array:

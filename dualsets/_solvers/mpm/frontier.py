@@ -22,11 +22,12 @@ from dualsets._utils.types import Array, Index
 
 # A class is flat in a direction where it has less than this share of the two variances.
 _FLAT = 1e-18
-# The range of log r, which reaches that share.
+# The range of log r, which extends to that share.
 LOG_RATIO = 42.0
 # A part of δ below this share of the whole is rounding.
 _NOISE = 1e-9
 _ROOT_STEPS = 200
+EQUAL = np.ones(2)
 
 
 class Frontier:
@@ -51,8 +52,8 @@ class Frontier:
         for image, flat in zip(self._images, self._flat, strict=True):
             image[:, flat] = 0
         self._target = difference @ self._basis
-        faint = np.abs(self._target) <= _NOISE * np.linalg.norm(self._target)
-        self._target[faint & self._flat.any(axis=0)] = 0
+        noise = np.abs(self._target) <= _NOISE * np.linalg.norm(self._target)
+        self._target[noise & self._flat.any(axis=0)] = 0
 
     def _coordinates(self, log_ratios: ArrayLike) -> tuple[Array, Array]:
         """w and r·w in the basis, a row for each log r."""
@@ -94,26 +95,24 @@ class Frontier:
         """The radius at which this side's ellipsoid reaches the other mean."""
         return float(self.end(side)[0][side])
 
-    @cached_property
-    def touching(self) -> Bounds:
-        """`touch`, with no limit on the steps."""
-        return self.touch()
+    def touch(self, max_iter: int | None = None, shape: Array = EQUAL) -> Bounds:
+        """The largest multiple of the positive radii `shape`.
 
-    def touch(self, max_iter: int | None = None) -> Bounds:
-        """κ_max = max δ·w / (‖F₊w‖ + ‖F₋w‖) = min {max(‖u₊‖, ‖u₋‖) : F₊ᵀu₊ + F₋ᵀu₋ = δ}."""
+        For (1, 1) it is κ_max = max δ·w / (‖F₊w‖ + ‖F₋w‖) = min {max(‖u₊‖, ‖u₋‖) : F₊ᵀu₊ + F₋ᵀu₋ = δ}.
+        """
         if not self.difference.any():
             return Bounds(0.0, 0.0, self.difference, self._no_steps, 0)
         if self.parting is not None:
             return self.unbounded(0)
 
         def imbalance(log_ratio: float) -> float:
-            positive, negative = self.radii(log_ratio)
+            positive, negative = self.radii(log_ratio) / shape
             return (negative - positive) / (negative + positive)
 
         log_ratio, n_iter = increasing_root(imbalance, max_iter)
         coef, steps = self.direction(log_ratio), self.steps(log_ratio)
-        upper = max(float(np.linalg.norm(step)) for step in steps)
-        return Bounds(float(1 / deviations(self.factors, coef).sum()), upper, coef, steps, n_iter)
+        upper = float(max(np.linalg.norm(step) / size for step, size in zip(steps, shape, strict=True)))
+        return Bounds(float(1 / (shape @ deviations(self.factors, coef))), upper, coef, steps, n_iter)
 
     def largest(self, side: int, other: float, max_iter: int | None = None) -> Bounds:
         """This side's largest radius, when the other's is `other`, which is at most its `limit`.

@@ -1,7 +1,9 @@
 """All that MPM needs of the data: each class's mean, and a factor of its covariance."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -9,24 +11,35 @@ from scipy.linalg import lapack
 
 from dualsets._rows.base import Block
 from dualsets._rows.matrix import bordered_gram
+from dualsets._rows.moments import class_weights
 from dualsets._rows.source import Data
+from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array, Index
 
 # A variance below this share of a column's own is rounding, and counts as 0.
 ROUNDING = 1e-13
 
 
+class OneClass(NamedTuple):
+    """A class's mean about `origin`, and its covariance."""
+
+    mean: Array
+    covariance: Array
+    origin: Array
+
+
 @dataclass(frozen=True, eq=False)
 class ClassMoments:
     """The classes' means about `origin` and their covariances (divisor: the class's weight), positive first.
 
-    `variance` is each column's, over both classes.
+    `variance` is each column's, over both classes, whose shares of the weight are the `masses`.
     """
 
     means: Array
     covariances: tuple[Array, ...]
     variance: Array
     origin: Array
+    masses: Array
 
     @classmethod
     def of(cls, data: Data) -> "ClassMoments":
@@ -44,19 +57,59 @@ class ClassMoments:
             covariance[constant], covariance[:, constant] = 0, 0
             means[side] = center + offset
             covariances.append(covariance)
-        return cls(means, tuple(covariances), moments.variance, origin)
+        return cls(means, tuple(covariances), moments.variance, origin, data.masses)
 
-    @property
+    @classmethod
+    def joined(cls, positive: OneClass, negative: OneClass, masses: Array) -> "ClassMoments":
+        """Those of two classes that were measured apart."""
+        means = np.array([positive.mean, negative.mean + (negative.origin - positive.origin)])
+        within = masses[0] * positive.covariance.diagonal() + masses[1] * negative.covariance.diagonal()
+        variance = within + masses[0] * masses[1] * np.square(means[0] - means[1])
+        variance[variance <= np.square(4 * EPS * (positive.mean + positive.origin))] = 0
+        return cls(means, (positive.covariance, negative.covariance), variance, positive.origin, masses)
+
+    def side(self, side: int) -> OneClass:
+        return OneClass(self.means[side], self.covariances[side], self.origin)
+
+    @cached_property
     def difference(self) -> Array:
         """μ₊ − μ₋, or 0 if that is only rounding."""
         difference = np.where(self.variance > 0, self.means[0] - self.means[1], 0.0)
         noise = 1e-13 * np.sqrt(self.variance) + 1e-16 * np.abs(self.origin)
         return difference * (np.abs(difference) > noise).any()
 
-    def factors(self, ridge: Array | float) -> tuple[Array, ...]:
-        """F₊ and F₋ with FᵀF = Σ + diag(ridge), each with as many rows as its rank."""
-        added = np.diag(np.broadcast_to(ridge, len(self.variance)))
-        return tuple(pivoted_root(covariance + added)[0] for covariance in self.covariances)
+    def extended(self, block: Block, features: Sequence[Array]) -> "ClassMoments":
+        """With one more coordinate: the last column of the `features`, which stand side by side."""
+        new, shares = features[-1][:, -1], _class_shares(block)
+        means = shares @ new
+        deviations = shares * (new - means[:, None])
+        lines, covariances = np.hstack([deviations @ part for part in features]), []
+        for covariance, line in zip(self.covariances, lines, strict=True):
+            covariances.append(grown := np.empty((len(line), len(line))))
+            grown[:-1, :-1], grown[-1], grown[:, -1] = covariance, line, line
+        return ClassMoments(
+            np.column_stack([self.means, means]),
+            tuple(covariances),
+            np.append(self.variance, block.p @ np.square(new - block.p @ new)),
+            np.append(self.origin, 0.0),
+            self.masses,
+        )
+
+
+def row_weights(block: Block, scores: Array) -> Array:
+    """The weights on the rows that give z± = μ± ∓ Σ±g±, without the ridge, from the rows' scores g±·xᵢ."""
+    return np.array(
+        [
+            (shares * (1 - sign * (part - shares @ part)).T).T
+            for sign, shares, part in zip((1, -1), _class_shares(block), scores, strict=True)
+        ]
+    )
+
+
+def _class_shares(block: Block) -> Array:
+    """Two rows: the weights within the positive class, and within the negative one."""
+    weights = class_weights(block, block.p)
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def pivoted_root(matrix: Array) -> tuple[Array, Index]:

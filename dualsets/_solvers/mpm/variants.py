@@ -1,61 +1,109 @@
 """The four kinds of MPM: which radii each takes, and the bounds that certify them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 from scipy.special import expit
 
 from dualsets._solvers.mpm.coordinates import Coordinates
 from dualsets._solvers.mpm.ellipsoids import Bounds, deviations, rate, separate
-from dualsets._solvers.mpm.frontier import LOG_RATIO, Frontier, increasing_root
+from dualsets._solvers.mpm.frontier import EQUAL, LOG_RATIO, Frontier, increasing_root
 from dualsets._solvers.settings import Settings
 from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array
 
 # The search of the frontier cuts each open piece into so many, for so many rounds, up to so many points.
 _CUTS, _ROUNDS, _POINTS = 4, 40, 20_000
+# A subspace is refined at most so many times, each of which may reduce the gap by this factor.
+_REFINEMENTS, _LEAST_REDUCTION = 60, 1e-4
 
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """The radii, and `bounds` in the coordinates. `upper` holds in the whole space, of which they are part.
+    """The radii, and `bounds` in the `coordinates`. `upper` holds in the whole space, of which they are part.
 
-    `accuracy` is the worst case that the radii promise.
+    `accuracy` is the worst case that the radii promise. `focus` is a `system` for `Coordinates.refined`, if
+    the gap is not that of the answer's own.
     """
 
+    coordinates: Coordinates
     radii: Array
     accuracy: float
     bounds: Bounds
     upper: float
+    apart: bool = False
+    focus: Array | None = None
 
     @property
     def whole(self) -> Bounds:
         return replace(self.bounds, upper=self.upper)
 
-
-def _answer(radii: Array, bounds: Bounds, outside: Array) -> Answer:
-    """w lies in the coordinates, so its bound stands. The two points may differ outside them as well."""
-    return Answer(radii, float(rate(radii.min())), bounds, float(np.hypot(bounds.upper, outside)))
-
-
-def classical(coordinates: Coordinates, settings: Settings) -> Answer:
-    """The largest equal radii."""
-    frontier = coordinates.frontier
-    bounds = frontier.touch(settings.max_iter) if settings.max_iter else frontier.touching
-    return _answer(np.full(2, bounds.lower), bounds, coordinates.bridge(bounds.steps) / 2)
+    @property
+    def system(self) -> Array:
+        """(a, b, c) with (aΣ₊ + bΣ₋ + cI)w = δ, the condition for the optimum."""
+        if self.focus is not None:
+            return self.focus
+        spreads = deviations(self.coordinates.factors, self.bounds.coef)
+        lengths = np.array([np.linalg.norm(step) for step in self.bounds.steps])
+        return np.append(lengths / np.where(spreads > 0, spreads, np.inf), self.apart * self.bounds.upper)
 
 
-def biased(coordinates: Coordinates, side: int, other: float, settings: Settings) -> Answer:
+Variant: TypeAlias = Callable[[Coordinates, Settings], Answer]
+
+
+def solve(variant: Variant, coordinates: Coordinates, settings: Settings) -> Answer:
+    """Solve in the subspace, and refine that for as long as the gap comes from outside it."""
+    answer, n_iter = variant(coordinates, settings), 0
+    for _ in range(min(settings.max_iter or _REFINEMENTS, _REFINEMENTS)):
+        gap = answer.whole.relative_gap
+        if gap <= max(settings.tol, 2 * answer.bounds.relative_gap, 8 * EPS):
+            break
+        settings.report(n_iter + answer.bounds.n_iter, gap)
+        reduction = float(np.clip(settings.tol / gap, _LEAST_REDUCTION, 0.5))
+        if (refined := answer.coordinates.refined(answer.system, reduction)) is None:
+            break
+        n_iter += answer.bounds.n_iter
+        answer = variant(refined, replace(settings, report=partial(_report_after, settings, n_iter)))
+    return (
+        replace(answer, bounds=replace(answer.bounds, n_iter=n_iter + answer.bounds.n_iter))
+        if n_iter
+        else answer
+    )
+
+
+def _report_after(settings: Settings, earlier: int, n_iter: int, gap: float) -> None:
+    settings.report(earlier + n_iter, gap)
+
+
+def _answer(
+    coordinates: Coordinates, radii: Array, bounds: Bounds, outside: Array, apart: bool = False
+) -> Answer:
+    """w lies in the coordinates, so its bound stands. The two points' bound gains what is `outside`."""
+    return Answer(
+        coordinates, radii, float(rate(radii.min())), bounds, float(np.hypot(bounds.upper, outside)), apart
+    )
+
+
+def classical(coordinates: Coordinates, settings: Settings, shape: Array = EQUAL) -> Answer:
+    """The largest equal radii, or the largest multiple of a `shape` whose greater radius is 1."""
+    bounds = coordinates.frontier.touch(settings.max_iter, shape)
+    return _answer(coordinates, bounds.lower * shape, bounds, coordinates.bridge(bounds.steps, shape).max())
+
+
+def biased(coordinates: Coordinates, settings: Settings, side: int, other: float) -> Answer:
     """One side's largest radius, given the other's."""
     bounds, radii = coordinates.frontier.largest(side, other, settings.max_iter), np.full(2, other)
     radii[side] = bounds.lower
-    return _answer(radii, bounds, coordinates.bridge(bounds.steps))
+    return _answer(coordinates, radii, bounds, coordinates.bridge(bounds.steps, np.eye(2)[side])[side])
 
 
-def maximum_margin(coordinates: Coordinates, radii: Array, settings: Settings) -> Answer:
+def maximum_margin(coordinates: Coordinates, settings: Settings, radii: Array) -> Answer:
     """The distance at given radii."""
     bounds = separate(coordinates.factors, radii, coordinates.moments.difference, settings)
-    return _answer(radii, bounds, coordinates.outside(bounds.steps))
+    return _answer(coordinates, radii, bounds, coordinates.outside(bounds.steps), apart=True)
 
 
 def minimum_error(coordinates: Coordinates, settings: Settings) -> Answer:
@@ -63,9 +111,10 @@ def minimum_error(coordinates: Coordinates, settings: Settings) -> Answer:
 
     It is not concave along the frontier, and both ends are local maxima, so the whole is searched.
     """
-    frontier, masses = coordinates.frontier, coordinates.data.masses
+    frontier, masses = coordinates.frontier, coordinates.moments.masses
     if frontier.parting is not None:
-        return Answer(np.full(2, np.inf), 1.0, replace(frontier.unbounded(0), lower=1.0, upper=1.0), 1.0)
+        bounds = replace(frontier.unbounded(0), lower=1.0, upper=1.0)
+        return Answer(coordinates, np.full(2, np.inf), 1.0, bounds, 1.0)
     grid, corners, n_iter = _survey(frontier, masses, settings)
     log_ratio = _summit(frontier, masses, grid, corners)
     radii, coef = frontier.radii(log_ratio), frontier.direction(log_ratio)
@@ -74,14 +123,32 @@ def minimum_error(coordinates: Coordinates, settings: Settings) -> Answer:
             radii, coef, log_ratio = end, direction, np.sign(end[1] - end[0]) * LOG_RATIO
     # The radii are made to fit the direction itself, whatever rounding has done to either.
     radii = radii / np.maximum(np.where(radii < np.inf, radii, 0.0) @ deviations(frontier.factors, coef), 1)
-    value, upper = float(masses @ rate(radii)), _ceilings(corners, masses).max()
-    bounds = Bounds(value, float(upper), coef, frontier.steps(log_ratio), n_iter)
-    if coordinates.truncated:
-        # Outside the coordinates both Σ are the ridge, so the classes share the way in the ratio 1 : r.
-        bridges = coordinates.bridge(frontier.steps(grid))
-        corners = np.hypot(corners[:, 1:-1], bridges * expit([-grid, grid]))
-        upper = _ceilings(corners, masses).max() if np.isfinite(bridges).all() else 1.0
-    return Answer(radii, value, bounds, float(upper))
+    value, upper = float(masses @ rate(radii)), float(_ceilings(corners, masses).max())
+    answer = Answer(
+        coordinates, radii, value, Bounds(value, upper, coef, frontier.steps(log_ratio), n_iter), upper
+    )
+    return _in_whole_space(answer, log_ratio, grid, settings.tol) if coordinates.truncated else answer
+
+
+def _in_whole_space(answer: Answer, log_ratio: float, grid: Array, tol: float) -> Answer:
+    """Minimum error's upper bound, from the grid's radii, widened so that they meet in the whole space."""
+    coordinates, masses = answer.coordinates, answer.coordinates.moments.masses
+
+    def widened(log_ratios: Array | float) -> Array:
+        radii = coordinates.frontier.radii(log_ratios)
+        # The classes share the way as the ridges alone would have them.
+        shares = (np.sqrt(coordinates.ridges + EPS) * expit([np.negative(log_ratios), log_ratios]).T).T
+        return np.hypot(radii, coordinates.bridge(coordinates.frontier.steps(log_ratios), shares))
+
+    # The whole grid is worth its products only once the best point is known well enough.
+    if masses @ rate(widened(log_ratio)) > answer.accuracy * (1 + tol / 4):
+        return replace(answer, upper=1.0, focus=np.r_[expit([-log_ratio, log_ratio]), 0])
+    corners = widened(grid)
+    ceilings = _ceilings(corners, masses) if np.isfinite(corners).all() else np.ones(1)
+    worst = float(grid[ceilings.argmax() :][:2].mean())
+    # The refinement starts from the residual that was measured last.
+    widened(worst)
+    return replace(answer, upper=float(ceilings.max()), focus=np.r_[expit([-worst, worst]), 0])
 
 
 def _survey(frontier: Frontier, masses: Array, settings: Settings) -> tuple[Array, Array, int]:

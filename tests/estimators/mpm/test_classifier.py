@@ -1,11 +1,12 @@
 import pickle
+from itertools import combinations
 
 import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.datasets import load_breast_cancer, load_iris, make_circles
+from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -15,11 +16,9 @@ from tests.cases import blobs, cancer
 KAPPAS = ["max", 0.4, (0.2, 0.6), ("max", 0.5), "min_error"]
 
 
-# The checks' data is often tiny or random, which rightly draws these two warnings.
-@pytest.mark.filterwarnings("ignore:The covariances", "ignore::dualsets.OverlapWarning")
-@parametrize_with_checks(
-    [ds.MPMClassifier(), ds.MPMClassifier(0.5), ds.MPMClassifier(kernel="rbf", ridge=0.1)]
-)
+# The checks' data is often random, which rightly draws this warning.
+@pytest.mark.filterwarnings("ignore::dualsets.OverlapWarning")
+@parametrize_with_checks([ds.MPMClassifier(), ds.MPMClassifier(0.5), ds.MPMClassifier(kernel="rbf")])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -133,20 +132,13 @@ def test_columns_of_very_different_scales(kappa, scales):
     assert ds.MPMClassifier(kappa, ridge=0).fit(X * scales, y).score(X * scales, y) > 0.8
 
 
-def test_a_ridge_that_hides_columns_warns():
-    X, y = blobs()
-    with pytest.warns(UserWarning, match="ridge hides 1 of them"):
-        ds.MPMClassifier().fit(X * [1, 1e8], y)
-    raw = load_breast_cancer(return_X_y=True)
-    assert ds.MPMClassifier().fit(*raw).score(*raw) > 0.95
-
-
 @pytest.mark.parametrize("kappa", KAPPAS)
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
-def test_weights_are_repeated_rows(kappa, kernel):
+@pytest.mark.parametrize("ridge", ["auto", 0.1])
+def test_weights_are_repeated_rows(kappa, kernel, ridge):
     X, y = blobs(40, d=3)
     counts = np.random.default_rng(1).integers(0, 4, len(y))
-    weighted, repeated = (ds.MPMClassifier(kappa, kernel=kernel, ridge=0.1) for _ in range(2))
+    weighted, repeated = (ds.MPMClassifier(kappa, kernel=kernel, ridge=ridge) for _ in range(2))
     weighted.fit(X, y, sample_weight=counts)
     repeated.fit(X.repeat(counts, axis=0), y.repeat(counts))
     assert_allclose(weighted.decision_function(X), repeated.decision_function(X), atol=1e-7)
@@ -178,31 +170,6 @@ def test_kernel_fit_is_the_linear_fit_on_the_kernels_coordinates():
     assert_allclose(model.decision_function(X), linear.decision_function(coordinates), atol=1e-8)
 
 
-@pytest.mark.parametrize("measured_rows", [0, 1000])
-@pytest.mark.parametrize(
-    ("kappa", "value"),
-    [
-        ("max", lambda model: model.kappa_max_),
-        (0.5, lambda model: model.distance_),
-        (("max", 1), lambda model: model.kappa_[0]),
-        ("min_error", lambda model: model.worst_case_accuracy_),
-    ],
-)
-def test_gap_covers_the_rank_limit(monkeypatch, kappa, value, measured_rows):
-    X, y = make_circles(200, noise=0.1, factor=0.5, random_state=0)
-    exact = ds.MPMClassifier(kappa, kernel="rbf", ridge=0.01).fit(X, y)
-    monkeypatch.setattr("dualsets._solvers.mpm.coordinates.max_rank", lambda n_rows: 25)
-    monkeypatch.setattr("dualsets._solvers.mpm.coordinates._MEASURED_ROWS", measured_rows)
-    # The same ridge in absolute terms, which is a mean over the directions that the factor has.
-    monkeypatch.setattr("dualsets._solvers.mpm.coordinates._dimension", lambda moments, masses: 25)
-    with pytest.warns(ConvergenceWarning, match="cut to rank 25"):
-        cut = ds.MPMClassifier(kappa, kernel="rbf", ridge=0.01).fit(X, y)
-    assert cut.score(X, y) == pytest.approx(exact.score(X, y), abs=0.02)
-    monkeypatch.setattr("dualsets._solvers.mpm.coordinates.max_rank", lambda n_rows: 200)
-    optimum = value(exact.fit(X, y))
-    assert value(cut) < optimum < value(cut) + cut.gap_
-
-
 def test_an_indefinite_kernel_has_no_certificate():
     with pytest.warns(ConvergenceWarning, match="indefinite"):
         model = ds.MPMClassifier(kernel="sigmoid", ridge=0.1).fit(*blobs())
@@ -215,11 +182,28 @@ def test_an_unfinished_fit_warns(kappa):
         ds.MPMClassifier(kappa, max_iter=1).fit(*cancer())
 
 
+@pytest.mark.filterwarnings("ignore:The covariances")
+@pytest.mark.parametrize("kappa", KAPPAS)
+@pytest.mark.parametrize(("ridge", "form"), [("auto", np.array), ("auto", sparse.csr_array), (0, np.array)])
+def test_classes_measured_once_give_each_pairs_own_fit(kappa, ridge, form):
+    rng = np.random.default_rng(0)
+    y = np.repeat(np.arange(5), [12, 30, 15, 20, 25])
+    X, weights = rng.standard_normal((len(y), 5)) + 3 * np.eye(5)[y], rng.integers(0, 4, len(y))
+    # Columns that are far from 0, constant, and constant in some of the pairs.
+    X = np.c_[X + 1e4, np.full(len(y), 0.1), np.where(y < 3, 0.3, rng.standard_normal(len(y)))]
+    model = ds.MPMClassifier(kappa, ridge=ridge).fit(form(X), y, weights)
+    for k, pair in enumerate(combinations(range(5), 2)):
+        rows = np.isin(y, pair)
+        alone = ds.MPMClassifier(kappa, ridge=ridge).fit(X[rows], y[rows], weights[rows])
+        assert_allclose(X @ model.coef_[k] + model.intercept_[k], alone.decision_function(X), atol=1e-6)
+        assert_allclose(model.ridge_[k], alone.ridge_)
+
+
 def test_three_classes_and_pickling():
     X, y = load_iris(return_X_y=True)
     model = pickle.loads(pickle.dumps(ds.MPMClassifier((0.5, 1)).fit(X, y)))
     assert model.kappa_.shape == (3, 2)
-    assert model.kappa_max_[2] == pytest.approx(ds.kappa_max(X[y > 0], y[y > 0], ridge=1e-6))
+    assert model.kappa_max_[2] == pytest.approx(ds.kappa_max(X[y > 0], y[y > 0], ridge="auto"))
     assert model.score(X, y) > 0.9
 
 
@@ -239,34 +223,18 @@ def test_three_classes_and_pickling():
             True,
         )
     ]
-    + [{"ridge": -1}, {"on_overlap": "extend"}, {"tol": 0}, {"max_iter": 0}],
+    + [{"ridge": -1}, {"ridge": "scale"}, {"on_overlap": "extend"}, {"tol": 0}, {"max_iter": -2}],
 )
 def test_bad_parameters_are_named(bad):
     with pytest.raises(ValueError, match=f"{min(bad)} must be"):
         ds.MPMClassifier(**bad).fit(*blobs())
 
 
-def test_a_kernel_with_no_real_ridge_warns_of_overfitting():
-    X, y = blobs(60, d=3)
-    with pytest.warns(UserWarning, match="raise ridge"):
-        ds.MPMClassifier(kernel="rbf").fit(X, y)
-    assert ds.MPMClassifier(kernel="rbf", ridge=1.0).fit(X, y).score(*blobs(1000, d=3, seed=1)) > 0.78
-
-
-def test_a_claim_that_rows_left_out_belie_warns_at_any_ridge():
-    X, y = blobs(100, d=8, shift=0.6)
-    with pytest.warns(UserWarning, match=r"claims 9\d%.* about [56]\d% .*try ridge=1,"):
-        model = ds.MPMClassifier(kernel="rbf", ridge=3e-3).fit(X, y)
-    new = blobs(1000, d=8, shift=0.6, seed=1)
-    assert model.score(*new) < 0.7
-    assert model.set_params(ridge=1).fit(X, y).worst_case_accuracy_ < model.score(*new)
-
-
 def test_a_kernel_with_no_ridge_warns_of_directions_that_are_rounding():
     X, y = blobs(200, d=1)
     with pytest.warns(UserWarning, match="raise ridge"):
         ds.MPMClassifier(kernel="rbf", gamma=0.02, ridge=0).fit(X, y)
-    assert ds.MPMClassifier(kernel="rbf", gamma=0.02).fit(X, y).score(X, y) > 0.8
+    assert ds.MPMClassifier(kernel="rbf", gamma=0.02, ridge=1e-6).fit(X, y).score(X, y) > 0.8
 
 
 def test_a_far_row_that_decides_a_polynomial_fit_warns():

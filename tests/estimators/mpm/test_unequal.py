@@ -108,9 +108,11 @@ def test_a_flat_class_stays_on_its_side(kappa):
 @pytest.mark.parametrize("d", [3, 30])
 def test_sets_are_the_classes_ellipsoids(kappa, d):
     X, y = blobs(20 if d > 3 else 50, d=d, shift=2)
-    model = pickle.loads(pickle.dumps(ds.MPMClassifier(kappa, ridge=0.5).fit(X + 100, y)))
+    model = ds.MPMClassifier(kappa, ridge=0.5).fit(X + 100, y)
     direction, radii = np.linspace(-1, 2, d), np.broadcast_to(model.kappa_, 2)
-    for U, sign, radius, z in zip(model.sets_, (1, -1), radii, model.closest_points_, strict=True):
+    for U, sign, radius, z in zip(
+        pickle.loads(pickle.dumps(model.sets_)), (1, -1), radii, model.closest_points_, strict=True
+    ):
         shape = np.cov(X[y == sign].T, ddof=0) + 0.5 * X.var(axis=0).mean() * np.eye(d)
         assert isinstance(U, ds.Ellipsoid)
         assert_allclose(U.center, X[y == sign].mean(axis=0) + 100)
