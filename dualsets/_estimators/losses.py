@@ -3,9 +3,7 @@
 from typing import Any
 
 from dualsets._losses.base import Loss
-from dualsets._losses.names import NAMED, named_loss
-
-__all__ = ["implies_probabilities", "named_loss", "require_smooth"]
+from dualsets._losses.names import NAMED
 
 
 def implies_probabilities(estimator: Any) -> bool:

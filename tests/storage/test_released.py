@@ -19,9 +19,10 @@ pytestmark = pytest.mark.filterwarnings(
     # scikit-learn's own objects, when it is not the version that stored them.
     "ignore::sklearn.exceptions.InconsistentVersionWarning",
 )
-# A new fit differs by design: radius="scale" and the kernel's ridge were corrected after format 1.
+# A new fit differs by design, since a default has changed.
 CORRECTED = {
-    f"format-1/fitted/{name}.pickle" for name in ("any_default", "any_default_many", "mpm_default_rbf")
+    *(f"format-1/fitted/{name}.pickle" for name in ("any_default", "any_default_many", "mpm_default_rbf")),
+    *(f"format-2/fitted/{name}.pickle" for name in ("any_calibrated", "any_perturbed")),
 }
 
 
