@@ -1,17 +1,18 @@
 """Calibrated probabilities: a sigmoid of f, with no second fit.
 
 Its slope and offset are fitted to the scores that the training rows would have had if each had been left
-out. Those come from one Newton step, in which every row has the same leverage, as in generalized
-cross-validation.
+out. Those come from one Newton step. Unless the rows' own leverages come cheaply, each is given their mean, as
+in generalized cross-validation.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import LinAlgError
 from scipy.special import expit
 
 from dualsets._certificate.solution import Solution
+from dualsets._estimators.pilot import inverse_cholesky
 from dualsets._estimators.radius import flat_point
 from dualsets._kernels.functions import Linear
 from dualsets._kernels.gram import Gram
@@ -19,15 +20,17 @@ from dualsets._losses.base import Loss
 from dualsets._model.spaces import KernelSpace, Space
 from dualsets._model.spec import Spec
 from dualsets._rows.base import Block, PerBlock, Summary
-from dualsets._rows.distinct import MOST_DISTINCT, count_distinct
+from dualsets._rows.distinct import MOST_DISTINCT, count_distinct, distinct_places, row_keys
 from dualsets._rows.matrix import bordered_gram
-from dualsets._utils.types import Array
+from dualsets._utils.types import Array, Index
 
 # Scores are in units of the margin, ρ less the z at which ℓ′ is 0. In those, the truncated quadratic's true
 # slope is 2 for Gaussian classes that coincide and 4 for distant ones, and shrinking w raises it.
 _PRIOR_SLOPE = 4.0
 # The prior's standard deviation of the f at which the sigmoid is ½, in those units. Its mean is 0.
 _PRIOR_SHIFT = 0.3
+# m rows cannot show odds much beyond m to 1. This is the logarithm of how much.
+_VOUCHED = 2.0
 # The unit for a loss whose slope is never 0. The prior is then the slope that the exponential loss implies.
 _PLAIN_UNIT = 2.0
 # Scores are tallied on these knots, which are dense near 0. The first one bounds the say of a far row.
@@ -44,10 +47,11 @@ _MOST_LEVERAGE = 0.999
 
 
 class Sigmoid(NamedTuple):
-    """Log odds of slope·f + offset, with a positive slope."""
+    """Log odds of slope·f + offset, with a positive slope. The rows can vouch for them up to `tail`."""
 
     slope: float
-    offset: float = 0.0
+    offset: float
+    tail: float
 
 
 def margin_unit(loss: Loss, margin: Array | float) -> Array:
@@ -60,9 +64,9 @@ def fit_sigmoid(spec: Spec, solution: Solution) -> Sigmoid:
     if (tally := left_out_tally(spec, solution)) is None:
         # A constant f should give the classes' shares.
         log_odds, intercept = np.log(np.divide(*spec.data.masses)), solution.intercept
-        return Sigmoid(float(log_odds / intercept) if log_odds * intercept > 0 else 1.0)
-    slope, offset = most_probable_sigmoid(tally)
-    return Sigmoid(slope / float(margin_unit(spec.loss, solution.margin)), offset)
+        return Sigmoid(float(log_odds / intercept) if log_odds * intercept > 0 else 1.0, 0.0, np.inf)
+    slope, offset, tail = most_probable_sigmoid(tally)
+    return Sigmoid(slope / float(margin_unit(spec.loss, solution.margin)), offset, tail)
 
 
 def left_out_tally(spec: Spec, solution: Solution) -> Array | None:
@@ -81,15 +85,10 @@ def left_out_tally(spec: Spec, solution: Solution) -> Array | None:
     at = {"loss": loss, "margin": margin}
     alpha = None if spec.worst_mean is None else rows.scatter(solution.alpha)
     scores, (pull,) = rows.sweep(_scores, space.scores(product), alpha, coef=coef, intercept=intercept, **at)
-    bends, (bend, mass, count) = rows.sweep(_bends, scores, reads_rows=False, step=_STEP * unit, **at)
-    shift = 0.0
-    if count:
-        distinct = count_distinct(rows, rows.sweep(_positive, bends, reads_rows=False)[0])
-        # At the optimum v = ridge·w, so that w·v gives the penalty to which a ball amounts.
-        freedom = _degrees_of_freedom(space, bends, count, pull / w.length**2)
-        leverage = min(freedom / (distinct if distinct < MOST_DISTINCT else count), _MOST_LEVERAGE)
-        shift = leverage / (1 - leverage) * mass / bend
-    _, (tally,) = rows.sweep(_tally, scores, reads_rows=False, shift=shift, unit=unit, **at)
+    bends, totals = rows.sweep(_bends, scores, reads_rows=False, step=_STEP * unit, **at)
+    # At the optimum v = ridge·w, so that w·v gives the penalty to which a ball amounts.
+    own, common = _shifts(space, bends, *totals, ridge=pull / w.length**2)
+    _, (tally,) = rows.sweep(_tally, scores, own, reads_rows=False, common=common, unit=unit, **at)
     return count_distinct(rows) * tally
 
 
@@ -120,10 +119,10 @@ def _positive(block: Block, values: Array) -> tuple[np.ndarray, Summary]:
 
 
 def _tally(
-    block: Block, scores: Array, loss: Loss, margin: float, shift: float, unit: float
+    block: Block, scores: Array, own: Array | None, loss: Loss, margin: float, common: float, unit: float
 ) -> tuple[None, Summary]:
     """Each class's weight at each knot, of the left-out scores. Each is shared between two knots."""
-    left_out = (scores - shift * loss.derivative(margin - scores)) / unit
+    left_out = (scores - (common if own is None else own) * loss.derivative(margin - scores)) / unit
     places = np.clip(np.arcsinh(left_out / _FINEST) / _SPACING - _FIRST_KNOT, 0, len(_KNOTS) - 2)
     below = places.astype(np.intp)
     upper = block.p * (places - below)
@@ -161,20 +160,41 @@ def most_probable_sigmoid(tally: Array) -> Sigmoid:
         if np.abs(step).max() <= 1e-6:
             break
     slope = _PRIOR_SLOPE * float(np.exp(theta[0]))
-    return Sigmoid(slope, slope * float(theta[1]))
+    return Sigmoid(slope, slope * float(theta[1]), float(np.log(counts.sum())) + _VOUCHED)
 
 
-def _degrees_of_freedom(space: Space, bends: PerBlock, count: int, ridge: float) -> float:
-    """tr H(H + ridge)⁻¹ for the Hessian H = Σ bendsᵢ·xᵢxᵢᵀ, and 1 for an intercept. `count` rows bend."""
+def _shifts(
+    space: Space, bends: PerBlock, bend: float, mass: float, count: int, ridge: float
+) -> tuple[PerBlock, float]:
+    """How far leaving a row out moves its score, for a slope of 1: h/(1 − h)/ℓ″, where h is its leverage.
+
+    It is each row's own if those come cheaply, and else None and one for all, from their mean leverage.
+    """
     rows = space.rows
-    if isinstance(space, KernelSpace):
-        return space.centred + _freedom_by_rows(space, space.gram, bends, ridge)
-    if rows.in_memory and rows.n_columns > min(count, _ORDER):
-        freedom = _freedom_by_rows(space, Gram.of(Linear(), rows), bends, ridge)
-        return space.centred + min(freedom, rows.n_columns)
-    _, (bordered,) = rows.sweep(_hessian, bends)
-    hessian, sums, total = bordered[:-2, :-2], bordered[-2, :-2], bordered[-2, -2]
-    return space.centred + _shares(hessian - space.centred * np.outer(sums, sums) / total, ridge).sum()
+    if not count:
+        return None, 0.0
+    if isinstance(space, KernelSpace) or (rows.in_memory and rows.n_columns > min(count, _ORDER)):
+        gram = space.gram if isinstance(space, KernelSpace) else Gram.of(Linear(), rows)
+        own = np.concatenate(bends)
+        used = np.flatnonzero(own)
+        # Copies of a row are left out together.
+        firsts, copies = distinct_places(row_keys(gram.X)[used], space.block.y[used])
+        merged, distinct = np.bincount(copies, own[used]), len(firsts)
+        if distinct <= _ORDER:
+            leverages = _leverages(gram, used[firsts], merged, ridge, space.centred)[0].clip(0, 1 - 1e-8)
+            own[used] = (leverages / (1 - leverages))[copies] * space.block.p[used] / own[used]
+            return rows.split(own), 0.0
+        freedom = _extrapolated_freedom(gram, used[firsts], merged, ridge, space.centred)
+        freedom = freedom if isinstance(space, KernelSpace) else min(freedom, rows.n_columns + space.centred)
+    else:
+        distinct = count_distinct(rows, rows.sweep(_positive, bends, reads_rows=False)[0])
+        distinct = distinct if distinct < MOST_DISTINCT else count
+        _, (bordered,) = rows.sweep(_hessian, bends)
+        hessian, sums, total = bordered[:-2, :-2], bordered[-2, :-2], bordered[-2, -2]
+        inverse = _inverse_factor(hessian - space.centred * np.outer(sums, sums) / total, ridge)
+        freedom = space.centred + len(inverse) - np.einsum("ij,ij", inverse, inverse)
+    leverage = min(freedom / distinct, _MOST_LEVERAGE)
+    return None, leverage / (1 - leverage) * mass / bend
 
 
 def _hessian(block: Block, bends: Array) -> tuple[None, Summary]:
@@ -182,32 +202,29 @@ def _hessian(block: Block, bends: Array) -> tuple[None, Summary]:
     return None, (bordered_gram(block.load(), used, bends[used], block.y[used]),)
 
 
-def _freedom_by_rows(space: Space, gram: Gram, per_block: PerBlock, ridge: float) -> float:
-    """From the kernel matrix of the rows that bend.
+def _leverages(gram: Gram, places: Index, bends: Array, ridge: float, centred: bool) -> tuple[Array, Array]:
+    """Those of some rows, if no others bent; and terms whose first k add up to the first k rows' freedom."""
+    matrix, roots, shares = gram.block(places, places), np.sqrt(bends), centred * bends / bends.sum()
+    means = matrix @ shares
+    matrix = matrix - means - (means - means @ shares)[:, None]
+    squares = _inverse_factor(roots[:, None] * matrix * roots, ridge) ** 2
+    return 1 - squares.sum(axis=0) + shares, 1 - squares.sum(axis=1)
 
-    If they are many, it is found for an even sample and for half of that, and continued as a power law.
-    """
-    bends = space.rows.gather(per_block)[gram.numbers]
-    used = np.flatnonzero(bends)
-    sample = used[np.linspace(0, len(used) - 1, min(len(used), _ORDER)).round().astype(np.intp)]
+
+def _extrapolated_freedom(gram: Gram, places: Index, bends: Array, ridge: float, centred: bool) -> float:
+    """The sum of many rows' leverages: that of an even sample and of half of it, continued as a power law."""
+    sample = np.linspace(0, len(places) - 1, _ORDER).round().astype(np.intp)
     sample = np.r_[sample[::2], sample[1::2]]
-    matrix, bends = gram.block(sample, sample), bends[sample]
-    if space.centred:
-        means = matrix @ bends / bends.sum()
-        matrix = matrix - means - (means - means @ bends / bends.sum())[:, None]
-    roots = np.sqrt(bends)
-    shares = _shares(roots[:, None] * matrix * roots, ridge)
-    whole, half = shares.sum(), shares[: len(sample) // 2].sum()
-    return whole * (len(used) / len(sample)) ** np.log2(np.clip(whole / half, 1, 2)) if half > 0 else whole
+    terms = _leverages(gram, places[sample], bends[sample], ridge, centred)[1]
+    whole, half = terms.sum(), terms[: _ORDER // 2].sum()
+    power = np.log2(np.clip(whole / half, 1, 2)) if half > 0 else 0.0
+    return centred + whole * (len(places) / _ORDER) ** power
 
 
-def _shares(matrix: Array, ridge: float) -> Array:
-    """Terms whose first k add up to tr M(M + ridge)⁻¹ for the leading k × k block M. 0 if indefinite."""
-    ridge, order = max(ridge, _LEAST_RIDGE * np.trace(matrix)), len(matrix)
-    if ridge <= 0:
-        return np.zeros(order)
-    factor, failed = lapack.dpotrf(matrix / ridge + np.eye(order), lower=True)
-    if failed:
-        return np.zeros(order)
-    inverse = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
-    return 1 - np.einsum("ij,ij->i", inverse, inverse)
+def _inverse_factor(matrix: Array, ridge: float) -> Array:
+    """L⁻¹, where LLᵀ = I + matrix/ridge. It is I if the matrix is 0 or indefinite."""
+    ridge, identity = max(ridge, _LEAST_RIDGE * np.trace(matrix)), np.eye(len(matrix))
+    try:
+        return inverse_cholesky(matrix / ridge + identity) if ridge > 0 else identity
+    except LinAlgError:
+        return identity

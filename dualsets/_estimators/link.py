@@ -20,7 +20,7 @@ from dualsets._utils.types import Array
 
 # Keeps a sigmoid's tails from being rounded to 0 or 1.
 LEAST_PROBABILITY = 1e-12
-# Log odds beyond this grow only by their logarithm, so that float64 still tells the probabilities apart.
+# Log odds beyond this, or a sigmoid's own tail, grow only by their logarithm, so float64 tells them apart.
 _TAIL = 16.0
 # Near f = 0 a sigmoid with an offset is bent through ½, where its slope changes by this factor.
 _BEND = 128.0
@@ -38,8 +38,7 @@ class Choice(NamedTuple):
 def choose_link(spec: Spec, solution: Solution, calibrate: bool) -> Choice:
     """A fitted sigmoid, or the probabilities that the loss implies."""
     if calibrate and spec.loss._smooth:
-        slope, offset = fit_sigmoid(spec, solution)
-        return Choice(slope, offset=offset)
+        return Choice(**fit_sigmoid(spec, solution)._asdict())
     if spec.loss._smooth and np.isfinite(flat_point(spec.loss)):
         # Where the loss implies 0, Laplace's rule of succession gives what m rows can show.
         return Choice(least=min(1 / (count_distinct(spec.space.narrow.rows) + 2), spec.data.masses.min()))
@@ -58,10 +57,12 @@ def shared_links(solved: Iterable[tuple[Spec, Solution]], margins: Array, *, aga
             # Which class of a pair is positive is an accident.
             tallies.append(tally if against_rest else (tally + tally[::-1]) / 2)
             units.append(margin_unit(spec.loss, solution.margin))
-    links = np.tile(Choice(1.0), (len(margins), 1))
-    if tallies:
-        own = np.median(units) if against_rest else margin_unit(spec.loss, margins)
-        links[:, 0] = most_probable_sigmoid(np.sum(tallies, axis=0)).slope / np.where(own > 0, own, 1.0)
+    if not tallies:
+        return np.tile(Choice(1.0), (len(margins), 1))
+    slope, _, tail = most_probable_sigmoid(np.sum(tallies, axis=0))
+    links = np.tile(Choice(slope, tail=tail), (len(margins), 1))
+    own = np.median(units) if against_rest else margin_unit(spec.loss, margins)
+    links[:, 0] /= np.where(own > 0, own, 1.0)
     return links
 
 

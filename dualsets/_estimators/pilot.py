@@ -25,10 +25,12 @@ _STEP, _MAX_STEPS = 4.0, 48
 _LEAST_SHARE = 1e-24
 # Below this c the prior charges `_DOUBT` / (the rarer class's rows) for each factor e, and above, `_THRIFT`.
 _USUAL_C, _DOUBT, _THRIFT = 2.0, 4.0, 0.05
+# It also charges this for each degree of freedom, since the least of several noisy scores flatters its fit.
+_PER_FREEDOM = 0.1
 # Scores that differ by this share have turned, and by this share are level.
 _TURNED, _LEVEL = 0.02, 0.002
 # A left-out row's violation counts up to this, so that no one row decides.
-_WORST_VIOLATION = 5.0
+_WORST_VIOLATION = 3.0
 # On the walk, Newton's method stops once this share of the rows inside the margin change sides.
 _SETTLED = 0.1
 
@@ -94,6 +96,7 @@ class Pilot(ABC):
         steps = np.log([fit.c / _USUAL_C for fit in fits])
         doubt = _DOUBT / min(np.count_nonzero(self.y > 0), np.count_nonzero(self.y < 0))
         totals = scores + np.maximum(-doubt * steps, _THRIFT * steps)
+        totals += [_PER_FREEDOM * np.sum(1 - fit.slack) for fit in fits]
         c = fits[least := int(totals.argmin())].c
         if 0 < least < len(fits) - 1:
             before, after = totals[[least - 1, least + 1]] - totals[least]
@@ -157,7 +160,7 @@ class _ByColumns(Pilot):
         lines, d = self._weighted.take(inside, axis=0), len(self._shares)
         hessian = lines.T @ lines
         hessian.ravel()[: d * len(hessian) : len(hessian) + 1] += 0.5 / c
-        inverse = _inverse_factor(hessian)
+        inverse = inverse_cholesky(hessian)
         whitened = blas.dtrmm(1.0, inverse, lines.T, lower=True, overwrite_b=True)
         theta, slack = whitened @ self._roots[inside] @ inverse, np.ones(len(self.y))
         slack[inside] -= np.einsum("ij,ij->j", whitened, whitened)
@@ -194,7 +197,7 @@ class _ByRows(Pilot):
         lines, ridges = self._matrix.take(inside, axis=0), 0.5 / (c * self._q[inside]).clip(1e-150)
         system = lines.take(inside, axis=1)
         system.ravel()[:: len(inside) + 1] += ridges
-        inverse = _inverse_factor(system)
+        inverse = inverse_cholesky(system)
         weights, diagonal = inverse @ self.y[inside] @ inverse, np.einsum("ij,ij->j", inverse, inverse)
         intercept = 0.0
         if self.centred:
@@ -221,7 +224,7 @@ class _Wide(_ByRows):
         return fit.coef @ self._X / self.spread
 
 
-def _inverse_factor(matrix: Array) -> Array:
+def inverse_cholesky(matrix: Array) -> Array:
     """L⁻¹, where matrix = LLᵀ. The matrix is overwritten."""
     factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
     if failed:

@@ -6,7 +6,7 @@ import numpy as np
 
 from dualsets._rows.base import Block, PerBlock, Rows, Summary
 from dualsets._rows.columns import Columns
-from dualsets._utils.types import Array, Matrix
+from dualsets._utils.types import Array, Index, Matrix
 
 # Counting stops here, which bounds what a block reports.
 MOST_DISTINCT = 2**16
@@ -43,6 +43,14 @@ def row_keys(X: Matrix) -> Array:
     columns = Columns.of(X)
     direction = np.sin((1.0 + (np.arange(columns.width) if columns.used is None else columns.used)) ** 1.5)
     return columns.select(X) @ direction
+
+
+def distinct_places(keys: Array, y: Array) -> tuple[Index, Index]:
+    """The place of one copy of each distinct (key, y), and which of those each row is."""
+    order, copies = np.lexsort((keys, y)), np.empty(len(keys), dtype=np.intp)
+    new = first_of_equals(keys[order]) | (np.diff(y[order], prepend=0) != 0)
+    copies[order] = np.cumsum(new) - 1
+    return order[new], copies
 
 
 def count_distinct(rows: Rows, among: PerBlock = None) -> int:
