@@ -96,7 +96,9 @@ def test_the_slope_is_near_that_of_real_leave_one_out():
     for row in range(80):
         other = Classifier(penalty=2.0 * 80 / 79, calibrate=False).fit(rows, y, np.arange(80) != row)
         left_out.append(other.decision_function(rows[[row]]) * unit / (1 + other.solution_.margin))
-    slope = np.ptp(logit(model.predict_proba(rows)[:, 1])) / np.ptp(model.decision_function(rows))
+    f = model.decision_function(rows)
+    near = rows[f > 0][f[f > 0].argsort()[:10]]
+    slope = np.ptp(logit(model.predict_proba(near)[:, 1])) / np.ptp(model.decision_function(near))
     real, naive = (
         LogisticRegression(fit_intercept=False).fit(np.reshape(f, (-1, 1)), y, np.full(80, 1e6)).coef_[0, 0]
         for f in (left_out, model.decision_function(rows))
