@@ -20,7 +20,7 @@ from dualsets._solvers.table import OPTIONS, drive
 from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.errors import OverlapWarning, warn
 from dualsets._utils.reuse import Memory
-from dualsets._utils.validation import check_choice, check_count, check_number
+from dualsets._utils.validation import check_choice, check_max_iter, check_number
 
 
 def solve(
@@ -46,7 +46,7 @@ def solve(
     tol : float
         The relative gap at which the solution is "optimal".
     max_iter : int, optional
-        A limit on the steps that `Solution.n_iter` counts. Each solver has a finite one of its own.
+        A limit on the steps that `Solution.n_iter` counts; 0 counts as 1. Each solver has one of its own.
     start : Solution, optional
         An earlier solution on data of the same shape, to start from. The CVXPY solvers do not use it.
     verbose : bool
@@ -93,7 +93,7 @@ def solve_next(
     A start that a path chose must not cost a fit its certificate, so an inaccurate one is repeated from cold.
     """
     tol = check_number("tol", tol)
-    max_iter = None if max_iter is None else check_count("max_iter", max_iter)
+    max_iter = check_max_iter(max_iter)
     if warm.solution is not None and _shape(warm.solution) != spec.data.X.shape:
         warm.forget()
     chosen = warm.on_path and warm.solution is not None and solver == "auto" and max_iter is None

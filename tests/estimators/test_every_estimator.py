@@ -53,3 +53,12 @@ def test_a_width_of_zero_gives_a_constant(model, kernel):
     values = model.decision_function(X) if hasattr(model, "predict") else model.transform(X)
     assert model.gamma_ == 0
     assert np.ptp(values, axis=0).max() < 1e-12
+
+
+@having("max_iter")
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_no_steps_count_as_one(model):
+    none, one = (clone(model).set_params(max_iter=limit).fit(X, y) for limit in (0, 1))
+    assert np.array_equal(none.decision_function(X), one.decision_function(X))
+    with pytest.raises(ValueError, match="max_iter"):
+        none.set_params(max_iter=-2).fit(X, y)

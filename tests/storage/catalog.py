@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 
 import dualsets as ds
-from tests.storage import catalog_2
+from tests.storage import catalog_2, catalog_3
 from tests.storage import subclasses as own
 
 _iris = load_iris()
@@ -210,6 +210,7 @@ ESTIMATORS = {
     "pipeline": ("far", lambda: make_pipeline(StandardScaler(), _features(), _any())),
     "search": ("two", lambda: GridSearchCV(ds.NuSVC(), {"nu": [0.4, 0.6]}, cv=2)),
     **catalog_2.ESTIMATORS,
+    **catalog_3.ESTIMATORS,
 }
 STREAMS = [name for name in ESTIMATORS if name.startswith("sgd") and name != "sgd_precomputed"]
 

@@ -1,6 +1,7 @@
 """Every public estimator, and a spread of the options that change what it keeps."""
 
 import inspect
+from functools import partial
 
 import numpy as np
 from scipy.optimize import Bounds
@@ -10,10 +11,6 @@ import dualsets as ds
 
 _REQUIRED = {"positive": ds.ConvexHull, "estimator": ds.SVC(), "param_grid": {"C": [1.0]}}
 _CLASSES = [cls for name in ds.__all__ if inspect.isclass(cls := getattr(ds, name))]
-
-
-def ellipsoid(rows):
-    return ds.Ellipsoid.from_samples(rows, 0.3)
 
 
 def _made(cls):
@@ -42,10 +39,10 @@ OPTIONS = {
     "perturbed": {"perturbation": 0.1},
     "flips": {"label_cost": 2.0, "transport_norm": np.inf},
     "radii": {"kappa": 0.3},
-    "ellipsoids": {"positive": ellipsoid},
+    "ellipsoids": {"positive": partial(ds.Ellipsoid.from_samples, kappa=0.3)},
     "ovo": {"multi_class": "ovo"},
     "ovr": {"multi_class": "ovr"},
-    "reweighted": {"reweighting": getattr(ds, "CVaR", float)(0.5)},
+    "reweighted": {"reweighting": ds.CVaR(0.5)},
     "constrained": {"constraints": Bounds(0, np.inf)},
 }
 
