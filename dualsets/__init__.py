@@ -8,7 +8,9 @@ from dualsets._api.mpm import kappa_max
 from dualsets._api.nu_range import nu_range
 from dualsets._api.solve import solve, solve_path
 from dualsets._api.verify import verify_duality
+from dualsets._audit.generalization import error_bound
 from dualsets._audit.radii import certified_radius, worst_case_error
+from dualsets._audit.scorer import robust_scorer
 from dualsets._certificate.solution import Solution
 from dualsets._estimators.minimum_distance import MinimumDistanceClassifier
 from dualsets._estimators.mpm import MPMClassifier
@@ -36,7 +38,7 @@ from dualsets._sets.hulls import ConvexHull, ReducedConvexHull
 from dualsets._sets.reweighting import KL, ChiSquare, CVaR, Divergence, TotalVariation, WorstGroup
 from dualsets._utils.errors import OverlapWarning, UnboundedProblemError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "KL",
@@ -81,12 +83,14 @@ __all__ = [
     "certified_radius",
     "check_loss",
     "dual_program",
+    "error_bound",
     "kappa_max",
     "loss_from_sets",
     "minimum_distance",
     "nu_range",
     "plot",
     "primal_program",
+    "robust_scorer",
     "solve",
     "solve_path",
     "verify_duality",
