@@ -53,7 +53,7 @@ def deviations(factors: Sequence[Array], coef: Array) -> Array:
 
 def shifts(factors: Sequence[Array], steps: Sequence[Array]) -> Array:
     """The rows F±ᵀu±: how far each class's point is from its centre."""
-    return np.stack([step @ factor for factor, step in zip(factors, steps, strict=True)])
+    return np.array([step @ factor for factor, step in zip(factors, steps, strict=True)])
 
 
 def separate(factors: Sequence[Array], kappas: Array, difference: Array, settings: Settings) -> Bounds:

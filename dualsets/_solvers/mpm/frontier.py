@@ -8,12 +8,13 @@ As r grows, κ₊ falls and κ₋ rises. In a basis that makes both Σ diagonal 
 diagonals, so every kind of MPM is a search in log r. A side is 0 for the positive class and 1 for the other.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import eigh, solve_triangular
+from scipy.linalg import blas, lapack, solve_triangular
 from scipy.optimize import brentq
 
 from dualsets._solvers.mpm.ellipsoids import Bounds, deviations, shifts
@@ -26,7 +27,7 @@ _FLAT = 1e-18
 LOG_RATIO = 42.0
 # A part of δ below this share of the whole is rounding.
 _NOISE = 1e-9
-_ROOT_STEPS = 200
+_ROOT_STEPS, _TINY = 200, 1e-150
 EQUAL = np.ones(2)
 
 
@@ -43,17 +44,19 @@ class Frontier:
         self.parting = _flat_direction(root, free, difference)
         self._basis = np.zeros((len(difference), len(free)))
         if len(free):
-            whitened = solve_triangular(root[:, free], factors[0][:, free].T, trans="T")
-            self._basis[free] = solve_triangular(root[:, free], eigh(whitened @ whitened.T, driver="evd")[1])
+            # SciPy's own checks would double the time of each of many small pairs.
+            whitened = blas.dtrsm(1.0, triangle := root[:, free], factors[0][:, free], side=1)
+            self._basis[free] = blas.dtrsm(1.0, triangle, lapack.dsyevd(whitened.T @ whitened)[1])
         self._images = [factor @ self._basis for factor in factors]
-        self._variances = np.stack([np.square(image).sum(axis=0) for image in self._images])
+        self._variances = np.array([np.einsum("ij,ij->j", image, image) for image in self._images])
         self._flat = self._variances <= _FLAT
         self._variances[self._flat] = 0
-        for image, flat in zip(self._images, self._flat, strict=True):
-            image[:, flat] = 0
         self._target = difference @ self._basis
-        noise = np.abs(self._target) <= _NOISE * np.linalg.norm(self._target)
-        self._target[noise & self._flat.any(axis=0)] = 0
+        if self._flat.any():
+            for image, flat in zip(self._images, self._flat, strict=True):
+                image[:, flat] = 0
+            noise = np.abs(self._target) <= _NOISE * np.linalg.norm(self._target)
+            self._target[noise & self._flat.any(axis=0)] = 0
 
     def _coordinates(self, log_ratios: ArrayLike) -> tuple[Array, Array]:
         """w and r·w in the basis, a row for each log r."""
@@ -63,8 +66,11 @@ class Frontier:
 
     def radii(self, log_ratios: ArrayLike) -> Array:
         """(κ₊, κ₋) at one log r, or as two rows at many."""
-        pulls = self._coordinates(log_ratios)
-        return np.sqrt([np.square(pull) @ self._variances[side] for side, pull in enumerate(pulls)])
+        ratios = np.exp(log_ratios)
+        w = self._target / (self._variances[0] + np.multiply.outer(ratios, self._variances[1]))
+        radii = np.sqrt(self._variances @ np.square(w).T)
+        radii[1] *= ratios
+        return radii
 
     def direction(self, log_ratio: float) -> Array:
         """The normal of the common tangent, with δ·w = 1."""
@@ -106,8 +112,9 @@ class Frontier:
             return self.unbounded(0)
 
         def imbalance(log_ratio: float) -> float:
-            positive, negative = self.radii(log_ratio) / shape
-            return (negative - positive) / (negative + positive)
+            positive, negative = (self.radii(log_ratio) / shape).tolist()
+            # This is nearly linear in log r.
+            return math.log((negative + _TINY) / (positive + _TINY))
 
         log_ratio, n_iter = increasing_root(imbalance, max_iter)
         coef, steps = self.direction(log_ratio), self.steps(log_ratio)

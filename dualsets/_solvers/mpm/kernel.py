@@ -36,6 +36,8 @@ _CONDITION = 10
 # What is left of a complete factor's diagonal.
 _COMPLETE = 1e-13
 _MAX_STEPS = 500
+# The greatest cosine between a new direction and the subspace.
+_ORTHOGONAL = 1e-7
 # The rows vary in a direction that has this share of their variance.
 _VARIES = 1e-10
 
@@ -150,8 +152,9 @@ class KernelCoordinates(Coordinates):
         return _Residual(weights, values, np.sqrt(np.where(square > rounding, square, 0.0)))
 
     def _extend(self, residual: _Residual) -> bool:
-        """Add it to the basis, unless it is 0."""
-        if not residual.length:
+        """Add it to the basis, unless it is 0, or rounding that still lies in the subspace."""
+        inside = np.append(residual.weights @ self._factor.features, self._values @ residual.weights)
+        if not np.linalg.norm(inside) < _ORTHOGONAL * residual.length:
             return False
         values = residual.values / residual.length
         self._weights = np.vstack([self._weights, residual.weights / residual.length])
@@ -187,7 +190,12 @@ def _dimension(gram: Gram) -> int:
     By Sylvester's law of inertia an LDLᵀ factorization counts the eigenvalues above a level.
     """
     rows = np.linspace(0, len(gram) - 1, min(len(gram), LARGEST_BLOCK)).astype(np.intp)
-    matrix, p = gram.block(rows, rows), gram.p[rows] / gram.p[rows].sum()
+    p = gram.p[rows] / gram.p[rows].sum()
+    if gram.indefinite:
+        features = _first_factor(gram, 0.0).features[rows]
+        matrix = features @ features.T
+    else:
+        matrix = gram.block(rows, rows)
     matrix -= p @ matrix
     matrix -= (matrix @ p)[:, None]
     matrix *= np.sqrt(p)

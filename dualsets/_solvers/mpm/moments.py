@@ -116,8 +116,11 @@ def pivoted_root(matrix: Array) -> tuple[Array, Index]:
     """F with FᵀF = matrix, and the columns in which F is upper triangular. Their units do not matter."""
     scales = np.sqrt(matrix.diagonal())
     units = np.where(scales > 0, scales, 1.0)
-    root, order, rank, _ = lapack.dpstrf(matrix / units / units[:, None], tol=ROUNDING, overwrite_a=True)
-    return np.triu(root[:rank])[:, np.argsort(order)] * scales, order[:rank] - 1
+    # LAPACK leaves the other triangle as it finds it.
+    upper = (matrix / units / units[:, None]).T
+    upper *= np.less_equal.outer(places := np.arange(len(units)), places)
+    root, order, rank, _ = lapack.dpstrf(upper, tol=ROUNDING, overwrite_a=True)
+    return root[:rank, order.argsort()] * scales, order[:rank] - 1
 
 
 def _class_products(block: Block, centers: Array) -> tuple[None, tuple[Any, ...]]:

@@ -87,6 +87,13 @@ def test_a_rate_that_only_the_whole_space_can_meet_is_not_refused():
         fit((1.001 * limit, "max"), 0.1)
 
 
+@pytest.mark.parametrize("kappa", ["max", "min_error"])
+def test_a_kernel_that_sees_no_neighbours(kappa):
+    # K = I, so the subspace holds the optimum after two steps, and later residuals are only rounding.
+    model = ds.MPMClassifier(kappa, kernel="rbf", gamma=1e6, tol=1e-14).fit(X, Y)
+    assert model.kappa_max_ == pytest.approx(np.sqrt(120 / 119), rel=1e-12)
+
+
 def test_classes_of_the_same_rows_have_equal_means():
     with pytest.warns(ds.OverlapWarning, match="are equal"):
         ds.MPMClassifier(kernel="rbf").fit(np.r_[X[:60], X[:60]], np.arange(120) < 60)
