@@ -1,13 +1,19 @@
-"""The compiled solver of the C-SVM and the ν-SVM. `dualsets/_solvers/hinge` states the problem."""
+"""The dual solver's compiled part. `dualsets/_solvers/dual` states the problem, and says how it is solved."""
 
 import numpy as np
 
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.ref cimport PyObject
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, NAN, isinf, sqrt
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from _dualsets.kernel cimport exponentiate, meet_rows, raise_to
-from _dualsets.vector cimport FAR, Int, add_lines, add_multiple, dot, require
+from _dualsets.kernel cimport (
+    LINEAR, OUTSIDE, POLYNOMIAL, SQUARED_DISTANCES, TABLE, Source, add_entries, decay, make_entries, raise_to,
+    tile_length, transpose,
+)
+from _dualsets.vector cimport FAR, Int, add_lines, add_multiple, aligned, dot, require
 
 
 cdef extern from "smo/loops.h" nogil:
@@ -15,22 +21,24 @@ cdef extern from "smo/loops.h" nogil:
         double top, bottom
         Int highest, lowest
     ctypedef struct Survey:
-        double level, gap, top, bottom, n_free
+        double level, gap, top, bottom, n_free, square, conjugate
     ctypedef struct Cutoff:
         double low, high
     Extremes extremes(double* g, const double* a, const double* b, double step, const double*, const double*, Int)
     Int partner(const double*, const double*, const double*, const double*, double top, double own, double flat, Int)
-    Survey survey(const double* u, const double* g, const double* low, const double* high, Int n)
+    void fence(void* start, size_t length)
+    int64_t bits_of(double value)
+    double midway(double low, double high)
+    Survey survey_box(const double*, const double*, const double*, const double*, const double*, Int n, bint held)
     Cutoff cutoff(const double* values, const double* weights, Int n, double total, double spare)
     void solve_forward(const double* R, Int stride, const double* inverse, double* x, Int n)
     void solve_backward(const double* R, Int stride, const double* inverse, double* x, Int n, Int start, Int stop)
     void rotate(double* a, double* b, double cosine, double sine, Int n)
-    void mark_bounds(double* up, double* down, const double* u, const double* low, const double* high, Int n)
-
-cdef double LOG2_E = 1.4426950408889634
+    void mark_box(double* up, double* down, const double* u, const double* low, const double* high, Int n)
 
 include "smo/cache.pxi"
 include "smo/state.pxi"
+include "smo/pieces.pxi"
 include "smo/factor.pxi"
 include "smo/pairs.pxi"
 include "smo/active_set.pxi"
@@ -41,89 +49,118 @@ include "smo/batch.pxi"
 
 
 cdef class Workspace:
-    """One thread's memory, for up to `size` rows of `width` columns. It serves one problem after another."""
+    """One thread's memory, which serves one problem after another.
+
+    It takes up to `size` rows of `width` columns, and has room for `n_lines` of their kernel matrix and for a
+    working set of `max_focus`.
+    """
 
     cdef State state
-    cdef Batch batch
     cdef Int size, width, stride
+    cdef bint busy
     # What the pointers point into.
     cdef list owned
     cdef tuple given
 
-    def __cinit__(self, Int size, Int width):
-        require(0 < size < 2**16 and width >= 0)
+    def __cinit__(self, Int size, Int width, Int n_lines, Int max_focus):
+        require(min(size, 2 * FEW) <= max_focus <= min(size, 2**16) and size > 0 and width >= 0 and n_lines >= 0)
         self.size, self.width, self.owned = size, width, []
-        cdef Cache* cache = &self.state.cache
-        cdef Factor* factor = &self.state.factor
-        cdef Int n = size + 1, k
-        cache.members, cache.starts, cache.places = self.ints(n), self.ints(n), self.ints(max(n, width))
-        cache.focus, cache.focus_starts = self.ints(n), self.ints(n)
-        cache.diagonal, cache.coef, cache.store = self.floats(n), self.floats(width), self.floats(2 * size * size)
-        cache.features, cache.focus_features = self.floats(width * size), self.floats(width * size)
-        self.state.box = Box(self.floats(n), self.floats(n), self.floats(n), self.floats(n))
-        self.state.part = WorkingSet(
-            self.floats(n), self.floats(n), self.floats(n), self.floats(n),
-            self.floats(n), self.floats(n), self.floats(n),
-        )
+        cdef State* state = &self.state
+        cdef Cache* cache = &state.cache
+        cdef Factor* factor = &state.factor
         # Lines that are a power of two apart would collide in the processor's cache.
-        factor.capacity = min(size + size // 4, MAX_FREE) // 16 * 16 + 24
-        n = max(n, factor.capacity)
-        factor.R, factor.inverse, factor.rows = self.floats(factor.capacity**2), self.floats(n), self.ints(n)
+        factor.capacity = min(max_focus + max_focus // 4, MAX_FREE) // 16 * 16 + 24
+        cdef Int n = max(size + 1, factor.capacity, width), k
+        cdef double* lines[48]
+        self.allocate(lines, 48, n)
+        state.rows, state.part = as_rows(lines), as_rows(lines + 10)
+        state.curvature, state.gaps, state.entered, state.zeros = lines[20], lines[21], lines[22], lines[23]
+        factor.inverse, factor.rows, cache.diagonal, cache.coef = lines[24], <Int*> lines[25], lines[26], lines[27]
+        cache.starts, cache.places, cache.lacking = <Int*> lines[28], <Int*> lines[29], <Int*> lines[30]
+        cache.focus, cache.focus_rows, cache.focus_starts = <Int*> lines[31], <Int*> lines[32], <Int*> lines[33]
+        cache.weights[0], cache.weights[1] = lines[34], lines[35]
         for k in range(3):
-            factor.sides[k], self.state.numbers[k] = self.floats(n), self.floats(n)
-            self.state.indices[k] = self.ints(n)
+            factor.sides[k], state.numbers[k], state.indices[k] = lines[36 + k], lines[39 + k], <Int*> lines[42 + k]
+        memset(state.zeros, 0, n * sizeof(double))
+        cache.room, cache.max_focus = n_lines * size, max_focus
+        self.allocate(&cache.store, 1, cache.room + max_focus**2)
+        self.allocate(&cache.features, 1, width * size)
+        self.allocate(&cache.focus_features, 1, width * max_focus)
+        self.allocate(&cache.tile, 1, (width + 1) * 520)
+        self.allocate(&factor.R, 1, factor.capacity**2)
 
-    cdef double* floats(self, Int count) except NULL:
-        """They begin on a line of the processor's cache."""
-        cdef double[::1] array = np.empty(count + 8)
+    cdef int allocate(self, double** lines, Int count, Int length) except -1:
+        """Each begins on a line of the processor's cache. AddressSanitizer is told of the gaps between them."""
+        cdef Int stride = length // 16 * 16 + 24, k
+        cdef double[::1] array = np.empty(count * stride + 8)
         self.owned.append(array.base)
-        return &array[0] + (8 - <size_t> &array[0] // 8 % 8) % 8
+        for k in range(count):
+            lines[k] = aligned(&array[0]) + k * stride
+            fence(lines[k] + length, (stride - length) * sizeof(double))
+        return 0
 
-    cdef Int* ints(self, Int count) except NULL:
-        return <Int*> self.floats(count)
+    def take(self, source, task, Int first, Int stride):
+        """Turn to every `stride`th problem of a task, from the `first` on."""
+        cdef const double[:, ::1] values = source.values, pieces = task.pieces
+        cdef const Int[::1] starts = task.starts, n_positive = task.n_positive, rows = task.rows
+        cdef const double[::1] p = task.p, strengths = task.strengths
+        cdef double[::1] slopes = task.slopes, scores = task.scores
+        cdef double[:, ::1] coef = task.coef, measures = task.measures
+        cdef Int count = n_positive.shape[0], n_rows = len(source), kind = source.kind, k
+        require(not self.busy and first >= 0 and stride > 0)
+        require(kind == OUTSIDE or values.shape[1] == (n_rows if kind == TABLE else self.width) > 0)
+        require(source.gram is not None and self.state.cache.room == 0 if kind == OUTSIDE else values.shape[0] == n_rows)
+        require(starts.shape[0] - 1 == strengths.shape[0] == coef.shape[0] == measures.shape[0] == count > 0)
+        require(starts[0] == 0 and rows.shape[0] == p.shape[0] == slopes.shape[0] == scores.shape[0] == starts[count])
+        require(coef.shape[1] <= self.width and measures.shape[1] * sizeof(double) == sizeof(Measures))
+        require(pieces.shape[0] > 0 and pieces.shape[1] * sizeof(double) == sizeof(Piece))
+        require(not task.resume or count == 1 and rows.shape[0] == self.state.cache.size)
+        for k in range(count):
+            require(0 < n_positive[k] <= starts[k + 1] - starts[k] <= self.size)
+        for k in range(rows.shape[0]):
+            require(0 <= rows[k] < n_rows)
+        self.given, self.stride, self.state.problem, self.state.rounds = (source, task), stride, first, -1
 
-    def take(self, source, batch, Int first, Int stride):
-        """Turn to every `stride`th pair of a batch, from the `first` on."""
-        cdef const double[:, ::1] values = source.values, units = batch.units
-        cdef const Int[:, ::1] pairs = batch.pairs
-        cdef const Int[::1] order = batch.order, bounds = batch.bounds
-        cdef const double[::1] weights = batch.weights
-        cdef double[:, ::1] dual = batch.dual, coef = batch.coef, figures = batch.figures
-        cdef Int n_pairs = pairs.shape[0], n_rows = values.shape[0], a, b, k
-        require(values.shape[1] == (n_rows if source.kind == TABLE else self.width) > 0)
-        require(weights.shape[0] == dual.shape[1] == n_rows and dual.shape[0] == bounds.shape[0] - 2)
-        require(units.shape[1] == coef.shape[0] == figures.shape[0] == n_pairs and coef.shape[1] <= self.width)
-        require(pairs.shape[1] == units.shape[0] == 2 and figures.shape[1] * sizeof(double) == sizeof(Figures))
-        require(bounds[0] == 0 and bounds[bounds.shape[0] - 1] == order.shape[0] and first >= 0 and stride > 0)
-        for k in range(order.shape[0]):
-            require(0 <= order[k] < n_rows)
-        for k in range(n_pairs):
-            a, b = pairs[k, 0], pairs[k, 1]
-            require(0 <= a < b < bounds.shape[0] - 1 and bounds[a] < bounds[a + 1] <= bounds[b] < bounds[b + 1])
-            require(bounds[a + 1] - bounds[a] + bounds[b + 1] - bounds[b] <= self.size)
-        self.given, self.stride, self.state.pair, self.state.rounds = (source, batch), stride, first, -1
-        self.state.cache.source = Source(
-            source.kind, &values[0, 0], values.shape[1], source.degree, source.gamma, source.coef0
-        )
-        self.batch = Batch(
-            batch.fit_margin, batch.resume, n_pairs, n_rows, coef.shape[1], batch.max_iter,
-            &pairs[0, 0], &order[0], &bounds[0], &weights[0], &units[0, 0],
-            batch.tol, batch.patience, batch.near, batch.near_share,
-            &dual[0, 0], NULL, <Figures*> &figures[0, 0],
-        )
+        cdef Cache* cache = &self.state.cache
+        cache.source = Source(kind, NULL, 0, source.degree, source.gamma, source.coef0)
+        if kind != OUTSIDE:
+            cache.source.values, cache.source.width = &values[0, 0], values.shape[1]
+        cache.patience, cache.gram = task.patience, NULL
+        if source.gram is not None:
+            cache.gram = <PyObject*> source.gram
+
+        cdef Batch* batch = &self.state.batch
+        cdef const Piece* table = <const Piece*> &pieces[0, 0]
+        cdef bint box = pieces.shape[0] == 1 and table.bend == 0 and table.value == table.z * table.anchor
+        if not (task.resume and box and batch.conjugate.box):
+            self.state.factor.n_slots = self.state.factor.n_empty = 0
+        batch.conjugate = Conjugate(table, pieces.shape[0], box, pieces.shape[0] > FEW_PIECES)
+        batch.fit_margin, batch.fit_intercept, batch.ball = task.fit_margin, task.fit_intercept, task.ball
+        batch.definite, batch.started, batch.scored, batch.resume = source.definite, task.started, task.scored, task.resume
+        batch.count, batch.n_coef, batch.max_iter = count, coef.shape[1], task.max_iter
+        batch.tol, batch.floor, batch.clear = task.tol, task.floor, task.clear
+        batch.near, batch.near_share, batch.max_work, batch.max_steps = task.near, task.near_share, task.max_work, task.max_steps
+        batch.starts, batch.n_positive, batch.rows = &starts[0], &n_positive[0], &rows[0]
+        batch.p, batch.strengths, batch.slopes, batch.scores = &p[0], &strengths[0], &slopes[0], &scores[0]
+        batch.measures = <Measures*> &measures[0, 0]
         if coef.shape[1]:
-            self.batch.coef = &coef[0, 0]
+            batch.coef = &coef[0, 0]
 
     def advance(self):
-        """Work for a moment. Returns whether all the pairs are done."""
+        """Work for a moment. Returns whether all the problems are done."""
         cdef bint done
-        with nogil:
-            done = advance(&self.state, &self.batch, self.stride)
+        require(not self.busy)
+        self.busy = True
+        try:
+            with nogil:
+                done = advance(&self.state, self.stride)
+        finally:
+            self.busy = False
         return done
 
     @property
     def rounds(self):
-        """Those taken so far on a pair that is under way."""
+        """Those taken so far on a problem that is under way."""
         return max(self.state.rounds, 0)
 
     @property
@@ -131,13 +168,16 @@ cdef class Workspace:
         """The solver's own estimate."""
         return self.state.relative_gap
 
-    def copy_scores(self, double[::1] out):
-        """Write K @ dual on the last pair's rows, as its certificate computed it."""
-        cdef Int i
-        require(out.shape[0] == self.batch.n_rows)
-        for i in range(self.state.cache.size):
-            out[self.state.cache.members[i]] = self.state.part.g[i]
+    @property
+    def lines(self):
+        """A view of the kernel's entries that are kept, for tests to spoil."""
+        return np.asarray(<double[: self.state.cache.end]> self.state.cache.store)
 
-    def forget_gradient(self):
-        """For testing that the certificate does not rest on it."""
-        memset(self.state.box.g, 0, self.state.cache.size * sizeof(double))
+
+cdef Int FEW_PIECES = 16
+
+
+cdef Rows as_rows(double** lines) noexcept:
+    return Rows(
+        lines[0], lines[1], lines[2], lines[3], lines[4], lines[5], lines[6], lines[7], lines[8], <Int*> lines[9]
+    )

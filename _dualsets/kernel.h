@@ -1,6 +1,8 @@
 /* A kernel's entries. */
 #include "vector.h"
 
+#define LOG2_E 1.4426950408889634
+
 /* 2^x for x ≤ 0, or 2^−500 if that is more. The library's exp would keep a loop from being vectorized. */
 INLINE double power_of_two(double x) {
     /* Chebyshev's approximation of 2^r on [−1/2, 1/2], which is exact to rounding. Highest power first. */
@@ -23,9 +25,9 @@ VECTOR void exponentiate(double *values, double factor, Int n) {
     for (Int k = 0; k < n; k++) values[k] = power_of_two(factor * values[k]);
 }
 
-/* out += weight·2^exponents. */
-VECTOR void add_powers(double *restrict out, const double *exponents, double weight, Int n) {
-    for (Int k = 0; k < n; k++) out[k] += weight * power_of_two(exponents[k]);
+/* out += weight·2^(factor·exponents). */
+VECTOR void add_powers(double *restrict out, const double *exponents, double factor, double weight, Int n) {
+    for (Int k = 0; k < n; k++) out[k] += weight * power_of_two(factor * exponents[k]);
 }
 
 /* out = first + shift + Σ weights[j]·(the line at starts[j]). `count` is a positive multiple of 4. */
@@ -42,28 +44,25 @@ VECTOR void combine(double *restrict out, Int n, const double *first, double shi
     }
 }
 
+#define SQUARE(j) (columns[(j) * stride + k] - x[j]) * (columns[(j) * stride + k] - x[j])
+#define PRODUCT(j) columns[(j) * stride + k] * x[j]
+#define PASS(sum) for (Int k = 0; k < n; k++) out[k] = sum;
+#define MEET(TERM)                                              \
+    if (first == 1) PASS(TERM(0))                               \
+    if (first == 2) PASS(TERM(0) + TERM(1))                     \
+    if (first == 3) PASS(TERM(0) + TERM(1) + TERM(2))           \
+    if (first == 4) PASS(TERM(0) + TERM(1) + TERM(2) + TERM(3)) \
+    for (Int j = first; j < width; j += 4) PASS(out[k] + TERM(j) + TERM(j + 1) + TERM(j + 2) + TERM(j + 3))
+
 /* The squared distances from x to n rows, or else its inner products. Their columns lie `stride` apart. */
 VECTOR void meet_rows(double *restrict out, Int n, const double *x, Int width, const double *columns,
                       Int stride, int distances) {
-    Int j = 0;
-    for (Int k = 0; k < n; k++) out[k] = 0;
-    for (; j + 4 <= width; j += 4) {
-        const double *a = columns + j * stride, *b = a + stride, *c = b + stride, *d = c + stride;
-        double xa = x[j], xb = x[j + 1], xc = x[j + 2], xd = x[j + 3];
-        if (distances)
-            for (Int k = 0; k < n; k++) {
-                double ea = a[k] - xa, eb = b[k] - xb, ec = c[k] - xc, ed = d[k] - xd;
-                out[k] = out[k] + ea * ea + eb * eb + ec * ec + ed * ed;
-            }
-        else
-            for (Int k = 0; k < n; k++) out[k] = out[k] + xa * a[k] + xb * b[k] + xc * c[k] + xd * d[k];
-    }
-    for (; j < width; j++) {
-        const double *a = columns + j * stride, xa = x[j];
-        if (distances)
-            for (Int k = 0; k < n; k++) out[k] += (a[k] - xa) * (a[k] - xa);
-        else
-            for (Int k = 0; k < n; k++) out[k] += xa * a[k];
+    /* The first pass takes from one to four columns, and each later pass four. */
+    Int first = (width - 1) % 4 + 1;
+    if (distances) {
+        MEET(SQUARE)
+    } else {
+        MEET(PRODUCT)
     }
 }
 

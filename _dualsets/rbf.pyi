@@ -3,7 +3,11 @@ from dualsets._utils.types import Array, Index
 
 TILE: int
 
-def tile_product(
+def decayed(distances: Array, gamma: float) -> Array: ...
+def dense_product(
+    gamma: float, A: Array, rows: Index, B: Array, weights: Array, out: Array, offset: int
+) -> None: ...
+def sparse_product(
     left: Compressed,
     left_shift: Array,
     rows: Index,

@@ -1,7 +1,6 @@
-"""Tiles of the RBF kernel, which make each entry and use it while it is in the processor's cache.
+"""The RBF kernel, a tile of rows at a time. Each entry is used while it is in the processor's cache.
 
-Both sides are CSR triples (indptr, indices, data), so that one loop serves dense and sparse rows. A tile's
-rows are transposed, which makes every inner loop a run over adjacent numbers.
+A tile's rows are transposed, which makes every inner loop a run over adjacent numbers.
 """
 
 import numpy as np
@@ -9,8 +8,11 @@ import numpy as np
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
-from _dualsets.kernel cimport add_powers, combine, exponentiate
-from _dualsets.vector cimport Int, add_multiple, require
+from _dualsets.kernel cimport (
+    SQUARED_DISTANCES, Source, add_entries, add_powers, combine, decay, exponentiate, make_entries,
+    tile_length, transpose,
+)
+from _dualsets.vector cimport Int, add_multiple, aligned, require
 
 cdef enum:
     LENGTH = 256
@@ -20,13 +22,63 @@ cdef enum:
 TILE = LENGTH
 
 
-def tile_product(
+def decayed(const double[:, ::1] distances, double gamma):
+    """The entries for a matrix of squared distances."""
+    result = np.array(distances)
+    cdef double[::1] entries = result.reshape(-1)
+    if entries.shape[0]:
+        with nogil:
+            decay(&entries[0], gamma, entries.shape[0])
+    return result
+
+
+def dense_product(
+    double gamma, const double[:, ::1] A, const Int[::1] rows, const double[:, ::1] B,
+    const double[:, ::1] weights, double[:, ::1] out, Int offset,
+):
+    """The entries between B and A[rows].
+
+    They are multiplied by `weights` and added to out[:, offset:], or stored there if `weights` is empty.
+    """
+    cdef Int width = A.shape[1], n_sums = weights.shape[1], length = tile_length(width), first, n, j, k
+    cdef Int stride = length + 8
+    require(B.shape[1] == width > 0 and A.shape[0] > 0 and 0 <= offset <= out.shape[1] - rows.shape[0])
+    require(out.shape[0] == (n_sums or B.shape[0]) and weights.shape[0] == (n_sums and B.shape[0]))
+    for k in range(rows.shape[0]):
+        require(0 <= rows[k] < A.shape[0])
+    cdef Source source = Source(SQUARED_DISTANCES, &A[0, 0], width, 0, gamma, 0.0)
+    cdef double[::1] store = np.zeros((width + 1 + n_sums) * stride + 8)
+    cdef double* tile = aligned(&store[0])
+    cdef double* entries = tile + width * stride
+    cdef double* sums = entries + stride
+    with nogil:
+        first = 0
+        while first < rows.shape[0]:
+            n = min(length, rows.shape[0] - first)
+            transpose(&source, &rows[first], n, tile, stride)
+            for j in range(B.shape[0]):
+                if n_sums == 0:
+                    make_entries(&source, &B[j, 0], tile, stride, &out[j, offset + first], n)
+                elif n_sums == 1:
+                    add_entries(&source, &B[j, 0], tile, stride, weights[j, 0], sums, n, entries)
+                else:
+                    make_entries(&source, &B[j, 0], tile, stride, entries, n)
+                    for k in range(n_sums):
+                        add_multiple(sums + k * stride, entries, weights[j, k], n)
+            for k in range(n_sums):
+                for j in range(n):
+                    out[k, offset + first + j] += sums[k * stride + j]
+                    sums[k * stride + j] = 0.0
+            first += length
+
+
+def sparse_product(
     left, const double[::1] left_shift, const Int[:] rows, right, const double[::1] right_shift,
     Int n_columns, const double[:, ::1] weights, double[:, ::1] out, Int offset,
 ):
-    """For up to TILE `rows`, the entries 2^(aᵢ·bⱼ + the two shifts).
+    """For up to TILE `rows`, the entries 2^(aᵢ·bⱼ + the two shifts), which go to `out` as above.
 
-    They are multiplied by `weights` and added to out[:, offset:], or stored there if `weights` is empty.
+    Both sides are CSR triples (indptr, indices, data).
     """
     cdef const int64_t[::1] indptr
     cdef const int32_t[::1] indices
@@ -45,7 +97,7 @@ def tile_product(
                 starts[indices[k]] = n_lines * STRIDE
                 n_lines += 1
     cdef double[::1] store = np.zeros((n_lines + 2 + n_sums) * STRIDE + 8)
-    cdef double* tile = &store[0] + (8 - <size_t> &store[0] // 8 % 8) % 8
+    cdef double* tile = aligned(&store[0])
     cdef double* shifts = tile + n_lines * STRIDE
     cdef double* entries = shifts + STRIDE
     cdef double* sums = entries + STRIDE
@@ -71,7 +123,7 @@ def tile_product(
                 used[k], values[k] = 0, 0.0
             combine(entries, padded, shifts, right_shift[j], tile, &used[0], &values[0], max(count + 3, 4) // 4 * 4)
             if n_sums == 1:
-                add_powers(sums, entries, weights[j, 0], padded)
+                add_powers(sums, entries, 1.0, weights[j, 0], padded)
                 continue
             exponentiate(entries, 1.0, padded)
             if n_sums == 0 and n:

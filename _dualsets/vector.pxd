@@ -15,6 +15,11 @@ cdef extern from "vector.h" nogil:
     void add_lines(double* out, Int n, const double* store, const Int* starts, const double* weights, Int count)
 
 
+cdef inline double* aligned(double* store) noexcept nogil:
+    """The first of its next eight places that begins a line of the processor's cache."""
+    return store + (8 - <size_t> store // 8 % 8) % 8
+
+
 cdef inline int require(bint fitting) except -1:
     """The loops do not check their indices, so each entry point first checks its arrays' shapes."""
     if not fitting:

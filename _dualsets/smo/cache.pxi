@@ -1,53 +1,42 @@
-# The kernel matrix of some rows: each of its lines is made on demand, and kept.
+# The kernel matrix of a problem's rows, which are its members. Lines are made on demand, and kept if there is room.
 #
-# The rows in use are the members. A solver may also focus on some of them, and read the lines of that smaller
-# matrix. Lines lie end to end in one store, whose pages cost nothing until they are written.
+# The solver may also focus on some members, and read the lines of that smaller matrix. Lines lie end to end in
+# one store, whose pages cost nothing until they are written.
 
-cdef enum:
-    TABLE, LINEAR, SQUARED_DISTANCES, POLYNOMIAL
-
-cdef enum:
-    # The features of this many members stay in the processor's cache while they meet many rows.
-    TILE = 256
-
-# As in `dualsets/_kernels/source.py`.
-cdef struct Source:
-    int kind
-    const double* values
-    Int width, degree
-    double gamma, coef0
+# A product of this much work is worth a call to Python, which spreads it over the cores.
+cdef double OUTSIDE_WORK = 2e7
+cdef Int NARROW = 24
 
 cdef struct Cache:
     Source source
-    Int size, end, n_focus, focus_end
+    # The `Gram` of all the source's rows, or NULL.
+    PyObject* gram
+    # The store has room for `room` entries of whole lines, and then for the focus.
+    Int size, end, room, n_focus, focus_end, max_focus
+    # The members from this one on have their signs turned.
+    Int turned
+    # A line is kept once so many products have done without it.
+    Int patience
     bint gathered
     # Multiplications, roughly. It stands for the clock.
     double work
-    Int* members
+    const Int* members
     double* diagonal
     double* store
-    # Where in `store` each member's line begins, or −1.
+    # Where in `store` each member's line begins. If negative, it counts the products that lacked the line.
     Int* starts
-    # A line for each column.
+    # The members, transposed.
     double* features
     Int* focus
+    Int* focus_rows
     Int* focus_starts
     double* focus_features
     # Scratch. The linear kernel leaves the w of its last product in `coef`.
     Int* places
+    Int* lacking
+    double* weights[2]
+    double* tile
     double* coef
-
-
-cdef void make_entries(
-    const Source* source, Int row, const double* features, Int stride, double* out, Int n
-) noexcept nogil:
-    """The kernel between one row of the source and n rows whose columns lie `stride` apart."""
-    cdef const double* x = source.values + row * source.width
-    meet_rows(out, n, x, source.width, features, stride, source.kind == SQUARED_DISTANCES)
-    if source.kind == SQUARED_DISTANCES:
-        exponentiate(out, -LOG2_E * source.gamma, n)
-    elif source.kind == POLYNOMIAL:
-        raise_to(out, n, source.gamma, source.coef0, source.degree)
 
 
 cdef inline void gather(double* out, const double* line, const Int* places, Int n) noexcept nogil:
@@ -56,81 +45,183 @@ cdef inline void gather(double* out, const double* line, const Int* places, Int 
         out[k] = line[places[k]]
 
 
-cdef void load(Cache* cache, Int size) noexcept nogil:
-    """Begin on the first `size` members, which the caller has set to rows of the source."""
-    cdef Source source = cache.source
+cdef inline void negate(double* values, Int first, Int end) noexcept nogil:
+    cdef Int k
+    for k in range(first, end):
+        values[k] = -values[k]
+
+
+cdef inline bint keeps_all(const Cache* cache) noexcept nogil:
+    return cache.patience == 0 and cache.room >= cache.size * cache.size
+
+
+cdef inline double entry_work(const Cache* cache) noexcept nogil:
+    return 8.0 if cache.source.kind == TABLE else 8.0 + cache.source.width if cache.source.kind != OUTSIDE else 40.0
+
+
+cdef object as_array(const void* values, Int count, dtype):
+    return np.frombuffer(PyBytes_FromStringAndSize(<const char*> values, count * np.dtype(dtype).itemsize), dtype)
+
+
+cdef int copy_from(double* out, Int count, values, bint adding) except -1:
+    cdef const double[::1] flat = np.ascontiguousarray(values, float).reshape(-1)
+    cdef Int k
+    require(flat.shape[0] == count)
+    for k in range(count):
+        out[k] = out[k] + flat[k] if adding else flat[k]
+    return 0
+
+
+cdef int load(Cache* cache, const Int* members, Int size) except -1 nogil:
+    """Begin on these rows of the source."""
+    cdef const Source* source = &cache.source
     cdef const double* x
-    cdef double square
-    cdef Int i, j
-    cache.size, cache.end = size, 0
+    cdef Int i
+    cache.members, cache.size, cache.end = members, size, 0
     for i in range(size):
-        x = source.values + cache.members[i] * source.width
         cache.starts[i] = -1
-        if source.kind == TABLE:
-            cache.diagonal[i] = 1.0 if source.gamma else x[cache.members[i]]
-            continue
-        square = 0.0
-        for j in range(source.width):
-            cache.features[j * size + i] = x[j]
-            square += x[j] * x[j]
-        cache.diagonal[i] = 1.0 if source.kind == SQUARED_DISTANCES else square
+    if source.kind == OUTSIDE:
+        with gil:
+            return copy_from(cache.diagonal, size, (<object> cache.gram).diagonal[as_array(members, size, np.intp)], False)
+    for i in range(size):
+        x = source.values + members[i] * source.width
+        if source.kind == TABLE and not source.gamma:
+            cache.diagonal[i] = x[members[i]]
+        else:
+            cache.diagonal[i] = 1.0 if source.kind == TABLE or source.kind == SQUARED_DISTANCES else dot(x, x, source.width)
     if source.kind == POLYNOMIAL:
         raise_to(cache.diagonal, size, source.gamma, source.coef0, source.degree)
+    if source.kind != TABLE:
+        transpose(source, members, size, cache.features, size)
+    return 0
+
+
+cdef inline void read_entries(const Source* source, Int row, const Int* others, double* out, Int n) noexcept nogil:
+    """A table's entries between one row and others."""
+    gather(out, source.values + row * source.width, others, n)
+    if source.gamma:
+        decay(out, source.gamma, n)
 
 
 cdef void make_lines(Cache* cache, const Int* rows, Int count) noexcept nogil:
-    """Make the lines that these members lack."""
+    """Make the lines that these members lack, as far as the room and the patience allow."""
     cdef const Source* source = &cache.source
-    cdef Int size = cache.size, first = cache.end, tile = 0, i, k
-    cdef Int length = size if source.kind == TABLE or count == 1 else TILE
+    cdef Int size = cache.size, first = cache.end, tile = 0, row, k
+    cdef Int length = size if source.kind == TABLE or count == 1 else max(tile_length(source.width), 256)
     cdef double* out
     for k in range(count):
-        if cache.starts[rows[k]] < 0:
+        if cache.starts[rows[k]] < -cache.patience and cache.end + size <= cache.room:
             cache.starts[rows[k]] = cache.end
             cache.end += size
-    cache.work += (cache.end - first) * (8.0 if source.kind == TABLE else 8.0 + source.width)
+        elif cache.starts[rows[k]] < 0:
+            cache.starts[rows[k]] -= 1
+    cache.work += (cache.end - first) * entry_work(cache)
     while tile < size and cache.end > first:
         for k in range(count):
-            i = rows[k]
-            if cache.starts[i] < first:
+            if cache.starts[rows[k]] < first:
                 continue
-            out = cache.store + cache.starts[i] + tile
-            if source.kind != TABLE:
-                make_entries(source, cache.members[i], cache.features + tile, size, out, min(length, size - tile))
-                continue
-            gather(out, source.values + cache.members[i] * source.width, cache.members, size)
-            if source.gamma:
-                exponentiate(out, -LOG2_E * source.gamma, size)
+            row, out = cache.members[rows[k]], cache.store + cache.starts[rows[k]] + tile
+            if source.kind == TABLE:
+                read_entries(source, row, cache.members, out, size)
+            else:
+                make_entries(
+                    source, source.values + row * source.width, cache.features + tile, size, out, min(length, size - tile)
+                )
         tile += length
 
 
-cdef void add_product(Cache* cache, const Int* rows, const double* weights, Int count, double* out) noexcept nogil:
-    """out += K[:, rows] @ weights. The linear kernel goes through w, and makes no lines."""
-    cdef Int size = cache.size, width = cache.source.width, j, k
-    if cache.source.kind == LINEAR:
-        for j in range(width):
-            cache.coef[j] = 0.0
+cdef int add_fresh_product(
+    Cache* cache, const Int* targets, Int n, const Int* rows, const double* weights, Int count, double* out
+) except -1 nogil:
+    """out += K[targets, rows] @ weights, for rows of the source. It reads nothing that the cache has kept."""
+    cdef const Source* source = &cache.source
+    cdef Int length = tile_length(source.width), first = 0, some, k
+    cdef double work = entry_work(cache) * n * count
+    cdef double* scratch = cache.tile
+    cache.work += work
+    if count and cache.gram and (source.kind == OUTSIDE or (source.kind == SQUARED_DISTANCES and work > OUTSIDE_WORK)):
+        with gil:
+            product = (<object> cache.gram).columns_dot(
+                as_array(rows, count, np.intp), as_array(weights, count, float), as_array(targets, n, np.intp)
+            )
+            return copy_from(out, n, product, True)
+    while count and first < n:
+        some = min(length, n - first)
+        if source.kind != TABLE:
+            transpose(source, targets + first, some, scratch + length + 8, length + 8)
         for k in range(count):
-            cache.places[k] = cache.members[rows[k]] * width
-        add_lines(cache.coef, width, cache.source.values, cache.places, weights, count)
+            if source.kind == TABLE:
+                read_entries(source, rows[k], targets + first, scratch, some)
+                add_multiple(out + first, scratch, weights[k], some)
+            else:
+                add_entries(
+                    source, source.values + rows[k] * source.width, scratch + length + 8, length + 8, weights[k],
+                    out + first, some, scratch,
+                )
+        first += length
+    return 0
+
+
+cdef int add_product(Cache* cache, const Int* rows, const double* weights, Int count, double* out) except -1 nogil:
+    """out += K[:, rows] @ weights, for members. The linear kernel goes through w, and makes no lines."""
+    cdef Int size = cache.size, width = cache.source.width, n_kept = 0, n_lacking = 0, j, k
+    cdef double* kept = cache.weights[0]
+    cdef double* lacking = cache.weights[1]
+    cdef double weight
+    if cache.source.kind != LINEAR:
+        make_lines(cache, rows, count)
+    for k in range(count):
+        weight = -weights[k] if rows[k] >= cache.turned else weights[k]
+        if cache.source.kind == LINEAR:
+            cache.places[k], kept[k] = cache.members[rows[k]] * width, weight
+        elif cache.starts[rows[k]] >= 0:
+            cache.places[n_kept], kept[n_kept] = cache.starts[rows[k]], weight
+            n_kept += 1
+        else:
+            cache.lacking[n_lacking], lacking[n_lacking] = cache.members[rows[k]], weight
+            n_lacking += 1
+    negate(out, cache.turned, size)
+    if cache.source.kind == LINEAR:
+        memset(cache.coef, 0, width * sizeof(double))
+        add_lines(cache.coef, width, cache.source.values, cache.places, kept, count)
         for j in range(width):
             cache.places[j] = j * size
         add_lines(out, size, cache.features, cache.places, cache.coef, width)
         cache.work += width * size
-        return
-    make_lines(cache, rows, count)
-    for k in range(count):
-        cache.places[k] = cache.starts[rows[k]]
-    add_lines(out, size, cache.store, cache.places, weights, count)
-    cache.work += count * size
+    else:
+        add_lines(out, size, cache.store, cache.places, kept, n_kept)
+        cache.work += n_kept * size
+        add_fresh_product(cache, cache.members, size, cache.lacking, lacking, n_lacking, out)
+    negate(out, cache.turned, size)
+    return 0
 
 
-cdef void focus(Cache* cache, Int count) noexcept nogil:
+cdef inline bint shares_lines(const Cache* cache) noexcept nogil:
+    return cache.n_focus == cache.size == cache.turned and keeps_all(cache)
+
+
+cdef void turn_focus_line(Cache* cache, Int place, double* line) noexcept nogil:
+    cdef Int k
+    for k in range(cache.n_focus if cache.turned < cache.size else 0):
+        line[k] = -line[k] if (cache.focus[k] >= cache.turned) != (cache.focus[place] >= cache.turned) else line[k]
+
+
+cdef int focus(Cache* cache, Int count) except -1 nogil:
     """Turn to the first `count` of `cache.focus`, which the caller has set to members, in rising order."""
     cdef Int k
-    cache.n_focus, cache.focus_end, cache.gathered = count, cache.size * cache.size, False
+    cache.n_focus, cache.focus_end, cache.gathered = count, cache.room, False
+    cdef bint shared = shares_lines(cache)
     for k in range(count):
-        cache.focus_starts[k] = cache.starts[k] if count == cache.size else -1
+        cache.focus_rows[k], cache.focus_starts[k] = cache.members[cache.focus[k]], cache.starts[k] if shared else -1
+    if cache.source.kind == OUTSIDE and count:
+        with gil:
+            rows = as_array(cache.focus_rows, count, np.intp)
+            copy_from(cache.store + cache.room, count * count, (<object> cache.gram).block(rows, rows), False)
+        for k in range(count):
+            cache.focus_starts[k] = cache.room + k * count
+            turn_focus_line(cache, k, cache.store + cache.focus_starts[k])
+        cache.work += entry_work(cache) * count * count
+    return 0
 
 
 cdef inline Int focus_start(Cache* cache, Int place) noexcept nogil:
@@ -142,19 +233,24 @@ cdef inline Int focus_start(Cache* cache, Int place) noexcept nogil:
 
 cdef Int make_focus_line(Cache* cache, Int place) noexcept nogil:
     cdef const Source* source = &cache.source
-    cdef Int size = cache.size, count = cache.n_focus, start = cache.focus_end, i = cache.focus[place], j
-    cdef bint direct = source.kind == LINEAR or (source.kind != TABLE and cache.starts[i] < 0 and 3 * count < size)
-    if count == size or not direct:
+    cdef Int count = cache.n_focus, i = cache.focus[place]
+    cdef double* out = cache.store + cache.focus_end
+    cdef bint whole = source.kind != LINEAR and keeps_all(cache) and (source.kind == TABLE or 3 * count >= cache.size)
+    if whole or shares_lines(cache):
         make_lines(cache, &i, 1)
-    if count == size:
+    if shares_lines(cache):
         return cache.starts[i]
-    if direct:
-        for j in range(0 if cache.gathered else source.width):
-            gather(cache.focus_features + j * count, cache.features + j * size, cache.focus, count)
-        cache.gathered = True
-        make_entries(source, cache.members[i], cache.focus_features, count, cache.store + start, count)
+    # Gathering scattered entries from memory costs as much as making those of narrow rows.
+    if cache.starts[i] >= 0 and source.kind != LINEAR and (whole or source.kind == TABLE or source.width > NARROW):
+        gather(out, cache.store + cache.starts[i], cache.focus, count)
+    elif source.kind == TABLE:
+        read_entries(source, cache.focus_rows[place], cache.focus_rows, out, count)
     else:
-        gather(cache.store + start, cache.store + cache.starts[i], cache.focus, count)
+        if not cache.gathered:
+            transpose(source, cache.focus_rows, count, cache.focus_features, count)
+            cache.gathered = True
+        make_entries(source, source.values + cache.focus_rows[place] * source.width, cache.focus_features, count, out, count)
+    turn_focus_line(cache, place, out)
     cache.focus_end += count
     cache.work += 8 * count
-    return start
+    return cache.focus_end - count

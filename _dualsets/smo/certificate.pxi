@@ -1,118 +1,112 @@
-# `certify` for the C-SVM and the ν-SVM, so that thousands of small problems cost no Python.
+# The part of a batch's certificate that needs the kernel. `dualsets/_certificate/batch.py` is the rest.
 #
-# It takes a solver's signed weights uᵢ = yᵢαᵢ, positive rows first, and its b and ρ. Everything else it
-# computes from the kernel. The tests hold it against `certify`.
+# It takes a solver's slopes aᵢ = αᵢ/pᵢ, with its claim to their scores K(yα), and trusts neither.
 
 # A weight below this share of its cap and of the largest weight is left over from rounding.
 cdef double DUST = 1e-13
-# An error of this share in a sum is not worth moving rows off their bounds for.
-cdef double SUM_ROUNDING = 1e-14
-cdef double MASS_ROUNDING = 1e-12
-
-# Of a class: the greatest margin of the rows at their caps and the least of the rest; those caps' sum, and all.
-cdef struct Edges:
-    double low, high, pull, capacity
+# As in `dualsets/_utils/numerics.py`, and a share of a sum that is not worth moving rows off their bounds for.
+cdef double MASS_ROUNDING = 1e-12, SUM_ROUNDING = 1e-14
+# As in `Gram.confirms`.
+cdef Int CHECKED_ROWS = 128
+cdef double AGREEMENT = 3e-11
 
 
-cdef void repair(double* alpha, const double* caps, Int n, double total, double target) noexcept nogil:
-    """Bring one class's α from this total to the target. Free rows take up the error if they can."""
-    cdef double missing = target - total, room = 0.0, capacity = 0.0
+cdef inline double inside(const Conjugate* conjugate, double a) noexcept nogil:
+    return min(max(a, conjugate.pieces[0].low), conjugate.pieces[conjugate.count - 1].high)
+
+
+cdef bint repair(const Conjugate* conjugate, double* a, const double* p, Int n, double target) noexcept nogil:
+    """Bring Σ pᵢaᵢ to the target as `Repair` does, and say whether the domain allows it."""
+    cdef double low = conjugate.pieces[0].low, high = conjugate.pieces[conjugate.count - 1].high
+    cdef double missing = target - dot(p, a, n), room = 0.0, mass = 0.0
+    cdef bint unbounded = low == -INFINITY and high == INFINITY
+    cdef Int i
+    if abs(missing) <= 1e-15 * abs(target):
+        return True
+    for i in range(n):
+        room += p[i] * (1.0 if unbounded else min(a[i] - low, high - a[i]))
+        mass += p[i]
+    if room < abs(missing) <= (MASS_ROUNDING if missing > 0 else SUM_ROUNDING) * abs(target):
+        return True
+    cdef double end = high if missing > 0 else low, way = end * mass - (target - missing)
+    for i in range(n):
+        if abs(missing) <= room and not unbounded:
+            a[i] += missing / room * min(a[i] - low, high - a[i])
+        else:
+            a[i] += missing / mass if isinf(end) else min(missing / way, 1.0) * (end - a[i])
+        a[i] = min(max(a[i], low), high)
+    return abs(missing) <= abs(way) + MASS_ROUNDING * abs(target)
+
+
+cdef bint meet_sums(const Batch* batch, double* a, const double* p, Int n_positive, Int size) noexcept nogil:
+    """Repair the slopes so that they meet the sums which b and ρ ask for, and say whether they can."""
+    if not batch.fit_intercept:
+        return not batch.fit_margin or repair(&batch.conjugate, a, p, size, 2.0)
+    cdef Int n_negative = size - n_positive
+    cdef double one = dot(p, a, n_positive), two = dot(p + n_positive, a + n_positive, n_negative)
+    cdef double target = 1.0 if batch.fit_margin else one if abs(one) < abs(two) else two
+    return repair(&batch.conjugate, a, p, n_positive, target) & repair(
+        &batch.conjugate, a + n_positive, p + n_positive, n_negative, target
+    )
+
+
+cdef void drop_dust(double* a, const double* p, Int n, double top) noexcept nogil:
+    cdef double largest = 0.0
     cdef Int i
     for i in range(n):
-        room += min(alpha[i], caps[i] - alpha[i])
-        capacity += caps[i]
-    if room < abs(missing) <= SUM_ROUNDING * target:
-        return
-    for i in range(n if missing else 0):
-        if abs(missing) <= room:
-            alpha[i] += missing / room * min(alpha[i], caps[i] - alpha[i])
-        elif missing <= MASS_ROUNDING * target or capacity <= total:
-            alpha[i] = min(alpha[i] * target / total, caps[i])
-        else:
-            alpha[i] += missing / (capacity - total) * (caps[i] - alpha[i])
-
-
-cdef double middle_of(double low, double high, double imbalance, double current) noexcept nogil:
-    """The middle of an interval of optimal offsets, or its finite end. `current` if there is none."""
-    if abs(imbalance) > 2 * MASS_ROUNDING or low > high or (low == -INFINITY and high == INFINITY):
-        return current
-    return high if low == -INFINITY else low if high == INFINITY else (low + high) / 2
-
-
-cdef Edges edges_of(const double* alpha, const double* caps, const double* margins, Int n) noexcept nogil:
-    cdef Edges edges = Edges(-INFINITY, INFINITY, 0.0, 0.0)
-    cdef Int i
+        largest = max(largest, p[i] * abs(a[i]))
     for i in range(n):
-        edges.capacity += caps[i]
-        if alpha[i] > caps[i] / 2:
-            edges.low, edges.pull = max(edges.low, margins[i]), edges.pull + caps[i]
-        else:
-            edges.high = min(edges.high, margins[i])
-    return edges
+        a[i] *= p[i] * abs(a[i]) > DUST * min(p[i] * top, largest)
 
 
-cdef bint certify_hinge(
-    Cache* cache, bint fit_margin, const double* caps, Int split, double* u, double tol,
-    Figures* figures, double* scores, double* alpha, double* margins, Int* rows,
-) noexcept nogil:
-    """Repair u in place, set `scores` to Ku, and fill in `figures`. Returns whether the point is settled.
+cdef int confirm(State* state, const double* signed_alpha, double* scores) except -1 nogil:
+    """Compute a sample of the scores again from the source, and all of them if those differ.
 
-    αᵢ ≤ capsᵢ, and the negative rows begin at `split`. The figures come with b and ρ for w = Σ uᵢk(xᵢ, ·).
-    They leave as those of Hinge with the penalty 1/Σ caps, or with `fit_margin` of NuHinge at radius 1.
+    The sample is drawn from the scores' own bits, so that no fault can keep missing it.
     """
-    cdef Int size = cache.size, count = 0, i
-    cdef double largest = 0.0, positive = 0.0, negative = 0.0, rounding = 0.0, square = 0.0, loss = 0.0
+    cdef Cache* cache = &state.cache
+    cdef Int size = cache.size, n = min(max(size // 128 * 8, 2), CHECKED_ROWS, size), count = 0, i, k
+    cdef Int* support = state.indices[0]
+    cdef Int* sample = state.indices[1]
+    cdef Int* targets = state.indices[2]
+    cdef double* weights = state.numbers[0]
+    cdef double* again = state.numbers[1]
+    cdef double largest = 0.0, terms = 0.0
+    cdef bint agree = True
+    sample[0] = 0
     for i in range(size):
-        alpha[i] = min(max(u[i] if i < split else -u[i], 0.0), caps[i])
-        largest = max(largest, alpha[i])
-    for i in range(size):
-        alpha[i] *= alpha[i] > DUST * min(caps[i], largest)
-        positive += alpha[i] * (i < split)
-        negative += alpha[i] * (i >= split)
-    cdef double target = 1.0 if fit_margin else min(positive, negative)
-    repair(alpha, caps, split, positive, target)
-    repair(alpha + split, caps + split, size - split, negative, target)
+        support[count], weights[count] = cache.members[i], signed_alpha[i]
+        count += signed_alpha[i] != 0
+        terms += abs(signed_alpha[i]) * sqrt(abs(cache.diagonal[i]))
+        if abs(scores[i]) > largest:
+            sample[0], largest = i, abs(scores[i])
+    state.random ^= <uint64_t> bits_of(largest)
+    for k in range(n):
+        if k:
+            sample[k] = min(<Int> (uniform(state) * size), size - 1)
+        targets[k], again[k] = cache.members[sample[k]], -scores[sample[k]]
+    add_fresh_product(cache, targets, n, support, weights, count, again)
+    for k in range(n):
+        agree &= abs(again[k]) <= AGREEMENT * largest + 8 * DBL_EPSILON * terms * sqrt(abs(cache.diagonal[sample[k]]))
+    if not agree:
+        memset(scores, 0, size * sizeof(double))
+        add_fresh_product(cache, cache.members, size, support, weights, count, scores)
+    return 0
 
-    for i in range(size):
-        u[i], scores[i] = alpha[i] if i < split else -alpha[i], 0.0
-        rows[count], margins[count] = i, u[i]
-        count += alpha[i] != 0
-        rounding += 4 * DBL_EPSILON * u[i] * u[i] * abs(cache.diagonal[i])
-    add_product(cache, rows, margins, count, scores)
-    for i in range(size):
-        margins[i] = scores[i] if i < split else -scores[i]
-    square = abs(dot(u, scores, size)) + (0.0 if cache.source.kind == LINEAR else rounding)
 
-    # The margins below which each class's rows have a loss, with ties broken as in `repair.break_ties`.
-    cdef Edges one = edges_of(alpha, caps, margins, split)
-    cdef Edges two = edges_of(alpha + split, caps + split, margins + split, size - split)
-    cdef double intercept = figures.intercept, lighter = min(one.capacity, two.capacity)
-    cdef double total = one.capacity + two.capacity, first, second, imbalance
-    if fit_margin:
-        if lighter <= 1 + MASS_ROUNDING:
-            one.high = INFINITY if one.low <= one.high else one.high
-            two.high = INFINITY if two.low <= two.high else two.high
-        first = middle_of(one.low, one.high, one.pull - 1, figures.margin - intercept)
-        second = middle_of(two.low, two.high, two.pull - 1, figures.margin + intercept)
-    else:
-        imbalance = (one.pull - two.pull) / max(one.pull, two.pull, 1e-300)
-        intercept = middle_of(max(two.low - 1, 1 - one.high), min(two.high - 1, 1 - one.low), imbalance, intercept)
-        first, second = 1 - intercept, 1 + intercept
-    for i in range(size):
-        loss += caps[i] * max((first if i < split else second) - margins[i], 0.0)
+cdef double level_among_ties(State* state, Int first, Int end, double total, double level, bint least) noexcept nogil:
+    """Where a whole interval of levels is optimal for a box, its middle, as in `repair.break_ties`.
 
-    cdef double distance = sqrt(square), unit, trivial, primal, dual
-    if fit_margin:
-        unit, trivial = 1 / max(distance, 1e-300), 0.0
-        primal, dual = (loss - first - second) * unit, -distance
-        figures.intercept, figures.margin = (second - first) / 2 * unit, (second + first) / 2 * unit
-    else:
-        distance, trivial = distance / total, 2 * lighter / total
-        primal, dual = (loss + square / 2) / total, (2 * target - square / 2) / total
-        figures.intercept, figures.margin = intercept, 0.0
-    cdef double ratio = abs(primal - dual) / max(abs(primal), abs(dual), 1e-6 * trivial, 1e-300)
-    dual = min(dual, primal) if ratio <= tol else dual
-    figures.primal, figures.dual, figures.relative_gap, figures.distance = primal, dual, ratio, distance
-    # As in the driver, it must be clearly better than w = 0. Whether that is optimal is for `certify` to say.
-    cdef double gain = trivial - primal
-    return ratio <= tol and primal - dual <= 0.01 * gain and gain > SUM_ROUNDING * trivial
+    That is so if the rows, each at its nearer bound, meet the group's sum. With `least`, take the least ρ.
+    """
+    cdef Rows* rows = &state.rows
+    cdef double low = -FAR, high = FAR, missing = total, mass = abs(total)
+    cdef Int i
+    for i in range(first, end):
+        if rows.u[i] > (rows.low[i] + rows.high[i]) / 2:
+            high, missing, mass = min(high, rows.g[i]), missing - rows.high[i], mass + abs(rows.high[i])
+        else:
+            low, missing, mass = max(low, rows.g[i]), missing - rows.low[i], mass + abs(rows.low[i])
+    if not abs(missing) <= MASS_ROUNDING * mass or low > high:
+        return level
+    return midway(-FAR if least and total > 0 else low, FAR if least and total < 0 else high)

@@ -1,6 +1,14 @@
 /* The dual solver's passes over its rows. */
 #include "vector.h"
 
+/* In a checked build, touching these bytes is an error. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#define fence ASAN_POISON_MEMORY_REGION
+#else
+#define fence(start, length)
+#endif
+
 /* An integer in the same order as the floats. A maximum of floats would not be vectorized. */
 INLINE int64_t ordinal(double value) {
     int64_t bits = bits_of(value);
@@ -45,31 +53,39 @@ VECTOR Int partner(const double *g, const double *down, const double *line, cons
 }
 
 typedef struct {
-    double level, gap, top, bottom, n_free;
+    double level, gap, top, bottom, n_free, square, conjugate;
 } Survey;
 
-/* A group's level, its share of the gap there, and its extreme gradients as in `extremes`. */
-VECTOR Survey survey(const double *u, const double *g, const double *low, const double *high, Int n) {
+/* The middle of an interval, or its one end that is not far. */
+INLINE double midway(double low, double high) {
+    return low <= -FAR ? (high >= FAR ? 0 : high) : high >= FAR ? low : (low + high) / 2;
+}
+
+/* A group's level, its share of the gap there, its extreme gradients as in `extremes`, and its terms of uᵀKu
+   and of Σφ(u), where φ(u) = slope·u. The level is 0 unless the group's sum is `held`. */
+VECTOR Survey survey_box(const double *u, const double *g, const double *low, const double *high,
+                         const double *slope, Int n, int held) {
     int64_t highest = ordinal(-FAR), lowest = ordinal(FAR);
-    double total = 0, count = 0, gap = 0;
+    double total = 0, count = 0, gap = 0, square = 0, conjugate = 0;
     for (Int k = 0; k < n; k++) {
         double value = g[k];
         highest = higher(highest, ordinal(u[k] < high[k] ? value : -FAR));
         lowest = lower(lowest, ordinal(u[k] > low[k] ? value : FAR));
     }
-    SUMS(total, count)
+    SUMS(total, count, square, conjugate)
     for (Int k = 0; k < n; k++) {
         double rises = u[k] < high[k] ? 1.0 : 0.0, inside = u[k] > low[k] ? rises : 0.0;
         total += inside * g[k], count += inside;
+        square -= u[k] * (g[k] + slope[k]), conjugate += u[k] * slope[k];
     }
     double top = value_of(highest), bottom = value_of(lowest);
-    double level = count ? total / count : top == -FAR ? bottom : bottom == FAR ? top : (top + bottom) / 2;
+    double level = !held ? 0 : count ? total / count : midway(top, bottom);
     SUMS(gap)
     for (Int k = 0; k < n; k++) {
         double excess = g[k] - level, above = high[k] - u[k], below = low[k] - u[k];
         gap += excess * (excess > 0 ? above : below);
     }
-    Survey found = {level, gap, top, bottom, count};
+    Survey found = {level, gap, top, bottom, count, square, conjugate};
     return found;
 }
 
@@ -151,7 +167,7 @@ VECTOR void rotate(double *restrict a, double *restrict b, double cosine, double
 }
 
 /* `up` is 0 where u may rise and −FAR elsewhere, and `down` is 0 or FAR for falling. */
-VECTOR void mark_bounds(double *restrict up, double *restrict down, const double *u, const double *low,
+VECTOR void mark_box(double *restrict up, double *restrict down, const double *u, const double *low,
                         const double *high, Int n) {
     for (Int k = 0; k < n; k++) up[k] = u[k] < high[k] ? 0 : -FAR, down[k] = u[k] > low[k] ? 0 : FAR;
 }

@@ -10,24 +10,36 @@ cdef enum:
     STEP_OVERHEAD = 600
 
 
-cdef inline void mark(WorkingSet* part, Int k) noexcept nogil:
-    """Note which ways row k may move."""
-    part.up[k] = 0.0 if part.u[k] < part.high[k] else -FAR
-    part.down[k] = 0.0 if part.u[k] > part.low[k] else FAR
+cdef inline double move_pair(const Conjugate* conjugate, Rows* rows, Int i, Int j, double curvature) noexcept nogil:
+    """As `walk`, and marks the rows."""
+    cdef double rise, fall, step
+    if conjugate.box and i >= 0 and j >= 0:
+        rise, fall = rows.high[i] - rows.u[i], rows.u[j] - rows.low[j]
+        step = min((rows.g[i] - rows.g[j]) / curvature, min(rise, fall))
+        rows.u[i] = rows.high[i] if step == rise else rows.u[i] + step
+        rows.u[j] = rows.low[j] if step == fall else rows.u[j] - step
+    else:
+        step = walk(conjugate, rows, i, j, curvature)
+    if i >= 0:
+        mark(conjugate, rows, i)
+    if j >= 0:
+        mark(conjugate, rows, j)
+    return step
 
 
-cdef Int pair_updates(Cache* cache, WorkingSet* part, Int split, double goal, Int limit) noexcept nogil:
+cdef Int pair_updates(State* state, Int split, double goal, Int limit) noexcept nogil:
     """Step until no two rows of a group differ by `goal` the wrong way. The second group starts at `split`.
 
-    Returns the number of steps, which is at most `limit`.
+    If no sum is held, rows move alone. Returns the number of steps, which is at most `limit`.
     """
-    cdef Int n = cache.n_focus, steps = 0, first, end, i, j
-    cdef double* u = part.u
+    cdef Cache* cache = &state.cache
+    cdef Rows* part = &state.part
+    cdef Int n = cache.n_focus, steps = 0, first, end, i, j, k
     cdef double* g = part.g
-    cdef const double* diagonal = part.diagonal
-    cdef const double* a = diagonal
-    cdef const double* b = diagonal
-    cdef double step = 0.0, flat, rise, fall
+    cdef double* curvature = state.curvature
+    cdef const double* a = state.zeros
+    cdef const double* b = state.zeros
+    cdef double step = 0.0, flat, between
     cdef Extremes worst, other
     for steps in range(limit + 1):
         worst, first, end = extremes(g, a, b, step, part.up, part.down, split), 0, split
@@ -35,21 +47,35 @@ cdef Int pair_updates(Cache* cache, WorkingSet* part, Int split, double goal, In
             other = extremes(g + split, a + split, b + split, step, part.up + split, part.down + split, n - split)
             if other.top - other.bottom > worst.top - worst.bottom:
                 worst, first, end = other, split, n
-        if worst.top - worst.bottom <= goal or steps == limit:
+        if not violation(worst.top, worst.bottom, state.held) > goal or steps == limit:
             break
-        i = first + worst.highest
-        a, flat = cache.store + focus_start(cache, i), FLAT * diagonal[i] + 1e-200
-        j = first + partner(
-            g + first, part.down + first, a + first, diagonal + first, g[i], diagonal[i], flat, end - first
-        )
-        if g[i] - g[j] - part.down[j] <= 0:
-            break
-        b = cache.store + focus_start(cache, j)
-        rise, fall = part.high[i] - u[i], u[j] - part.low[j]
-        step = min((g[i] - g[j]) / max(diagonal[i] + diagonal[j] - 2 * a[j], flat), min(rise, fall))
-        u[i] = part.high[i] if step == rise else u[i] + step
-        u[j] = part.low[j] if step == fall else u[j] - step
-        mark(part, i)
-        mark(part, j)
+        k = first + (worst.highest if state.held or worst.top > -worst.bottom else worst.lowest)
+        a = cache.store + focus_start(cache, k)
+        flat = FLAT * abs(a[k]) + 1e-280
+        if state.held:
+            i = k
+            j = first + partner(
+                g + first, part.down + first, a + first, curvature + first, g[i] + part.up[i], curvature[i], flat,
+                end - first,
+            )
+            if not g[i] + part.up[i] > g[j] + part.down[j]:
+                break
+            b = cache.store + focus_start(cache, j)
+            between = a[i] + b[j] - 2 * a[j]
+        elif worst.top > -worst.bottom:
+            i, j, between, b = k, -1, a[k], state.zeros
+        else:
+            i, j, between, a, b = -1, k, a[k], state.zeros, a
+        step = move_pair(&state.batch.conjugate, part, i, j, max(between, flat))
+        if i >= 0:
+            curvature[i] = a[i] + part.bend[i]
+        if j >= 0:
+            curvature[j] = b[j] + part.bend[j]
     cache.work += steps * (STEP_WORK * n + STEP_OVERHEAD)
+    state.steps_left -= steps
     return steps
+
+
+cdef inline double violation(double top, double bottom, bint held) noexcept nogil:
+    """Of the KKT conditions in a group, from its extreme gradients."""
+    return top - bottom if held else max(top, -bottom)

@@ -1,7 +1,9 @@
 # The solver's rounds. Each picks a working set, improves it, and brings all the gradients up to date.
 
-# A working set has the free rows, and from the bounds this many rows and this share of the free ones more.
+# A working set has the coupled rows, and of the others this many and this share of the coupled ones more.
 cdef double QUOTA = 128, QUOTA_SHARE = 0.3
+# Where lines are not kept, a round costs more, and takes this share of all the rows more.
+cdef double LARGE_SHARE = 0.04
 # It takes no row that is held at its bound by more than this share of the worst violation.
 cdef double SLACK = 0.1
 # With this share of the rows in it, it takes them all.
@@ -14,108 +16,172 @@ cdef double CROWDED_GOAL = 0.2, GOAL = 0.03
 cdef Int STEPS_A_ROW = 3
 # Active-set steps begin once pair updates have done this much work for each multiplication of a factor.
 cdef double FACTOR_WORK = 0.5
+cdef double CURVED_GOAL = 0.05, LUCKY = 0, KEPT_SHARE = 0.5
 
 
-cdef inline Survey survey_rows(Box box, Int first, Int end) noexcept nogil:
-    return survey(box.u + first, box.g + first, box.low + first, box.high + first, end - first)
+cdef inline double uniform(State* state) noexcept nogil:
+    """A number in (0, 1], from Knuth's linear congruential generator."""
+    state.random = state.random * 6364136223846793005ULL + 1442695040888963407ULL
+    return (<int64_t> (state.random >> 33) + 1) / 2147483648.0
 
 
-cdef Int choose(State* state, Int first, Int end, Int count, Survey seen, Int quota, bint* crowded) noexcept nogil:
-    """Add a group's free rows to the `count` in focus, and up to `quota` from each bound that may soon move.
+cdef void take_best(State* state, const Int* rows, const double* keys, Int n, Int quota, Int* chosen) noexcept nogil:
+    """Mark as chosen the `quota` of these rows that have the greatest keys, or nearly."""
+    cdef double* ones = state.numbers[1]
+    cdef Int left = quota, k
+    for k in range(n):
+        ones[k] = 1.0
+    cdef Cutoff cut = cutoff(keys, ones, n, quota, quota / 4.0)
+    for k in range(n):
+        chosen[rows[k]] |= keys[k] > cut.high
+        left -= keys[k] > cut.high
+    # Rows between the two are tied, or few. Some of them fill the quota.
+    for k in range(n):
+        if left > 0 and cut.low < keys[k] <= cut.high:
+            chosen[rows[k]], left = 1, left - 1
 
-    Returns the new count, and notes whether any such row was left out.
-    """
-    cdef Box box = state.box
-    cdef double* wishes = state.numbers[0]
-    cdef double* eligible = state.numbers[1]
-    cdef Int* chosen = state.indices[0]
-    cdef Int* rows = state.indices[1]
+
+cdef bint choose_violators(State* state, Int first, Int end, Survey seen, Int quota, Int* chosen) noexcept nogil:
+    """Choose up to `quota` of a group's rows that may soon rise, and as many to fall. Says if more would."""
+    cdef Rows rows = state.rows
+    cdef double* keys = state.numbers[0]
+    cdef Int* listed = state.indices[1]
     cdef const double* bound
-    cdef double slack = SLACK * max(seen.top - seen.bottom, 0.0), sign
-    cdef Int side, total, left, k
-    cdef Cutoff cut
-    for k in range(first, end):
-        chosen[k] = (box.u[k] > box.low[k]) & (box.u[k] < box.high[k])
+    cdef const double* edge
+    cdef double slack = SLACK * max(seen.top - seen.bottom, 0.0), sign, excess
+    cdef bint box = state.batch.conjugate.box, crowded = False
+    cdef Int side, total, k
     for side in range(2):
-        sign, bound, total = 1 - 2 * side, box.high if side else box.low, 0
+        sign, total = 1 - 2 * side, 0
+        bound, edge = rows.low if side else rows.high, rows.down if side else rows.up
         for k in range(first, end):
-            rows[total], wishes[total], eligible[total] = k, sign * (box.g[k] - seen.level), 1.0
-            total += (box.u[k] == bound[k]) & (sign * (box.g[k] - seen.level) >= -slack)
-        cut = cutoff(wishes, eligible, total, quota, quota / 4.0)
-        crowded[0] |= total > quota
-        left = quota
-        for k in range(total):
-            chosen[rows[k]] |= wishes[k] > cut.high
-            left -= wishes[k] > cut.high
-        # Rows between the two are tied, or few. Some of them fill the quota.
-        for k in range(total):
-            if left > 0 and cut.low < wishes[k] <= cut.high:
-                chosen[rows[k]], left = 1, left - 1
-    for k in range(first, end):
-        state.cache.focus[count] = k
-        count += chosen[k]
-    return count
+            excess = sign * (rows.g[k] - seen.level + (0.0 if box else edge[k]))
+            listed[total], keys[total] = k, excess
+            total += (chosen[k] == 0) & (excess >= -slack) & ((rows.u[k] != bound[k]) | (not box))
+        # The worst violators of a curved loss all lie in one region, and moving one would do for all. So rows
+        # are drawn in proportion to their gaps (priority sampling).
+        for k in range(total if total > quota and (not box or LUCKY) else 0):
+            if keys[k] > 0:
+                keys[k] = <double> (bits_of(keys[k] if box else state.gaps[listed[k]]) - bits_of(uniform(state)) + bits_of(1.0)) / 4.6e18
+        take_best(state, listed, keys, total, quota, chosen)
+        crowded |= total > quota
+    return crowded
 
 
-cdef void improve(State* state, Int split, Survey one, Survey two, double share) noexcept nogil:
-    """One round, from the groups' surveys. The gap has yet to fall to this `share` of what it is."""
+cdef (Int, Int, bint) choose(State* state, Survey one, Survey two) noexcept nogil:
+    """List a working set in `cache.focus`. Returns its size, that of its first group, and if it is crowded.
+
+    A crowded one lacks rows that may soon move.
+    """
     cdef Cache* cache = &state.cache
-    cdef Box box = state.box
-    cdef WorkingSet* part = &state.part
-    cdef Factor* factor = &state.factor
-    cdef Int size = cache.size, n = size, middle = split, limit, steps, n_free = 0, count = 0, slot, i, k
-    cdef Int quota = <Int> (QUOTA + QUOTA_SHARE * (one.n_free + two.n_free)) // (2 if split == size else 4)
-    cdef bint crowded = False, few = size <= FEW, exact = factor.n_slots > 0
-    if not few:
-        middle = choose(state, 0, split, 0, one, quota, &crowded)
-        n = choose(state, split, size, middle, two, quota, &crowded)
-    if n > MOST * size:
-        n, middle, crowded = size, split, False
+    cdef Int* chosen = state.indices[0]
+    cdef Int size = cache.size, split = state.split, n_coupled = 0, n = 0, middle = 0, k
+    cdef bint crowded = False
+    if size > FEW:
+        for k in range(size):
+            chosen[k] = is_coupled(state, k)
+            n_coupled += chosen[k]
+        if cache.max_focus < size and n_coupled > KEPT_SHARE * cache.max_focus:
+            # Too many to keep them all: those that entered last stay.
+            for k in range(size):
+                state.indices[1][n], state.numbers[0][n] = k, state.entered[k]
+                n, chosen[k] = n + chosen[k], 0
+            n_coupled, crowded = <Int> (KEPT_SHARE * cache.max_focus), True
+            take_best(state, state.indices[1], state.numbers[0], n, n_coupled, chosen)
+        memcpy(state.indices[2], chosen, size * sizeof(Int))
+        n = <Int> (QUOTA + QUOTA_SHARE * n_coupled + (0 if keeps_all(cache) else LARGE_SHARE * size))
+        n = (min(n, cache.max_focus - n_coupled) if cache.max_focus < size else n) // (2 if split == size else 4)
+        crowded |= choose_violators(state, 0, split, one, n, chosen)
+        crowded |= choose_violators(state, split, size, two, n, chosen)
+        n = 0
+        for k in range(size):
+            cache.focus[n] = k
+            n += chosen[k]
+        for k in range(n):
+            middle += cache.focus[k] < split
+            if not state.indices[2][cache.focus[k]]:
+                state.entered[cache.focus[k]] = state.rounds
+    if size <= FEW or MOST * size < n <= size <= cache.max_focus:
         for k in range(size):
             cache.focus[k] = k
-    focus(cache, n)
+        return size, split, False
+    return min(n, cache.max_focus), min(middle, cache.max_focus), crowded
+
+
+cdef inline void copy_row(Rows* to, Int k, const Rows* source, Int i) noexcept nogil:
+    to.u[k], to.low[k], to.high[k], to.scale[k] = source.u[i], source.low[i], source.high[i], source.scale[i]
+    to.slope[k], to.bend[k], to.piece[k] = source.slope[i], source.bend[i], source.piece[i]
+
+
+cdef void take_exact_steps(State* state, Int middle, double goal) noexcept nogil:
+    """Between rounds, the factor knows its rows as members. The active-set method wants their places."""
+    cdef Cache* cache = &state.cache
+    cdef Factor* factor = &state.factor
     cdef Int* places = state.indices[0]
-    for i in range(size):
-        places[i] = -1
+    cdef Int slot, k
+    for k in range(cache.size):
+        places[k] = -1
+    for k in range(cache.n_focus):
+        places[cache.focus[k]] = k
+    for slot in range(factor.n_slots - 1, -1, -1):
+        if factor.rows[slot] >= 0 and places[factor.rows[slot]] < 0:
+            remove_row(factor, slot)
+        elif factor.rows[slot] >= 0:
+            factor.rows[slot] = places[factor.rows[slot]]
+    if not active_set_steps(state, middle, goal):
+        factor.n_slots = factor.n_empty = 0
+    state.smo_work = 0.0
+    for slot in range(factor.n_slots):
+        if factor.rows[slot] >= 0:
+            factor.rows[slot] = cache.focus[factor.rows[slot]]
+
+
+cdef int improve(State* state, Survey one, Survey two, double share) except -1 nogil:
+    """One round, from the groups' surveys. The gap has yet to fall to this `share` of what it is."""
+    cdef const Conjugate* conjugate = &state.batch.conjugate
+    cdef Cache* cache = &state.cache
+    cdef Rows* rows = &state.rows
+    cdef Rows* part = &state.part
+    cdef Int size = cache.size, n, middle, limit, steps, n_free = 0, count = 0, i, k
+    cdef bint crowded, exact = state.factor.n_slots > 0
+    cdef bint factorable = state.held and state.batch.definite and not conjugate.fine
+    cdef bint few = size <= FEW and factorable and conjugate.box
+    n, middle, crowded = choose(state, one, two)
+    focus(cache, n)
     for k in range(n):
         i = cache.focus[k]
-        part.u[k], part.low[k], part.high[k], places[i] = box.u[i], box.low[i], box.high[i], k
-        part.g[k], part.diagonal[k] = box.g[i] - (one.level if k < middle else two.level), cache.diagonal[i]
-    mark_bounds(part.up, part.down, part.u, part.low, part.high, n)
-    cdef double violation = max(one.top - one.bottom, two.top - two.bottom)
-    cdef double goal = violation * min(max(share / 2, CROWDED_GOAL if crowded else GOAL * (not few)), 0.5)
+        copy_row(part, k, rows, i)
+        part.g[k] = rows.g[i] - (one.level if k < middle else two.level)
+        state.curvature[k] = cache.diagonal[i] + rows.bend[i]
+    mark_all(conjugate, part, n)
+    cdef double worst = max(violation(one.top, one.bottom, state.held), two.top - two.bottom)
+    cdef double goal = worst * min(max(share / 2, (CROWDED_GOAL if conjugate.box else CURVED_GOAL) if crowded else GOAL * (not few)), 0.5)
+    if state.stalls >= 2 and not crowded:
+        # A far row's violation can be so large that it hides all the others.
+        goal = 0.0
 
     if not exact:
         limit = n if few else STEPS_A_ROW * n + 20
-        steps = pair_updates(cache, part, middle, goal, limit)
+        steps = pair_updates(state, middle, goal, limit)
         for k in range(n):
-            n_free += part.up[k] == part.down[k]
-        if steps == limit or not crowded:
+            n_free += is_free(part, k)
+        if factorable and (steps == limit or not crowded):
             state.smo_work = max(state.smo_work, 0.0) + steps * (STEP_WORK * n + STEP_OVERHEAD)
             exact = n_free < MAX_FREE and (few or state.smo_work > FACTOR_WORK * n_free * n_free * (n_free + 100.0))
     if exact:
-        for slot in range(factor.n_slots - 1, -1, -1):
-            if factor.rows[slot] >= 0 and places[factor.rows[slot]] < 0:
-                remove_row(factor, slot)
-            elif factor.rows[slot] >= 0:
-                factor.rows[slot] = places[factor.rows[slot]]
-        if not active_set_steps(state, middle, goal):
-            factor.n_slots = factor.n_empty = 0
-        state.smo_work = 0.0
-        for slot in range(factor.n_slots):
-            if factor.rows[slot] >= 0:
-                factor.rows[slot] = cache.focus[factor.rows[slot]]
+        take_exact_steps(state, middle, goal)
 
-    cdef Int* rows = state.indices[0]
+    cdef Int* changed = state.indices[0]
     cdef double* changes = state.numbers[0]
     for k in range(n):
         i = cache.focus[k]
-        rows[count], changes[count] = i, box.u[i] - part.u[k]
-        box.u[i] = part.u[k]
+        changed[count], changes[count] = i, rows.u[i] - part.u[k]
         count += changes[count] != 0
-    if n == size and not exact:
-        for k in range(n):
-            box.g[k] = part.g[k] + (one.level if k < middle else two.level)
-    else:
-        add_product(cache, rows, changes, count, box.g)
+        rows.g[i] += rows.slope[i] - part.slope[k]
+        copy_row(rows, i, part, k)
     cache.work += 100 * size
+    if n < size or exact:
+        return add_product(cache, changed, changes, count, rows.g)
+    for k in range(n):
+        rows.g[k] = part.g[k] + (one.level if k < middle else two.level)
+    return 0

@@ -2,34 +2,33 @@
 
 # A first guess at which rows lie nearest the other class comes from this many rows of each.
 cdef Int SAMPLE = 8
-# When the caps rise, all weights rise with them if there are this many rows at their caps for each free one.
-cdef double HELD_BACK = 0.3
-# A weight this close to its cap, as a share, is at it.
+# A slope this close to the top of the domain, as a share, is at it.
 cdef double AT_CAP = 1 - 1e-12
-# A problem's patience is that of this many rows more than it has.
+# The limits on work and on pair updates are those of this many rows more than a problem has.
 cdef Int SET_UP_ROWS = 1000
 
 
-cdef inline Int count_positive(const Batch* batch, Int pair) noexcept nogil:
-    return batch.bounds[batch.pairs[2 * pair + 1] + 1] - batch.bounds[batch.pairs[2 * pair + 1]]
+cdef inline double sign_of(const State* state, Int i) noexcept nogil:
+    """That of the row's u."""
+    return -1.0 if state.n_positive <= i < state.cache.turned else 1.0
 
 
-cdef void guess_gradient(State* state, Int n_positive) noexcept nogil:
-    """Set g to the gradient at equal weights on a few rows of each class."""
-    cdef Int size = state.cache.size, count = 0, side, first, length, taken, k
+cdef int add_guess(State* state) except -1 nogil:
+    """Add to g the gradient at equal weights on a few rows of each class."""
+    cdef Int count = 0, side, first, length, taken, k
     for side in range(2):
-        first, length = side * n_positive, size - n_positive if side else n_positive
+        first, length = side * state.n_positive, state.cache.size - state.n_positive if side else state.n_positive
         taken = min(SAMPLE, length)
         for k in range(taken):
-            state.indices[0][count], state.numbers[0][count] = first + k * length // taken, (2.0 * side - 1) / taken
+            state.indices[0][count] = first + k * length // taken
+            state.numbers[0][count] = -sign_of(state, first) / taken / state.multiplier
             count += 1
-    memset(state.box.g, 0, size * sizeof(double))
-    add_product(&state.cache, state.indices[0], state.numbers[0], count, state.box.g)
+    return add_product(&state.cache, state.indices[0], state.numbers[0], count, state.rows.g)
 
 
 cdef void rebalance(State* state, Int first, Int end, double target) noexcept nogil:
     """Bring a group's sum to its target, by moving to their bounds the rows that gain most or lose least."""
-    cdef double* u = state.box.u
+    cdef double* u = state.rows.u
     cdef double* wishes = state.numbers[0]
     cdef double* room = state.numbers[1]
     cdef double missing = target, mass = 0.0, floor
@@ -40,10 +39,10 @@ cdef void rebalance(State* state, Int first, Int end, double target) noexcept no
     if abs(missing) <= 1e-14 * mass:
         return
     cdef double sign = 1.0 if missing > 0 else -1.0
-    cdef const double* bound = state.box.high if missing > 0 else state.box.low
+    cdef const double* bound = state.rows.high if missing > 0 else state.rows.low
     missing = abs(missing)
     for i in range(first, end):
-        wishes[i], room[i] = sign * state.box.g[i], abs(bound[i] - u[i])
+        wishes[i], room[i] = sign * state.rows.g[i], abs(bound[i] - u[i])
     cdef Cutoff cut = cutoff(wishes + first, room + first, end - first, missing, missing / 16)
     for k in range(3):
         floor = cut.high if k == 0 else cut.low if k == 1 else -INFINITY
@@ -54,80 +53,120 @@ cdef void rebalance(State* state, Int first, Int end, double target) noexcept no
                 missing -= room[i]
 
 
-cdef void load_pair(State* state, const Batch* batch) noexcept nogil:
-    """Turn to a pair's rows, the positive ones first, and take their weights from `batch.dual`."""
-    cdef Cache* cache = &state.cache
-    cdef double* g = state.box.g
-    cdef Int size = 0, shortest = 0, side, own, other, row, i
-    cdef double total = 0.0, weight = -2.0
-    for side in range(2):
-        own, other = batch.pairs[2 * state.pair + 1 - side], batch.pairs[2 * state.pair + side]
-        for i in range(batch.bounds[own], batch.bounds[own + 1]):
-            row = batch.order[i]
-            cache.members[size], state.box.u[size] = row, batch.dual[(other - side) * batch.n_rows + row]
-            total, size = total + batch.weights[row], size + 1
-    load(cache, size)
-    state.factor.n_slots = state.factor.n_empty = 0
-
-    # The mean squared distance from any one row is at least that from the mean.
-    for i in range(size):
-        g[i] = cache.diagonal[i]
-        if g[i] < g[shortest]:
-            shortest = i
-    cdef double square = g[shortest]
-    add_product(cache, &shortest, &weight, 1, g)
-    for i in range(size):
-        square += batch.weights[cache.members[i]] / total * g[i]
-    state.near = max(batch.near * batch.near, batch.near_share * batch.near_share * square)
-
-
-cdef void catch_up(State* state, double* before) noexcept nogil:
+cdef int catch_up(State* state, double* before) except -1 nogil:
     """Make g, which is the gradient at `before`, that at u. `before` becomes u."""
-    cdef const double* u = state.box.u
+    cdef const double* u = state.rows.u
     cdef Int count = 0, i
     for i in range(state.cache.size):
         state.indices[0][count], state.numbers[0][count] = i, before[i] - u[i]
         count += abs(before[i] - u[i]) > 1e-14 * abs(u[i])
         before[i] = u[i]
-    add_product(&state.cache, state.indices[0], state.numbers[0], count, state.box.g)
+    return add_product(&state.cache, state.indices[0], state.numbers[0], count, state.rows.g)
 
 
-cdef void begin(State* state, const Batch* batch) noexcept nogil:
-    """Set the box, and a feasible point in it with its gradient."""
-    if not batch.resume:
-        load_pair(state, batch)
-    cdef Box box = state.box
+cdef double squared_spread(State* state, const double* p) except -1 nogil:
+    """A bound on the rows' variance: their mean squared distance from the shortest one."""
+    cdef Cache* cache = &state.cache
+    cdef double* distances = state.numbers[0]
+    cdef double weight = -2.0, total = 0.0, mass = 0.0
+    cdef Int shortest = 0, i
+    for i in range(cache.size):
+        distances[i] = cache.diagonal[i]
+        if distances[i] < distances[shortest]:
+            shortest = i
+    if state.batch.fit_intercept:
+        add_product(cache, &shortest, &weight, 1, distances)
+    for i in range(cache.size):
+        total, mass = total + p[i] * distances[i], mass + p[i]
+    return abs(total / mass + cache.diagonal[shortest] * state.batch.fit_intercept)
+
+
+cdef (double, double) solve_trivial(State* state, const double* p) noexcept nogil:
+    """Note the optimum at w = 0, where each class is one row and K = 0. Returns the classes' slopes."""
+    cdef const Batch* batch = &state.batch
+    cdef const Conjugate* conjugate = &batch.conjugate
+    cdef Rows* two = &state.part
+    cdef double[2] masses = [0.0, 0.0]
+    cdef double a, margin
+    cdef Int i
+    for i in range(state.cache.size):
+        masses[i >= state.n_positive] += p[i]
+    for i in range(2):
+        a = 0.0 if not batch.fit_margin else 1 / masses[i] if batch.fit_intercept else 2 / (masses[0] + masses[1])
+        set_row(conjugate, two, i, (1 - 2 * i) * max(masses[i], 1e-300), inside(conjugate, a))
+        mark(conjugate, two, i)
+    for i in range(0 if batch.fit_margin else 2):
+        if batch.fit_intercept:
+            if two.g[i] + two.up[i] > two.g[1 - i] + two.down[1 - i]:
+                move_pair(conjugate, two, i, 1 - i, 0.0)
+        elif two.g[i] + two.up[i] > 0:
+            move_pair(conjugate, two, i, -1, 0.0)
+        elif two.g[i] + two.down[i] < 0:
+            move_pair(conjugate, two, -1, i, 0.0)
+    state.trivial, margin = 0.0, (two.slope[0] - two.slope[1]) / 2 if batch.fit_margin else 0.0
+    for i in range(2):
+        state.trivial -= masses[i] * value_at(conjugate.pieces + two.piece[i], slope_of(conjugate, two, i))
+    state.trivial_size = abs(state.trivial + 2 * margin) + 2 * abs(margin)
+    return slope_of(conjugate, two, 0), slope_of(conjugate, two, 1)
+
+
+cdef int begin(State* state) except -1 nogil:
+    """Turn to the state's problem, and set a feasible point with its gradient."""
+    cdef const Batch* batch = &state.batch
+    cdef const Conjugate* conjugate = &batch.conjugate
+    cdef Cache* cache = &state.cache
+    cdef Rows* rows = &state.rows
+    cdef Int first = batch.starts[state.problem], size = batch.starts[state.problem + 1] - first, i
+    cdef const double* p = batch.p + first
+    cdef double* slopes = batch.slopes + first
     cdef double* before = state.numbers[2]
-    cdef const Int* members = state.cache.members
-    cdef Int size = state.cache.size, n_positive = count_positive(batch, state.pair), held = 0, used = 0, i
-    cdef double unit = batch.units[state.pair], earlier = batch.units[batch.n_pairs + state.pair]
-    cdef double sign, cap, target, wanted
-    state.deadline = state.cache.work + batch.patience * (size + SET_UP_ROWS)
+    cdef double top = conjugate.pieces[conjugate.count - 1].high, strength = batch.strengths[state.problem]
+    cdef double positive, negative, a
+    state.first, state.n_positive = first, batch.n_positive[state.problem]
+    state.split = state.n_positive if batch.fit_margin and batch.fit_intercept else size
+    state.held = batch.fit_margin or batch.fit_intercept
+    # With ρ alone the sum is of α, so the negative rows are mirrored through the origin.
+    cache.members, cache.turned = batch.rows + first, state.n_positive if batch.fit_margin > batch.fit_intercept else size
+    if not batch.resume:
+        load(cache, batch.rows + first, size)
+        state.factor.n_slots = state.factor.n_empty = 0
+    state.near = batch.near**2
+    if batch.near_share:
+        state.near = max(state.near, batch.near_share**2 * squared_spread(state, p))
+    state.deadline = cache.work + batch.max_work * (size + SET_UP_ROWS)
+    state.steps_left = batch.max_steps * max(size, SET_UP_ROWS)
     state.best_gap = state.best_value = INFINITY
-    state.rounds, state.stalls, state.smo_work = 0, 0, -1.0
+    state.rounds, state.stalls, state.smo_work, state.random = 0, 0, -1.0, 0
 
-    # Along a path, each weight keeps its place in the box, unless few are held back by it.
+    positive, negative = solve_trivial(state, p)
+    state.multiplier = strength
+    if batch.ball:
+        # Only a guess, until there is a v to set it by.
+        state.multiplier = 0.1 * sqrt(typical(cache.diagonal, size)) * (max(positive, negative) or 1.0) / strength
     for i in range(size):
-        used += box.u[i] != 0
-        held += abs(box.u[i]) >= AT_CAP * earlier * batch.weights[members[i]]
-    cdef double ratio = unit / earlier if earlier > 0 else 0.0
-    if ratio > 1 and held <= HELD_BACK * (used - held):
-        ratio = 1.0
+        before[i] = sign_of(state, i) * p[i] * slopes[i] / state.multiplier if batch.scored else 0.0
+        a = slopes[i]
+        if not batch.started:
+            # Rows that must all move anyway start at their optimum for w = 0.
+            a = 0.0 if conjugate.box or not batch.fit_margin else positive if i < state.n_positive else negative
+        slopes[i], state.entered[i] = top if a >= AT_CAP * top else inside(conjugate, a), -1.0
+    if not conjugate.box:
+        meet_sums(batch, slopes, p, state.n_positive, size)
     for i in range(size):
-        sign, cap = 1.0 - 2 * (i >= n_positive), unit * batch.weights[members[i]]
-        target, wanted = sign * (not batch.fit_margin), ratio * abs(box.u[i])
-        before[i] = ratio * box.u[i] if batch.resume else 0.0
-        box.g[i] = target + (ratio * (box.g[i] - target) if batch.resume else 0.0)
-        box.u[i] = sign * (cap if wanted >= AT_CAP * cap else wanted)
-        box.low[i], box.high[i] = min(sign * cap, 0.0), max(sign * cap, 0.0)
+        set_row(conjugate, rows, i, sign_of(state, i) * p[i] / state.multiplier, slopes[i])
+        if batch.scored:
+            rows.g[i] -= (-1.0 if i >= cache.turned else 1.0) * batch.scores[first + i] / state.multiplier
     catch_up(state, before)
+    if not (conjugate.box and state.held):
+        return 0
 
-    cdef bint guessing = batch.fit_margin and earlier == 0
+    cdef bint guessing = batch.fit_margin and not batch.started
+    cdef double total = (1.0 if batch.fit_intercept else 2.0) * batch.fit_margin / state.multiplier
     if guessing:
-        guess_gradient(state, n_positive)
-    cdef Int split = n_positive if batch.fit_margin else size
-    rebalance(state, 0, split, batch.fit_margin)
-    rebalance(state, split, size, -1.0 * batch.fit_margin)
-    if guessing:
-        memset(box.g, 0, size * sizeof(double))
-    catch_up(state, before)
+        memset(rows.g, 0, size * sizeof(double))
+        add_guess(state)
+    rebalance(state, 0, state.split, total)
+    rebalance(state, state.split, size, -total * (state.split < size))
+    for i in range(size * guessing):
+        rows.g[i] = -rows.slope[i]
+    return catch_up(state, before)

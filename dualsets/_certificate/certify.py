@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from functools import singledispatch
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
-from scipy import sparse
 
 from dualsets._certificate.bounds import Bounds, Candidate, bound_rows
 from dualsets._certificate.flips import bound_flips
 from dualsets._certificate.solution import Solution
+from dualsets._certificate.verdict import MEETING, Figures, conclude, size_of
 from dualsets._model.flips import LabelFlips
 from dualsets._model.spec import Spec
 
@@ -17,19 +17,10 @@ from dualsets._model.spec import Spec
 _bound = singledispatch(cast(Callable[..., Bounds], bound_rows))
 _bound.register(LabelFlips, bound_flips)
 
-# Two sets count as meeting when they are this close, as a share of the rows' spread.
-MEETING = 1e-7
-# The least size of the objective, as a share of its terms at w = 0: with ρ held, and with ρ fitted.
-_FLOORS = (1e-6, 1e-3)
-
 
 def objective_size(spec: Spec, *values: float) -> float:
-    """What the gap is divided by, so that no change of units alters the ratio: the largest |value|.
-
-    So that an optimum near 0 can be certified, it has a floor, which is higher where ρ is fitted and the
-    objective's terms can cancel.
-    """
-    return max(*map(abs, values), _FLOORS[spec.offsets.fit_margin] * spec.trivial.size, 1e-300)
+    """What the spec's gap is divided by, where its objectives have these values."""
+    return float(size_of(max(map(abs, values)), 0.0, spec.trivial.size, spec.offsets.fit_margin))
 
 
 def relative_gap(spec: Spec, primal: float, dual: float) -> float:
@@ -55,7 +46,7 @@ def certify(spec: Spec, candidate: Candidate, tol: float, *, changed: bool = Fal
     separation *= spec.regularizer.excess(v) / (v.length or 1.0)
 
     # w = 0 is optimal if a dual point whose v is free attains its value, or if the rows are all one point.
-    trivial, certifiable = spec.trivial, not (changed or space.indefinite)
+    trivial = spec.trivial
     attained = trivial.value + levels.sum() <= (MEETING * trivial.size or 1e-20) or not space.spread
     overlap = bool(separation <= MEETING * trivial.faintness and attained and not changed)
     if overlap:
@@ -63,30 +54,19 @@ def certify(spec: Spec, candidate: Candidate, tol: float, *, changed: bool = Fal
         primal = trivial.value
     # A loss with no scale of its own has the optimum 0 there, and only the sets' distance can be measured.
     ratio = separation if overlap and not trivial.size else relative_gap(spec, primal, dual)
-    if certifiable and dual > primal and ratio <= tol:
-        dual = primal
-
-    return Solution(
-        status="uncertified" if not certifiable else "optimal" if ratio <= tol else "inaccurate",
-        primal_value=primal,
-        dual_value=dual,
-        relative_gap=float(ratio),
-        margin=float(margin),
-        _alpha=compact(bounds.alpha),
-        _points=tuple(points) if offsets.geometric and points is not None else None,
-        levels=(float(levels[0]), float(levels[1])) if offsets.geometric else None,
-        distance=spec.regularizer.distance(v) if offsets.geometric else None,
+    distance = spec.regularizer.distance(v) if offsets.geometric else np.nan
+    return conclude(
+        Figures(primal, dual, ratio, margin, levels[0], levels[1], distance, candidate.n_iter),
+        tol,
+        space.function(coef, intercept),
+        bounds.alpha,
+        geometric=offsets.geometric,
+        points=points,
         overlap=overlap,
-        n_iter=candidate.n_iter,
-        _function=space.function(coef, intercept),
+        certifiable=not (changed or space.indefinite),
         _spec=spec if spec.has_sets or bounds.aim is not None else None,
         _aim=bounds.aim,
         _worst_weights=bounds.weights,
         _classes=spec.data.classes,
         _schema=spec.data.schema,
     )
-
-
-def compact(alpha: Any) -> Any:
-    thin = isinstance(alpha, np.ndarray) and len(alpha) > 1000 and np.count_nonzero(alpha) < len(alpha) / 8
-    return sparse.csr_array(alpha[None]) if thin else alpha

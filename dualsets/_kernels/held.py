@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from dualsets._kernels.functions import EXPANSION_LIMIT, RBF, Kernel
+from _dualsets.rbf import decayed
+from dualsets._kernels.functions import EXPANSION_LIMIT, RBF, Kernel, centred
 from dualsets._kernels.gram import Gram, Product
 from dualsets._kernels.products import kernel_rows, lines_dot
-from dualsets._rows.columns import narrowed
 from dualsets._rows.matrix import dense, squared_norms
 from dualsets._utils.reuse import remembering, reused
 from dualsets._utils.types import Array, Index, Matrix
@@ -33,7 +33,7 @@ def held_entries(kernel: Kernel, rows: Matrix, X: Array) -> Array | None:
         if isinstance(kernel, RBF) and not sparse.issparse(rows):
             distances, largest = reused("distances to score", lambda: _squared_distances(rows, X), rows, X)
             if kernel.gamma * largest <= EXPANSION_LIMIT:
-                return _decayed(distances, kernel.gamma)
+                return decayed(distances, kernel.gamma)
         points = kernel._points(rows, np.arange(rows.shape[0]))
         return kernel_rows(kernel, X, points).block(points, np.arange(len(X)))
 
@@ -72,7 +72,7 @@ def whole_matrix(kernel: Kernel, X: Matrix) -> Array:
     """k(X, X)."""
     everyone = np.arange(X.shape[0])
     if isinstance(kernel, RBF) and (distances := squared_distances(kernel, X)) is not None:
-        return _decayed(distances, kernel.gamma)
+        return decayed(distances, kernel.gamma)
     rows, matrix = kernel_rows(kernel, X), np.empty((len(everyone), len(everyone)))
     for start in range(0, len(everyone), _TILE):
         matrix[start : start + _TILE] = rows.block(
@@ -87,15 +87,10 @@ def squared_distances(kernel: RBF, X: Matrix) -> Array | None:
     return read_only(distances) if kernel.gamma * largest <= EXPANSION_LIMIT else None
 
 
-def _decayed(distances: Array, gamma: float) -> Array:
-    exponent = np.multiply(distances, -gamma)
-    return np.exp(np.maximum(exponent, -300.0, out=exponent), out=exponent)
-
-
 def _squared_distances(A: Matrix, B: Matrix) -> tuple[Array, float]:
     """‖aᵢ − bⱼ‖², from inner products, and the largest squared norm, which sets their rounding."""
     same = A is B
-    A, B = narrowed(A, B) if sparse.issparse(A) else (A - (center := A.mean(axis=0)), B - center)
+    B, A = centred(B, A)
     left, right, columns = squared_norms(A), squared_norms(B), -2 * B.T
     distances = np.empty((len(left), len(right)))
     for start in range(0, len(left), _TILE):

@@ -1,14 +1,15 @@
 """Blocks of a kernel matrix and products with it, made a tile at a time on all the cores."""
 
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
 
-from _dualsets.rbf import TILE, tile_product
-from dualsets._kernels.functions import EXPANSION_LIMIT, RBF, Custom, Kernel, Linear
+from _dualsets.rbf import TILE, dense_product, sparse_product
+from dualsets._kernels.functions import EXPANSION_LIMIT, RBF, Custom, Kernel, Linear, offset_columns
 from dualsets._rows.columns import Columns, narrowed
-from dualsets._rows.matrix import dense, squared_norms
+from dualsets._rows.matrix import Compressed, dense, squared_norms
 from dualsets._utils.threads import run_spans
 from dualsets._utils.types import Array, Index, Matrix
 
@@ -16,6 +17,8 @@ from dualsets._utils.types import Array, Index, Matrix
 _FUSED_COLUMNS = 48
 # Work on fewer entries than this is not worth preparing the tiles, or waking the threads.
 _SMALL = 2**18
+# Fewer rows than this do not fill the compiled tiles' vectors.
+_FEW_ROWS = 16
 
 
 class KernelRows:
@@ -52,59 +55,88 @@ class _LinearRows(KernelRows):
         return A @ (B.T @ weights)
 
 
-class _FusedRows(KernelRows):
-    """The RBF kernel as 2^(a·b − ‖a‖²/2 − ‖b‖²/2) on rescaled rows, in compiled tiles."""
+# Fills in its columns of the result from the numbers of some rows, the weights, the result and an offset.
+_Fill = Callable[[Index, Array, Array, int], None]
 
-    def __init__(self, kernel: RBF, A: Matrix, center: Array | None) -> None:
-        super().__init__(kernel, A)
-        self._center, self._columns = center, Columns.of(A) if center is None else Columns(A.shape[1])
-        self._scale = np.sqrt(2 * kernel.gamma / np.log(2))
-        self._left = self._prepare(A)
 
-    def _prepare(self, X: Matrix) -> tuple[Any, Array] | None:
-        """A CSR triple and each row's shift, or None if the rows are too far out for the expansion."""
-        if self._center is not None:
-            X = (dense(X) - self._center) * self._scale
-            n, d = X.shape
-            triple = (
-                np.arange(0, n * d + 1, d, dtype=np.int64),
-                np.tile(np.arange(d, dtype=np.int32), n),
-                X.ravel(),
-            )
-        else:
-            X = sparse.csr_array(X) * self._scale
-            # The columns that A does not use add to a row's norm, and to none of its inner products.
-            part = self._columns.select(X)
-            triple = part.indptr.astype(np.int64), part.indices.astype(np.int32), part.data
-        shifts = -squared_norms(X) / 2
-        return (triple, shifts) if shifts.min(initial=0) > -EXPANSION_LIMIT else None
+class _CompiledRows(KernelRows, ABC):
+    """The RBF kernel in compiled tiles."""
 
-    def _run(self, right: tuple[Any, Array], rows: Index, weights: Array, out: Array) -> Array:
-        left, n_columns = self._left, len(self._columns)
-        assert left is not None
+    kernel: RBF
 
-        def fill(span: slice) -> None:
-            for start in range(span.start, span.stop, TILE):
-                tile = rows[start : start + TILE]
-                tile_product(*left, tile, *right, n_columns, weights, out, start)
+    @abstractmethod
+    def _meet(self, B: Matrix) -> _Fill | None:
+        """None if the tiles cannot take these columns."""
 
+    def _run(self, fill: _Fill, n_columns: int, rows: Index, weights: Array, out: Array) -> Array:
         # A span is worth a task's overhead, and short enough to share out evenly.
-        length = TILE * int(np.clip(2**22 // (TILE * len(right[1])), 1, max(1, len(rows) // (4 * TILE))))
-        run_spans(fill, len(rows), length, threaded=len(rows) * len(right[1]) > _SMALL)
+        length = TILE * min(max(2**22 // (TILE * n_columns), 1), max(len(rows) // (4 * TILE), 1))
+        rows, threaded = np.ascontiguousarray(rows), len(rows) * n_columns > _SMALL
+        run_spans(
+            lambda span: fill(rows[span], weights, out, span.start), len(rows), length, threaded=threaded
+        )
         return out
 
     def block(self, B: Matrix, rows: Index) -> Array:
-        if self._left is None or (right := self._prepare(B)) is None:
+        if not B.shape[0] or (fill := self._meet(B)) is None:
             return super().block(B, rows)
-        return self._run(right, rows, np.empty((0, 0)), np.empty((B.shape[0], len(rows))))
+        return self._run(fill, B.shape[0], rows, np.empty((0, 0)), np.empty((B.shape[0], len(rows))))
 
     def dot(self, B: Matrix, weights: Array, rows: Index | None = None) -> Array:
-        if self._left is None or not len(weights) or (right := self._prepare(B)) is None:
+        if not weights.size or (fill := self._meet(B)) is None:
             return super().dot(B, weights, rows)
         rows = np.arange(self.A.shape[0]) if rows is None else rows
-        columns = np.array(weights.reshape(len(weights), -1), order="C")
-        out = self._run(right, rows, columns, np.zeros((columns.shape[1], len(rows))))
+        columns = np.ascontiguousarray(weights.reshape(len(weights), -1), float)
+        out = self._run(fill, B.shape[0], rows, columns, np.zeros((columns.shape[1], len(rows))))
         return out.T.reshape(len(rows), *weights.shape[1:])
+
+
+class _DenseRows(_CompiledRows):
+    """From the rows' differences, as the dual solver makes its lines."""
+
+    def __init__(self, kernel: RBF, A: Matrix) -> None:
+        super().__init__(kernel, np.ascontiguousarray(dense(A), float))
+
+    def _meet(self, B: Matrix) -> _Fill:
+        B = np.ascontiguousarray(dense(B), float)
+        return lambda rows, *rest: dense_product(self.kernel.gamma, self.A, rows, B, *rest)
+
+
+class _SparseRows(_CompiledRows):
+    """As 2^(a·b − ‖a‖²/2 − ‖b‖²/2) on rescaled rows, where zeros cost nothing."""
+
+    def __init__(self, kernel: RBF, A: Matrix) -> None:
+        super().__init__(kernel, A)
+        self._columns = Columns.of(A)
+        self._left = self._prepare(A)
+
+    def _prepare(self, X: Matrix) -> tuple[Compressed, Array] | None:
+        """A CSR triple and each row's shift, or None if the rows are too far out for the expansion."""
+        X = sparse.csr_array(X) * np.sqrt(2 * self.kernel.gamma / np.log(2))
+        # The columns that A does not use add to a row's norm, and to none of its inner products.
+        part, shifts = self._columns.select(X), -squared_norms(X) / 2
+        triple = part.indptr.astype(np.int64), part.indices.astype(np.int32), part.data
+        return (triple, shifts) if shifts.min(initial=0) > -EXPANSION_LIMIT else None
+
+    def _meet(self, B: Matrix) -> _Fill | None:
+        if (left := self._left) is None or (right := self._prepare(B)) is None:
+            return None
+
+        def fill(rows: Index, weights: Array, out: Array, offset: int) -> None:
+            for start in range(0, len(rows), TILE):
+                tile = rows[start : start + TILE]
+                sparse_product(*left, tile, *right, len(self._columns), weights, out, offset + start)
+
+        return fill
+
+
+def is_narrow(X: Matrix) -> bool:
+    """Whether the rows are dense, and short enough for the compiled tiles to beat BLAS."""
+    return X.shape[1] <= _FUSED_COLUMNS and not (X.shape[1] > _FUSED_COLUMNS // 2 and _is_thin(X))
+
+
+def _is_thin(X: Matrix) -> bool:
+    return sparse.issparse(X) or np.count_nonzero(X) < X.size / 4
 
 
 def kernel_rows(kernel: Kernel, A: Matrix, B: Matrix = None) -> KernelRows:
@@ -112,12 +144,12 @@ def kernel_rows(kernel: Kernel, A: Matrix, B: Matrix = None) -> KernelRows:
     B = A if B is None else B
     if isinstance(kernel, Linear):
         return _LinearRows(kernel, A)
-    if not isinstance(kernel, RBF) or A.shape[0] * B.shape[0] <= _SMALL:
-        return KernelRows(kernel, A)
-    if sparse.issparse(B) or np.count_nonzero(B) < B.size / 4:
-        return _FusedRows(kernel, A, None)
-    if B.shape[1] <= _FUSED_COLUMNS:
-        return _FusedRows(kernel, A, B.mean(axis=0))
+    if isinstance(kernel, RBF) and A.shape[0] >= _FEW_ROWS and is_narrow(B):
+        return _DenseRows(kernel, A)
+    # The compiled tiles take sparse rows as they are, and cannot centre them.
+    large = isinstance(kernel, RBF) and A.shape[0] * B.shape[0] > _SMALL
+    if large and isinstance(kernel, RBF) and _is_thin(B) and not offset_columns(*narrowed(B)).any():
+        return _SparseRows(kernel, A)
     return KernelRows(kernel, A)
 
 

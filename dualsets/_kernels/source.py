@@ -1,20 +1,21 @@
-"""What compiled code makes a kernel matrix's entries from: the rows themselves, or a table of them all."""
+"""What compiled code makes a kernel matrix's entries from: the rows, a table of them all, or a `Gram`."""
 
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from dualsets._kernels.functions import RBF, Kernel, Linear, Polynomial, Precomputed
 from dualsets._kernels.gram import LARGEST_BLOCK, Gram
-from dualsets._kernels.held import HELD_ROWS, held_matrix, squared_distances, whole_matrix
+from dualsets._kernels.held import HELD_ROWS, HeldGram, held_matrix, squared_distances, whole_matrix
+from dualsets._kernels.products import is_narrow
 from dualsets._rows.matrix import dense, squared_norms
 from dualsets._utils.reuse import remembering, reused
 from dualsets._utils.types import Array, Matrix
-from dualsets._utils.validation import read_only
+from dualsets._utils.validation import LARGEST
 
-TABLE, LINEAR, SQUARED_DISTANCES, POLYNOMIAL = range(4)
+TABLE, LINEAR, SQUARED_DISTANCES, POLYNOMIAL, OUTSIDE = range(5)
 # Up to this many columns, making only the entries that are needed beats making them all by BLAS.
 _NARROW = 64
 # So it does with this many rows for each column, since the support vectors may then be few.
@@ -27,11 +28,13 @@ _FULL = 0.1
 _ASYMMETRY = 1e-13
 
 
-class Source(NamedTuple):
-    """`values` holds the whole matrix if the `kind` is TABLE, and otherwise dense rows. It is read-only.
+@dataclass(frozen=True, eq=False)
+class Source:
+    """`values` holds the whole matrix if the `kind` is TABLE, nothing if it is OUTSIDE, and else dense rows.
 
-    A table with a `gamma` holds the squared distances of an RBF kernel. No entry of the kernel matrix is
-    greater than `largest`.
+    A table with a `gamma` holds the squared distances of an RBF kernel. The `gram` makes the entries of an
+    OUTSIDE source, and large products for any other that has one. No entry is greater than `largest`. Of the
+    linear kernel, `X` has the rows less their `origin`.
     """
 
     kind: int
@@ -40,35 +43,85 @@ class Source(NamedTuple):
     gamma: float = 0.0
     coef0: float = 0.0
     degree: int = 0
+    gram: Gram | None = None
+    definite: bool = True
+    X: Matrix = field(default=None, repr=False)
+    origin: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.values if self.gram is None else self.gram)
+
+    @property
+    def linear(self) -> bool:
+        return self.X is not None
 
     @classmethod
-    def table(cls, matrix: Array) -> "Source":
-        """Of a positive semidefinite matrix."""
-        return cls(TABLE, read_only(np.ascontiguousarray(matrix)), float(matrix.diagonal().max()))
+    def table(cls, matrix: Array, definite: bool = True) -> "Source":
+        return cls(TABLE, np.ascontiguousarray(matrix), float(matrix.diagonal().max()), definite=definite)
 
     @classmethod
-    def of(cls, kernel: Kernel, X: Matrix) -> "Source | None":
-        """Of the kernel on these rows. None if it is indefinite, or would take a table of too many."""
+    def outside(cls, gram: Gram) -> "Source":
+        return cls(
+            OUTSIDE, np.empty((0, 0)), float(gram.diagonal.max()), gram=gram, definite=not gram.indefinite
+        )
+
+    @classmethod
+    def of_gram(cls, gram: Gram) -> "Source":
+        """A user's kernel is never asked for more than a block at a time."""
+        if isinstance(gram, HeldGram):
+            return cls.table(gram.matrix, not gram.indefinite)
+        if type(gram) is Gram and gram.kernel._definite:
+            return cls._of_definite(gram.kernel, gram.X, len(gram), gram)
+        if len(gram) > (HELD_ROWS if gram.kernel._definite else LARGEST_BLOCK):
+            return cls.outside(gram)
+        return cls.table(gram.block(slice(None), slice(None)), not gram.indefinite)
+
+    @classmethod
+    def of(cls, kernel: Kernel, X: Matrix, size: int | None = None) -> "Source | None":
+        """Of the kernel on these rows, for problems of up to `size` of them. None if it may be indefinite."""
         if not kernel._definite:
             return cls._tested(kernel, X)
-        X, (n_rows, width) = reused("dense rows", partial(densified, X), X), X.shape
+        return cls._of_definite(kernel, X, size or X.shape[0], None)
+
+    @classmethod
+    def of_rows(cls, X: Matrix, kept: np.ndarray | None) -> "Source":
+        """Of the linear kernel. If b is fitted, pass the rows `kept`, and the origin moves among them."""
+        X, origin = reused("dense rows", partial(densified, X), X), None
+        if kept is not None and not sparse.issparse(X):
+            # The median of a sample, which no far row moves.
+            sample = np.sort(X[kept[:: len(kept) // 16 + 1]], axis=0)
+            origin = sample[len(sample) // 2]
+            X = X - origin
+        return replace(cls._of_definite(Linear(), X, min(X.shape[0], HELD_ROWS), None), X=X, origin=origin)
+
+    @classmethod
+    def _of_definite(cls, kernel: Kernel, X: Matrix, size: int, gram: Gram | None) -> "Source":
+        given, X, (n_rows, width) = X, reused("dense rows", partial(densified, X), X), X.shape
         direct = width <= _NARROW or n_rows > HELD_ROWS or _FEW_SUPPORT * width < n_rows
         direct = (direct or (isinstance(kernel, Linear) and width < n_rows)) and not sparse.issparse(X)
-        shared = remembering() and width > _SHARED
-        if isinstance(kernel, RBF) and (shared or not direct) and n_rows <= HELD_ROWS:
-            distances = squared_distances(kernel, X)
-            if distances is not None:
-                return cls(TABLE, distances, 1.0, kernel.gamma)
-        if not (direct and isinstance(kernel, Linear | RBF | Polynomial)):
-            return cls.table(_matrix(kernel, X)) if n_rows <= HELD_ROWS else None
-        rows = read_only(np.ascontiguousarray(X))
+        direct &= isinstance(kernel, Linear | RBF | Polynomial) and (size <= HELD_ROWS or is_narrow(X))
+        if n_rows <= HELD_ROWS:
+            shared = remembering() and width > _SHARED
+            if isinstance(kernel, RBF) and kernel.gamma and (shared or not direct):
+                distances = squared_distances(kernel, X)
+                if distances is not None:
+                    return cls(TABLE, distances, 1.0, kernel.gamma)
+            if not direct:
+                return cls.table(_matrix(kernel, X))
+        gram = gram or Gram(kernel, X if direct else given, np.full(n_rows, 1 / n_rows), np.arange(n_rows))
+        if not direct:
+            return cls.outside(gram)
+        rows = np.ascontiguousarray(X)
         if isinstance(kernel, RBF):
-            return cls(SQUARED_DISTANCES, rows, 1.0, kernel.gamma)
+            return cls(SQUARED_DISTANCES, rows, 1.0, kernel.gamma, gram=gram)
         largest = squared_norms(rows).max()
         if not isinstance(kernel, Polynomial):
             return cls(LINEAR, rows, float(largest))
         with np.errstate(over="ignore"):
             largest = (kernel.gamma * largest + kernel.coef0) ** kernel.degree
+        if size > HELD_ROWS or not largest <= LARGEST**2:
+            # Its own code also explains entries that overflow.
+            return cls.outside(gram)
         return cls(POLYNOMIAL, rows, float(largest), kernel.gamma, kernel.coef0, kernel.degree)
 
     @classmethod

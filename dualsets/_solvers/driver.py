@@ -6,16 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from dualsets._certificate.bounds import Candidate
-from dualsets._certificate.certify import MEETING, certify
+from dualsets._certificate.certify import certify
 from dualsets._certificate.solution import Solution
+from dualsets._certificate.verdict import CLEAR, MEETING
 from dualsets._model.spec import Spec
 from dualsets._solvers.settings import Settings
 from dualsets._solvers.warm_start import WarmStart
 
 # How many steps in a row may fail to narrow the gap by a tenth before rounding is taken to be the limit.
 _PATIENCE = 12
-# A native solver's gap must also be this small a share of what its classifier gains over w = 0.
-_CLEAR = 0.01
 # The shares of its way from w = 0 to which a point that is worse than w = 0 is drawn back, in turn.
 _RETREATS = (*(0.5**k for k in (0, 1, 2, 3, 4, 6, 8, 12, 16, 24)), 0.0)
 
@@ -113,12 +112,9 @@ class Driver:
         return not self._settled(solution), solution.relative_gap > self._given.tol, abs(solution.gap)
 
     def _settled(self, solution: Solution) -> bool:
-        """Within the tolerance, and also either clearly better than w = 0 or known to be no better.
-
-        Under strong regularization w = 0 is within the tolerance too, and any direction would pass.
-        """
+        """Within the tolerance, and also either clearly better than w = 0 or known to be no better."""
         if solution.distance is not None and solution.distance < self._given.near:
             return True
         gain = self.spec.trivial.value - solution.primal_value
-        clear = solution.overlap or solution.gap <= _CLEAR * gain or solution.status == "uncertified"
+        clear = solution.overlap or solution.gap <= CLEAR * gain or solution.status == "uncertified"
         return solution.relative_gap <= self._given.tol and (clear or not self._native)

@@ -5,9 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+from dualsets._certificate.batch import Certified, certify_batch
 from dualsets._certificate.solution import Solution
+from dualsets._certificate.verdict import MEETING
+from dualsets._model.batch import Batch
 from dualsets._model.spec import Spec
-from dualsets._solvers import conic, hinge, low_rank, newton, sgd, working_set
+from dualsets._solvers import conic, dual, low_rank, newton, penalty_search, sgd
 from dualsets._solvers.driver import Driver
 from dualsets._solvers.settings import Settings
 
@@ -28,8 +31,8 @@ class Solver:
 
 # A name takes the first of its rows that can, and otherwise refuses as the last does.
 SOLVERS = (
-    Solver("auto", hinge.require, hinge.run, fallbacks=(working_set.run,)),
-    Solver("auto", working_set.require, working_set.run),
+    Solver("auto", dual.require, dual.run, fallbacks=(dual.persist, dual.turn_to_factor)),
+    Solver("auto", penalty_search.require, lambda driver: penalty_search.run(driver, drive)),
     Solver("auto", low_rank.require, low_rank.run),
     Solver("auto", newton.require, newton.run),
     *(
@@ -56,6 +59,14 @@ def _first_able(solvers: Iterable[Solver], spec: Spec) -> Solver | None:
             solver.require(spec)
             return solver
     return None
+
+
+def drive_batch(batch: Batch, settings: Settings, near_share: float = MEETING) -> Certified:
+    """All the problems by the dual solver. Those that it leaves unsettled are for `drive`, one at a time.
+
+    Among them are any whose sets are within `near_share` of the rows' spread of each other.
+    """
+    return certify_batch(batch, dual.solve_batch(batch, settings, near_share), settings.tol)
 
 
 def drive(spec: Spec, name: str, settings: Settings, **options: object) -> Solution:

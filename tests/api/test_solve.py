@@ -70,7 +70,7 @@ def test_any_solution_on_as_many_rows_is_a_safe_start(kernel):
         ({"solver": "primal", "max_iters": 3}, TypeError, "max_iter,"),
         ({"near": 1.0}, TypeError, "no option 'near'"),
         ({"tol": -1}, ValueError, "tol must be"),
-        ({"max_iter": 0}, ValueError, "max_iter must be"),
+        ({"max_iter": -1}, ValueError, "max_iter must be"),
         ({"start": np.zeros(2)}, TypeError, "earlier Solution"),
     ],
 )

@@ -16,6 +16,7 @@ from sklearn.utils.metaestimators import available_if
 
 from dualsets._certificate.solution import Solution
 from dualsets._estimators.pairwise import OneAgainstOne, lightened, pair_scores
+from dualsets._estimators.schemes import Pairs
 from dualsets._estimators.scores import Scores
 from dualsets._estimators.svm.joint import Joint, JointSolver
 from dualsets._estimators.svm.platt import Reconciled, fit_sigmoids, probabilities, reconciliation
@@ -39,7 +40,7 @@ def _calibrates(estimator: "SupportVectorClassifier") -> bool:
 
 
 class SupportVectorClassifier(OneAgainstOne):
-    """The compiled solver fits all the pairs at once. The general solvers get any that it cannot settle."""
+    """All the pairs are fitted as one batch. Any that this leaves unsettled is then solved on its own."""
 
     probability: bool
     tol: float
@@ -73,17 +74,21 @@ class SupportVectorClassifier(OneAgainstOne):
 
     def _fit_pairs(self, training: Training, kernel: Kernel | None) -> None:
         trainer, pairs = self._trainer(training, kernel), pairing(len(training.classes)).pairs
-        solver = _solver_on_path(training, trainer, self._warm_start())
-        joint, fits = solver and solver.fit(trainer), None
+        solver = _solver_on_path(training, trainer, warm := self._warm_start())
+        joint, fits = solver and solver.fit(trainer, warm), None
         if joint and joint.settled.all():
             self._scores, self._solutions, self.n_iter_ = joint.scores, joint, joint.n_iter
             self._support: Support | None = joint.support
         else:
-            fits = []
-            for pair, settled in enumerate(joint.settled if joint else [False] * len(pairs)):
-                warm = self._warm_start(pair)
-                fit = joint.fit(pair) if joint and settled else trainer.fit(*_pair(training, pair), warm)
-                fits.append(replace(fit, solution=lightened(fit.solution)) if len(pairs) > 1 else fit)
+
+            def fit_pair(pair: int) -> Fit:
+                if joint and joint.settled[pair]:
+                    fit = joint.fit(pair)
+                else:
+                    fit = trainer.fit(*_pair(training, pair), self._warm_start(pair))
+                return replace(fit, solution=lightened(fit.solution)) if len(pairs) > 1 else fit
+
+            fits = Pairs(training).each(fit_pair)
             self._scores = pair_scores([fit.function for fit in fits], training)
             self._solutions = [fit.solution for fit in fits]
             self.n_iter_ = np.array([fit.n_iter for fit in fits], dtype=np.int32)
@@ -233,7 +238,7 @@ def _solver_on_path(training: Training, trainer: Trainer, warm: WarmStart) -> Jo
     solver = warm.take(JointSolver)
     if solver is None or solver.training is not training or solver.kernel != trainer.kernel:
         del solver
-        solver = JointSolver.of(training, trainer.kernel, trainer.fit_margin)
+        solver = JointSolver.of(training, trainer.kernel)
     if solver is not None:
         warm.keep(solver)
     return solver
@@ -248,8 +253,8 @@ def _pair(training: Training, pair: int) -> tuple[Data, float]:
 def _fit_fold(trainer: Trainer, whole: Any, fold: Training) -> Scores:
     """The decision functions on part of the rows. `whole` is the `Joint` on them all, or a list of fits."""
     if isinstance(whole, Joint):
-        solver = JointSolver.of(fold, trainer.kernel, trainer.fit_margin)
-        if solver and (joint := solver.fit(trainer)) and joint.settled.all():
+        solver = JointSolver.of(fold, trainer.kernel)
+        if solver and (joint := solver.fit(trainer, WarmStart())).settled.all():
             return joint.scores
         whole = map(whole.fit, range(len(whole.factors)))
     fits: list[Fit] = list(whole)

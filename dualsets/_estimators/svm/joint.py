@@ -1,43 +1,42 @@
-"""All the pairs of classes in one go, by the compiled solver. A pair's own objects are made on request."""
+"""All the pairs of classes in one go, as one batch. A pair's own objects are made on request."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from dualsets._api.progress import gap_bar
-from dualsets._certificate import figures as places
-from dualsets._certificate.certify import MEETING, compact
+from dualsets._certificate.batch import Certified
 from dualsets._certificate.solution import Solution
-from dualsets._estimators.scores import Scores, by_function
+from dualsets._certificate.verdict import MEETING, Figures, conclude
+from dualsets._estimators.scores import Scores
 from dualsets._estimators.svm.support import Support
 from dualsets._estimators.svm.trainer import Fit, Trainer
 from dualsets._estimators.training import Training
 from dualsets._estimators.votes import pairing
-from dualsets._kernels.functions import Kernel, Linear
+from dualsets._kernels.functions import Kernel
 from dualsets._kernels.held import HELD_ROWS
-from dualsets._kernels.source import LINEAR, Source, densified
+from dualsets._kernels.source import Source
 from dualsets._losses.piecewise import NuHinge
+from dualsets._model.batch import Members
 from dualsets._model.functions import Function, KernelFunction, LinearFunction
 from dualsets._model.spaces import RESOLUTION
 from dualsets._model.spec import Spec
 from dualsets._rows.columns import Columns
-from dualsets._rows.matrix import dense
 from dualsets._rows.schema import Schema
 from dualsets._rows.source import is_blocked
-from dualsets._solvers.hinge import newton_work
-from dualsets._solvers.hinge.machines import Machines
 from dualsets._solvers.settings import Settings
-from dualsets._utils.numerics import EPS, MASS_ROUNDING
+from dualsets._solvers.table import drive_batch
+from dualsets._solvers.warm_start import WarmStart
+from dualsets._utils.numerics import EPS
 from dualsets._utils.reuse import reused
 from dualsets._utils.storage import Stored, without_rows
-from dualsets._utils.types import Array, Index, Matrix
+from dualsets._utils.types import Array
 
 
 @dataclass(frozen=True, eq=False)
 class Joint(Stored):
-    """`scores` are the decision functions, and `figures` each pair's certificate.
+    """`scores` are the decision functions, and `figures` has a line of `Figures` for each pair.
 
     A pair's decision function has w = factor·Σ αᵢyᵢxᵢ. Only the pairs that are `settled` mean anything.
     """
@@ -47,6 +46,8 @@ class Joint(Stored):
     scores: Scores
     support: Support
     figures: Array
+    settled: np.ndarray
+    tol: float
     factors: Array
     n_rows: int
     classes: np.ndarray
@@ -55,12 +56,8 @@ class Joint(Stored):
     training: Training | None
 
     @property
-    def settled(self) -> np.ndarray:
-        return self.figures[:, places.SETTLED] > 0
-
-    @property
     def n_iter(self) -> np.ndarray:
-        return np.maximum(self.figures[:, places.N_ITER], 1).astype(np.int32)
+        return np.maximum(Figures(*self.figures.T).n_iter, 1).astype(np.int32)
 
     def fit(self, pair: int) -> Fit:
         """One pair's, as the general solvers would give it."""
@@ -90,26 +87,20 @@ class Joint(Stored):
         return Fit(function, self.value, solution, None, factor, solution.n_iter, True)
 
     def _solution(self, pair: int, function: Function, alpha: Array, expansion: tuple) -> Solution:
-        figures = self.figures[pair].tolist()
+        figures = Figures(*self.figures[pair].tolist())
         points, (picks, weights), geometric = None, expansion, self.fit_margin
         if geometric and isinstance(function, LinearFunction):
             rows = function.columns.select(self.support.vectors[picks])
-            points = tuple(np.array([weights > 0, weights < 0]) * alpha[self.support.rows[picks]] @ rows)
-        return Solution(
-            status="optimal",
-            primal_value=figures[places.PRIMAL],
-            dual_value=figures[places.DUAL],
-            relative_gap=figures[places.RELATIVE_GAP],
-            margin=figures[places.MARGIN],
-            _points=points,
-            levels=(0.0, 0.0) if geometric else None,
-            distance=figures[places.DISTANCE] if geometric else None,
-            overlap=False,
-            n_iter=max(int(figures[places.N_ITER]), 1),
-            _alpha=compact(alpha),
+            points = np.array([weights > 0, weights < 0]) * alpha[self.support.rows[picks]] @ rows
+        return conclude(
+            figures._replace(n_iter=max(figures.n_iter, 1)),
+            self.tol,
+            function.scaled(figures.margin) if geometric else function,
+            alpha,
+            geometric=geometric,
+            points=points,
             _classes=self.classes[pairing(len(self.classes)).pairs[pair]],
             _schema=self.schema,
-            _function=function.scaled(figures[places.MARGIN]) if geometric else function,
             _spec=None
             if self.training is None
             else Spec.of(self.training.pair(0, 1), None, NuHinge(self.value)),
@@ -126,109 +117,71 @@ class Joint(Stored):
 
 @dataclass(frozen=True, eq=False)
 class JointSolver:
-    """For one training set and kernel. Each `fit` starts from the last.
-
-    `X` has only the `columns` of the training rows, which the linear kernel measures from `origin`.
-    """
+    """The pairs of one training set as `members` of a kernel's `source`, which has only these `columns`."""
 
     training: Training
     kernel: Kernel | None
-    machines: Machines
-    X: Matrix
+    source: Source
+    members: Members
     columns: Columns
-    origin: Array | None
 
     @classmethod
-    def of(cls, training: Training, kernel: Kernel | None, fit_margin: bool) -> "JointSolver | None":
-        """None if the rows are too many, or the kernel is indefinite."""
+    def of(cls, training: Training, kernel: Kernel | None) -> "JointSolver | None":
+        """None if the kernel may be indefinite, or is linear on rows enough for Newton's method to win."""
         if is_blocked(training.X):
             return None
-        codes, weights = training.codes, training.stated_weights()
-        kept = np.flatnonzero(weights)
-        counts = np.bincount(codes[kept], minlength=len(training.classes))
-        if np.sort(counts)[-2:].sum() > HELD_ROWS:
+        X, pairs = training.X, pairing(len(training.classes)).pairs
+        members = Members.pairs(training.codes, pairs, weights := training.stated_weights())
+        size = int(members.sizes.max())
+        if kernel is None and size > HELD_ROWS:
             return None
-        columns = (
-            Columns.of(training.X) if kernel is None or kernel._definite else Columns(training.X.shape[1])
-        )
-        X = reused("used columns", lambda: columns.select(training.X), training.X)
-        origin, patience = None, np.inf
-        if kernel is None:
-            patience = newton_work(X)
-            X = densified(X)
-            if not sparse.issparse(X):
-                # The median of a sample, which no far row moves.
-                sample = np.sort(X[kept[:: len(kept) // 16 + 1]], axis=0)
-                origin = sample[len(sample) // 2]
-                X = X - origin
-        if (source := Source.of(kernel or Linear(), X)) is None:
-            return None
-        order, bounds = kept[np.argsort(codes[kept], kind="stable")], np.concatenate([[0], counts.cumsum()])
-        machines = Machines(source, fit_margin, pairing(len(counts)).pairs, order, bounds, weights, patience)
-        return cls(training, kernel, machines, X, columns, origin)
+        columns = Columns.of(X) if kernel is None or kernel._definite else Columns(X.shape[1])
+        X = reused("used columns", lambda: columns.select(training.X), X)
+        source = Source.of_rows(X, weights.nonzero()[0]) if kernel is None else Source.of(kernel, X, size)
+        return None if source is None else cls(training, kernel, source, members, columns)
 
-    def fit(self, trainer: Trainer) -> Joint | None:
-        """None if the numbers are too large or too small for the compiled solver."""
-        training, machines = self.training, self.machines
-        with np.errstate(all="ignore"):
-            caps = trainer.caps(totals := machines.totals)
-        if not machines.takes(caps):
-            return None
+    def fit(self, trainer: Trainer, warm: WarmStart) -> Joint:
+        training, members, n_classes = self.training, self.members, len(self.training.classes)
         # Hulls this close are for the general solvers to judge.
         near = RESOLUTION if trainer.fit_margin and self.kernel is not None else MEETING
-        with gap_bar(trainer.verbose) as report:
-            _, dual, coef, figures = machines.solve(
-                caps, Settings(trainer.tol, trainer.max_iter, report=report), near
-            )
-        rows = machines.order[np.asarray(dual.any(axis=0))[machines.order]]
-        weights, intercepts = dual[:, rows], figures[:, places.INTERCEPT].copy()
-        meets = pairing(len(training.classes)).meets[training.codes[rows]]
-        if trainer.fit_margin:
-            settled = figures[:, places.SETTLED] > 0
-            margins = np.where(settled, figures[:, places.MARGIN], 1.0)
-            factors = 1 / np.where(settled, margins * figures[:, places.DISTANCE], 1.0)
-            weights, coef, intercepts = (
-                weights * factors[meets.T],
-                coef * factors[:, None],
-                intercepts / margins,
-            )
-        else:
-            factors = caps * totals.sum(axis=1)
-            if self.kernel is not None:
-                figures[self._blurred(weights, rows, meets, caps, figures, trainer.tol), places.SETTLED] = 0
-        support = Support.of(training, self.kernel, rows, weights)
-        if self.kernel is not None:
-            scores = _kernel_scores(self.kernel, support, intercepts, training.X.shape[1])
-        else:
-            if machines.source.kind != LINEAR:
-                coef = dense(by_function(weights.T, meets, len(caps)) @ self.X[rows])
-            intercepts -= 0.0 if self.origin is None else coef @ self.origin
-            function = LinearFunction(np.ascontiguousarray(coef.T), 0.0, self.columns)
-            scores = Scores([(function, np.arange(len(caps)))], intercepts, len(training.classes))
-        kept = training if trainer.fit_margin and self.kernel is None and len(caps) == 1 else None
+        with gap_bar(trainer.verbose) as report, np.errstate(all="ignore"):
+            settings = Settings(trainer.tol, trainer.max_iter, warm, report)
+            found = drive_batch(trainer.batch(self.source, members), settings, near)
+            # A ν-SVM's decision function is f/ρ.
+            units = np.where(found.settled, 1 / found.figures.margin if trainer.fit_margin else 1.0, 0.0)
+            support, factors = self._support(found, units), units / found.points.measures.multiplier
+            if self.kernel is None:
+                coef, intercepts = found.linear()
+                function = LinearFunction(np.multiply(coef.T, units, order="C"), 0.0, self.columns)
+                scores = Scores([(function, np.arange(len(members)))], intercepts * units, n_classes)
+            else:
+                scores = _kernel_scores(self.kernel, support, found.intercepts * units, training.X.shape[1])
         return Joint(
             trainer.fit_margin,
             trainer.value,
             scores,
             support,
-            figures,
+            np.array(found.figures).T,
+            found.settled,
+            trainer.tol,
             factors,
-            dual.shape[1],
+            len(self.source),
             training.classes,
             training.schema,
-            kept,
+            training if trainer.fit_margin and self.kernel is None and n_classes == 2 else None,
         )
 
-    def _blurred(
-        self, weights: Array, rows: Index, meets: Index, caps: Array, figures: Array, tol: float
-    ) -> np.ndarray:
-        """The C-SVMs whose scores' rounding may cost more than `tol` at the hinge. `certify` counts that."""
-        totals, own, pairs = self.machines.totals, self.machines.weights[rows], meets.T
-        lengths = np.sqrt(np.bincount(pairs.ravel(), (weights**2).ravel(), len(caps)))
-        at_hinge = (weights != 0) & (np.abs(weights) < caps[pairs] * own * (1 - MASS_ROUNDING))
-        masses = np.bincount(pairs.ravel(), (at_hinge * own).ravel(), len(caps))
-        sizes = np.maximum(figures[:, places.PRIMAL] * totals.sum(axis=1), 2e-6 * totals.min(axis=1))
-        return EPS * self.machines.source.largest * lengths * masses > tol * sizes
+    def _support(self, found: Certified, units: Array) -> Support:
+        """A row's weight against another class goes in that class's line, its own left out of the count."""
+        codes, members, n_classes = self.training.codes, self.members, len(self.training.classes)
+        weights, lines = (
+            np.zeros((n_classes - 1, len(codes))),
+            members.by_class(pairing(n_classes).pairs - [0, 1]),
+        )
+        weights[lines, members.rows] = found.weights * members.each(units)
+        rows = weights.any(axis=0).nonzero()[0]
+        rows = rows[codes[rows].argsort(kind="stable")]
+        return Support.of(self.training, self.kernel, rows, weights[:, rows])
 
 
 def _kernel_scores(kernel: Kernel, support: Support, intercepts: Array, n_features: int) -> Scores:

@@ -15,8 +15,11 @@ from dualsets._estimators.svm.trainer import Fit, Trainer
 from dualsets._kernels.functions import RBF
 from dualsets._kernels.gram import Gram
 from dualsets._kernels.mended import Flat
+from dualsets._kernels.source import Source
 from dualsets._losses.piecewise import NuHinge
+from dualsets._model.batch import Batch, Members
 from dualsets._model.functions import Function
+from dualsets._model.offsets import Offsets
 from dualsets._model.spaces import gram_of
 from dualsets._model.spec import Spec
 from dualsets._rows.source import Data
@@ -24,7 +27,6 @@ from dualsets._solvers.nonconvex.extended import Extended, extend
 from dualsets._solvers.settings import Settings
 from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.errors import OverlapWarning, warn
-from dualsets._utils.types import Array
 from dualsets._utils.validation import LARGEST
 
 # The most steps that are spent on proving that hulls meet.
@@ -33,6 +35,7 @@ _CLOSING_STEPS = 100
 _WIDE = 0.9
 # The most differences of entries that are taken to keep that digit.
 _DIFFERENCES = 2**26
+_NU_HINGE, _BOTH = NuHinge(1.0), Offsets(fit_margin=True, fit_intercept=True)
 
 
 @dataclass(frozen=True)
@@ -42,9 +45,10 @@ class NuTrainer(Trainer):
     on_overlap: str
     fit_margin = True
 
-    def caps(self, totals: Array) -> Array:
-        """On a fold, ν may be above ν_max, which then stands in for it."""
-        return 1 / np.minimum(self.value / 2 * totals.sum(axis=1), totals.min(axis=1))
+    def batch(self, source: Source, members: Members) -> Batch:
+        """NuHinge(ν) is NuHinge(1) with the weights over ν. On a fold, ν_max stands in for a greater ν."""
+        nus = np.minimum(self.value, 2 * np.minimum(*members.class_sums(members.p)))
+        return Batch(source, members.scaled(1 / nus), _NU_HINGE, _BOTH, np.ones(len(members)), ball=True)
 
     def fit(self, data: Data, total: float, warm: WarmStart) -> Fit:
         spec = Spec.of(data, _precise(gram_of(data, self.kernel)), NuHinge(self.value))

@@ -13,8 +13,11 @@ from dualsets._estimators.svm.base import SupportVectorClassifier
 from dualsets._estimators.svm.trainer import Fit, Trainer
 from dualsets._estimators.training import Training
 from dualsets._kernels.functions import Kernel
+from dualsets._kernels.source import Source
 from dualsets._losses.piecewise import Hinge
+from dualsets._model.batch import Batch, Members
 from dualsets._model.functions import Function
+from dualsets._model.offsets import Offsets
 from dualsets._model.spaces import RESOLUTION, Space, gram_of
 from dualsets._model.spec import Spec
 from dualsets._rows.base import refuse_blocked
@@ -25,6 +28,8 @@ from dualsets._utils.reuse import RISING
 from dualsets._utils.types import Array
 from dualsets._utils.validation import LARGEST, check_number
 
+_HINGE, _INTERCEPT = Hinge(), Offsets(fit_margin=False, fit_intercept=True)
+
 
 @dataclass(frozen=True)
 class CTrainer(Trainer):
@@ -32,8 +37,10 @@ class CTrainer(Trainer):
 
     fit_margin = False
 
-    def caps(self, totals: Array) -> Array:
-        return np.full(len(totals), self.value)
+    def batch(self, source: Source, members: Members) -> Batch:
+        self._check_total(float(members.totals.min()))
+        self._check_total(float(members.totals.max()))
+        return Batch(source, members, _HINGE, _INTERCEPT, 1 / (self.value * members.totals), ball=False)
 
     def fit(self, data: Data, total: float, warm: WarmStart) -> Fit:
         spec = self._spec(data, total)
@@ -54,12 +61,15 @@ class CTrainer(Trainer):
     def fit_fold(self, data: Data, total: float, whole: Fit) -> Function:
         return solve_quietly(self._spec(data, total), tol=self.tol, max_iter=self.max_iter)._function
 
-    def _spec(self, data: Data, total: float) -> Spec:
+    def _check_total(self, total: float) -> None:
         if not LARGEST**-2 < self.value * total < LARGEST**2:
             raise ValueError(
                 f"C={self.value:g} times the rows' total weight of {total:g} is beyond what float64 can work "
                 "with. Bring C and the weights nearer to 1."
             )
+
+    def _spec(self, data: Data, total: float) -> Spec:
+        self._check_total(total)
         return Spec.of(
             data, gram_of(data, self.kernel), Hinge(), penalty=1 / (self.value * total), fit_margin=False
         )

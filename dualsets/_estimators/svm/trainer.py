@@ -8,6 +8,8 @@ import numpy as np
 
 from dualsets._certificate.solution import Solution
 from dualsets._kernels.functions import Kernel
+from dualsets._kernels.source import Source
+from dualsets._model.batch import Batch, Members
 from dualsets._model.functions import Function
 from dualsets._rows.source import Data
 from dualsets._solvers.warm_start import WarmStart
@@ -50,8 +52,8 @@ class Trainer(ABC):
     fit_margin: ClassVar[bool]
 
     @abstractmethod
-    def caps(self, totals: Array) -> Array:
-        """For each pair, from a line with its classes' totals, the cap of a row of weight 1."""
+    def batch(self, source: Source, members: Members) -> Batch:
+        """The problems of many pairs."""
 
     @abstractmethod
     def fit(self, data: Data, total: float, warm: WarmStart) -> Fit:

@@ -1,11 +1,11 @@
-"""The native kernel solver."""
+"""The dual solver on single problems."""
 
 import numpy as np
 import pytest
 from sklearn.svm import SVC
 
 import dualsets as ds
-from dualsets._solvers.working_set.pieces import Pieces
+from dualsets._solvers.dual.pieces import Pieces, table_of
 from tests.cases import KERNEL_REFERENCES, LOSSES, assert_certified, blobs, cancer
 
 FORMS = [
@@ -15,13 +15,6 @@ FORMS = [
     {"radius": 3, "fit_intercept": False},
     {"radius": 3, "fit_margin": False, "fit_intercept": False},
 ]
-
-
-@pytest.fixture(autouse=True)
-def as_if_large(monkeypatch):
-    """Small SVMs would otherwise go to their own solver."""
-    for limit in "HELD_ROWS", "LARGEST_BLOCK":
-        monkeypatch.setattr(f"dualsets._solvers.hinge.{limit}", 0)
 
 
 @pytest.mark.parametrize("row", KERNEL_REFERENCES, ids=str)
@@ -83,7 +76,11 @@ def test_the_whole_matrix_is_never_asked_for():
 @pytest.mark.parametrize("loss", LOSSES, ids=repr)
 def test_the_table_holds_the_conjugates_slopes(loss):
     """Each z in the table's subdifferential at a must make Fenchel's inequality tight."""
-    a = np.clip(np.linspace(-1, 13, 1401), *loss.conjugate_domain)
-    for z in Pieces.of(loss).slopes(a):
-        slope, point = a[np.isfinite(z)], z[np.isfinite(z)]
-        assert np.abs(loss(point) + loss.conjugate(slope) - slope * point).max() < 1e-8
+    a, table = np.clip(np.linspace(-1, 13, 1401), *loss.conjugate_domain), table_of(loss)
+    for side in "left", "right":
+        piece = Pieces(*table[(np.searchsorted(table[:, 0], a, side) - 1).clip(0)].T)
+        z = piece.z + piece.bend * (a - piece.anchor)
+        assert np.abs(loss(z) + loss.conjugate(a) - a * z).max() < 1e-8
+        value = piece.value + (a - piece.anchor) * (piece.z + z) / 2
+        # These are sums of trapezoids, and only tell the solver the objective's size.
+        np.testing.assert_allclose(value, loss.conjugate(a), rtol=1e-4, atol=1e-4)

@@ -1,0 +1,124 @@
+"""The certificate of all the problems of a batch at once.
+
+Compiled code has repaired their dual points, and confirmed their scores (`_dualsets/smo/certificate.pxi`).
+Both objectives are computed here, from the loss itself. The tests hold the result against `certify`.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from dualsets._certificate.bounds import INSIDE
+from dualsets._certificate.verdict import CLEAR, Figures, size_of
+from dualsets._model.batch import Batch
+from dualsets._rows.matrix import dense
+from dualsets._utils.numerics import EPS
+from dualsets._utils.types import Array
+
+# A gain over w = 0 that is below this share of the objective's terms may be rounding.
+_NO_GAIN = 1e-14
+_LOG_RANGE = np.log(1e30)
+
+
+class Measures(NamedTuple):
+    """For each problem: ρ − b and ρ + b; λ; ‖v‖², which is NaN if no dual point is feasible; the ‖v‖² at
+    which the sets count as meeting; the optimum at w = 0 and the size of its terms; the rounds taken; and 1
+    if the solver gave up at one of its limits."""
+
+    positive_shift: Array
+    negative_shift: Array
+    multiplier: Array
+    square: Array
+    near: Array
+    trivial: Array
+    trivial_size: Array
+    n_iter: Array
+    spent: Array
+
+    @property
+    def offsets(self) -> tuple[Array, Array]:
+        """b and ρ."""
+        return (self.negative_shift - self.positive_shift) / 2, (
+            self.negative_shift + self.positive_shift
+        ) / 2
+
+
+class Points(NamedTuple):
+    """A solver's answer. Each member has its aᵢ = αᵢ/pᵢ and its score v·xᵢ, for v = Σ αᵢyᵢxᵢ and w = v/λ.
+
+    `v` has a line for each problem if the source has coordinates.
+    """
+
+    slopes: Array
+    scores: Array
+    v: Array
+    measures: Measures
+
+
+@dataclass(frozen=True, eq=False)
+class Certified:
+    """The problems' `figures`, and their w = Σ weightsᵢ·xᵢ over the members and b at the source's origin.
+
+    Only those that are `settled` are solved. The others are for `drive`, which also knows when w = 0.
+    """
+
+    batch: Batch
+    points: Points
+    figures: Figures[Array]
+    weights: Array
+    intercepts: Array
+    settled: np.ndarray
+
+    def alpha(self, problem: int) -> Array:
+        """The dual weights, by the source's rows."""
+        members, alpha = self.batch.members, np.zeros(len(self.batch.source))
+        span = members.span(problem)
+        alpha[members.rows[span]] = members.p[span] * self.points.slopes[span] * INSIDE
+        return alpha
+
+    def linear(self) -> tuple[Array, Array]:
+        """With the linear kernel, each problem's line of w and its b, for the rows as they were given."""
+        source, members, v = self.batch.source, self.batch.members, self.points.v
+        if v.shape[1]:
+            coef = v / self.points.measures.multiplier[:, None]
+        else:
+            shape = len(members), len(source)
+            coef = dense(sparse.csr_array((self.weights, members.rows, members.starts), shape) @ source.X)
+        return coef, self.intercepts if source.origin is None else self.intercepts - coef @ source.origin
+
+
+def _losses(batch: Batch, z: Array, weights: Array) -> Array:
+    """As in `bound_rows`, rounding in a kernel's scores counts at a kink."""
+    if batch.source.linear:
+        return batch.loss(z)
+    members = batch.members
+    rounding = members.each(2 * EPS * batch.source.largest * np.sqrt(members.sums(weights * weights)))
+    return (batch.loss(z - rounding) + batch.loss(z + rounding)) / 2
+
+
+def certify_batch(batch: Batch, points: Points, tol: float) -> Certified:
+    members, loss, measures, strengths = batch.members, batch.loss, points.measures, batch.strengths
+    p, y, square, multiplier = members.p, members.y, measures.square, measures.multiplier
+    with np.errstate(all="ignore"):
+        turned, distance = y / members.each(multiplier), np.sqrt(square)
+        weights = turned * p * points.slopes
+        z = members.by_class(np.array(measures[:2]).T) - turned * points.scores
+        intercepts, margins = measures.offsets
+        conjugates = p * loss.conjugate(points.slopes)
+        levels = members.sums(conjugates)
+        positive = members.class_sums(conjugates)[0] if batch.offsets.geometric and levels.any() else levels
+        # On a ball λ is at least ‖v‖/radius, so w is feasible.
+        price = strengths * distance if batch.ball else distance / strengths * distance / 2
+        primal = members.sums(p * _losses(batch, z, weights)) - 2 * margins + (0.0 if batch.ball else price)
+        dual = -levels - price
+        size = size_of(primal, dual, measures.trivial_size, batch.offsets.fit_margin)
+        gap, gain = primal - dual, measures.trivial - primal
+        ratio = abs(gap) / size
+        settled = (ratio <= tol) & (gap <= CLEAR * gain) & (gain > _NO_GAIN * measures.trivial_size)
+        settled &= (square > measures.near) | (measures.trivial_size > 0)
+        # Numbers that near the ends of float64's range are for `Spec` to check.
+        settled &= (abs(np.log(multiplier)) < _LOG_RANGE) & (abs(np.log(batch.source.largest)) < _LOG_RANGE)
+    figures = Figures(primal, dual, ratio, margins, positive, levels - positive, distance, measures.n_iter)
+    return Certified(batch, points, figures, weights, intercepts, settled)

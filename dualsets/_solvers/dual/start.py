@@ -1,0 +1,92 @@
+"""Where the dual solver starts: from the last point of a path, or from a rough solution on a sample."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dualsets._certificate.batch import Points
+from dualsets._model.batch import Batch, Members
+from dualsets._solvers.dual.pieces import is_box, table_of
+from dualsets._solvers.dual.workers import Start, Workers
+from dualsets._solvers.settings import Settings
+from dualsets._utils.types import Array
+
+# When the caps rise, all weights rise with them if there are this many rows at their caps for each free one.
+_HELD_BACK = 0.3
+# A slope this close to its cap, as a share, is at it.
+_AT_CAP = 1 - 1e-12
+# Problems with more rows than this start from a sample of one row in so many, solved to this gap.
+_SAMPLED_ROWS, _ONE_IN, _ROUGH = 5792, 4, 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Last:
+    """What a solve leaves for the next on its path."""
+
+    batch: Batch
+    points: Points
+    workers: Workers
+
+    def serves(self, batch: Batch) -> bool:
+        return self.batch.source is batch.source and self.batch.members.rows is batch.members.rows
+
+    def start(self, batch: Batch) -> Start:
+        """For the same rows, with another loss or other strengths."""
+        old, members = self.batch, batch.members
+        # The problems' weights may have been scaled.
+        scales = members.p[members.starts[:-1]] / old.members.p[members.starts[:-1]]
+        factors = np.ones(len(members))
+        if is_box(table_of(batch.loss)) and is_box(table_of(old.loss)):
+            top = old.loss.conjugate_domain[1]
+            growth = (
+                1.0 if batch.offsets.fit_margin or batch.ball or old.ball else old.strengths / batch.strengths
+            )
+            factors = carried(
+                members, self.points.slopes / top, scales * batch.loss.conjugate_domain[1] / top, growth
+            )
+        return Start(
+            self.points.slopes * members.each(factors / scales), self.points.scores * members.each(factors)
+        )
+
+
+def carried(members: Members, shares: Array, caps: Array, growth: Array | float = 1.0) -> Array:
+    """The factors for α in boxes whose `caps` have changed by so much, and whose 1/λ has had this `growth`.
+
+    Each weight keeps its share of its cap, unless the caps on w's weights rise and held few back.
+    """
+    held, used = members.sums(1.0 * (shares >= _AT_CAP)), members.sums(1.0 * (shares != 0))
+    return np.where((caps * growth > 1) & (held <= _HELD_BACK * (used - held)), 1 / growth, caps)
+
+
+def sample_start(batch: Batch, settings: Settings) -> Start | None:
+    """The slopes that a rough solution on some of the rows gives to all of them. None if the rows are few."""
+    members, loss, gram = batch.members, batch.loss, batch.source.gram
+    if gram is None or members.sizes.min() <= _SAMPLED_ROWS:
+        return None
+    sample = replace(batch, members=_sample(members))
+    rough = Settings(_ROUGH, report=lambda n_iter, gap: settings.report(0, np.inf))
+    points = Workers.of(sample).solve(sample, rough, sample_start(sample, settings), 1e-7, max_steps=10)
+    if points.measures.spent.any():
+        return None
+    weights = sample.members.y * sample.members.p * points.slopes
+    scores = np.empty(len(members.rows))
+    for problem in range(len(members)):
+        span, own = members.span(problem), sample.members.span(problem)
+        used = np.flatnonzero(weights[own]) + own.start
+        scores[span] = gram.columns_dot(sample.members.rows[used], weights[used], members.rows[span])
+    shifts = members.by_class(np.array(points.measures[:2]).T)
+    slopes = loss.derivative(shifts - members.y * scores / members.each(points.measures.multiplier))
+    # A steep loss would give a few rows, which the sample did not see, almost all the weight.
+    return Start(np.minimum(slopes, points.slopes.max()) if loss._smooth else slopes)
+
+
+def _sample(members: Members) -> Members:
+    """Each class keeps its weight."""
+    generator, sides, p = np.random.default_rng(len(members.rows)), [], members.p.copy()
+    for first, count, end in zip(members.starts, members.n_positive, members.starts[1:], strict=False):
+        for places in np.arange(first, first + count), np.arange(first + count, end):
+            taken = np.sort(generator.permutation(places)[: max(len(places) // _ONE_IN, 100)])
+            p[taken] *= p[places].sum() / (p[taken].sum() or 1.0)
+            sides.append(taken)
+    sample = Members.of(list(zip(sides[::2], sides[1::2], strict=True)), p)
+    return replace(sample, rows=members.rows[sample.rows], p=p[sample.rows])
