@@ -43,6 +43,8 @@ plt.rcParams.update(
 
 def parser(doc):
     """An argument parser with the options that every example takes."""
+    # A console whose encoding lacks a letter, as cp1252 lacks ν, shows its code.
+    sys.stdout.reconfigure(errors="backslashreplace")
     result = argparse.ArgumentParser(description=doc, formatter_class=argparse.RawDescriptionHelpFormatter)
     result.add_argument(
         "--output", type=Path, default=Path("figures"), metavar="DIR", help="where to save (default: figures)"

@@ -1,19 +1,25 @@
 """A user's data file as numbers with two labels, or a message that says why it is not."""
 
+import io
 import re
+import shlex
 import sys
 from pathlib import Path
 
 import numpy as np
-from _table import first_lines, pandas, read_table
+from _table import ENOUGH_ROWS, HEAD, lines_of, pandas, read_table
 from sklearn.datasets import load_svmlight_file
 
-FORMATS = "The file is UTF-8 text: a table with a row for each sample, or LIBSVM's label index:value ..."
+FORMATS = "The file is text: a table with a row for each sample, or LIBSVM's label index:value ..."
 LIBSVM_ROW = r"\s*[-+.\deE]+(\s+qid:\d+)?(\s+\d+:[^\s:]+)+\s*(#.*)?"
 LABEL_NAME = r"(?i)label|class|target"
-ID_NAME = r"(?i:(.*[ _.])?id|unnamed: 0)|.*[a-z]I[dD]"
-# Fewer rows than this can look like numbering, or like ids, by chance.
-ENOUGH_ROWS = 10
+ID_NAME = (
+    r"(?i:(.*[ _.-])?(id|no|nr|num|number|index|row|#)\.?|unnamed: 0|\.{3}1)|.*[a-z](I[dD]|N[or]|Number|#)"
+)
+NOT_TEXT = (
+    "it is not {} text. Name its encoding: --encoding cp1252 for Excel's CSV on Western Windows, or "
+    "--encoding utf-16 for its Unicode Text. Save a workbook as CSV first"
+)
 
 
 def add_options(parser):
@@ -22,49 +28,61 @@ def add_options(parser):
     parser.add_argument("--label", metavar="COLUMN", help="the labels' column, by name or by number from 1")
     several = {"action": "append", "default": []}
     parser.add_argument("--drop", metavar="COLUMN,...", help="columns to leave out", **several)
+    parser.add_argument("--keep", metavar="COLUMN,...", help="features, though they look like ids", **several)
     parser.add_argument("--positive", metavar="LABEL,...", help="labels to set against the rest", **several)
+    parser.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
+    parser.add_argument("--encoding", help="such as cp1252 or utf-16 (default: utf-8)")
 
 
-def read(path, label=None, drop=(), positive=()):
+def read(path, label=None, drop=(), positive=(), keep=(), decimal=None, encoding=None):
     """(X, y) from a table or a LIBSVM file, which may be compressed."""
     try:
-        lines = first_lines(path)
+        lines = lines_of(path, encoding, HEAD)
         if not any(map(str.strip, lines)):
             raise ValueError("it is empty")
         if not any(re.fullmatch(LIBSVM_ROW, line) for line in lines):
-            X, y = from_table(*read_table(path, lines), label, drop)
-        elif label or drop:
-            raise ValueError("it is LIBSVM text, which has no columns for --label or --drop to name")
+            X, y = from_table(*read_table(path, lines, encoding, decimal), label, drop, keep, positive)
+        elif label or drop or keep:
+            raise ValueError("it is LIBSVM text, which has no columns for --label, --drop or --keep to name")
         else:
-            X, y = read_libsvm(path)
+            X, y = read_libsvm(lines_of(path, encoding))
         return X, two_classes(y, positive)
     except OSError as error:
         sys.exit(f"Cannot read {path}: {error.strerror or error}.")
+    except UnicodeError:
+        sys.exit(f"Cannot read {path}: {NOT_TEXT.format(encoding or 'utf-8')}.")
+    except Unclear as error:
+        sys.exit(f"Cannot use {path}: {error}")
     # The readers and their decompressors raise many kinds of error, and each one's text names the cause.
     except Exception as error:
         sys.exit(f"Cannot use {path}: {str(error).strip().rstrip('.')}.\n{FORMATS}")
 
 
-def read_libsvm(path):
-    X, y = load_svmlight_file(path)
+class Unclear(Exception):
+    """Its text ends in the commands to choose from."""
+
+
+def read_libsvm(lines):
+    X, y = load_svmlight_file(io.BytesIO("\n".join(lines).encode()))
     if not (np.isfinite(X.data).all() and np.isfinite(y).all()):
         raise ValueError("it contains NaN or infinity")
     return X, y
 
 
-def from_table(table, names, label, drop):
+def from_table(table, names, label, drop, keep, positive):
     """The features and the labels of the complete rows."""
     titles = {column: repr(name) if name else str(column) for column, name in names.items()}
     dropped = [find_column(word, names, "--drop") for word in listed(drop, names.values())]
     table = table.drop(columns=dropped)
     if table.shape[1] < 2:
         raise ValueError("it needs a column of labels and at least one of numbers")
-    column = guess_label(table, names) if label is None else find_column(label, names, "--label")
+    column = guess_label(table, names, positive) if label is None else find_column(label, names, "--label")
     if column not in table:
         raise ValueError(f"--label and --drop both name column {titles[column]}")
     print(f"The labels are those of column {titles[column]}. --label chooses another.")
     labels = table.pop(column)
-    features = as_numbers(without_ids(table, names, titles), titles)
+    kept = [find_column(word, names, "--keep") for word in listed(keep, names.values())]
+    features = as_numbers(without_ids(table, names, titles, kept), names, titles)
     gaps = features.isna().join(labels.isna())
     incomplete = gaps.any(axis="columns")
     if incomplete.any():
@@ -96,58 +114,112 @@ def find_column(word, names, option):
     raise ValueError(f"{option} names {word!r}, but the columns are {columns}. Their numbers start from 1")
 
 
-def guess_label(table, names):
+def word_for(column, names):
+    """How an option names a column."""
+    name = names[column]
+    return name if re.fullmatch(r"\w[^,]*", name) and [*names.values()].count(name) == 1 else str(column)
+
+
+def guess_label(table, names, positive):
     """The column that is named as the labels; or the last; or, if that holds measurements, the only other."""
+    counts, last, text = table.nunique(), table.columns[-1], table.select_dtypes(exclude="number").columns
+    pairs = counts.index[counts == 2]
     named = [column for column in table if re.fullmatch(LABEL_NAME, names[column])]
     if len(named) == 1:
-        return named[0]
-    counts, last, text = table.nunique(), table.columns[-1], table.select_dtypes(exclude="number").columns
+        column = named[0]
+        # A feature may be called class too, as a passenger's is.
+        ends = [table.columns[0], last]
+        surely = names[column].lower() != "class" or column == last or positive
+        rivals = [
+            c for c in pairs if c != column and (counts[column] > 2 or (c in ends and column not in ends))
+        ]
+        if surely or not rivals:
+            return column
+        reason = f"column {names[column]!r}, of {counts[column]} values, may be the labels or a feature"
+        raise Unclear(choices(reason, table, names, pairs))
     if counts[last] <= 2 or (last in text and counts[last] < len(table)):
         return last
-    pairs = counts.index[counts == 2]
     measured = last in text or (table[last] % 1).any() or counts[last] > len(table) / 2
     if len(pairs) == 1 and (pairs[0] in text or (measured and pairs[0] == table.columns[0])):
         return pairs[0]
     if not measured:
         return last
-    hint = f" These have two values: {some([names[c] or c for c in pairs])}" if len(pairs) else ""
-    raise ValueError(f"the last column does not look like labels. Name their column with --label.{hint}")
+    raise Unclear(choices("the last column does not look like labels", table, names, pairs))
 
 
-def without_ids(table, names, titles):
+def choices(reason, table, names, pairs):
+    """A request for the labels' column, with a command that runs for each one of two values."""
+    commands = []
+    for column in pairs[:8]:
+        others = table.drop(columns=column)
+        if len(dropped := unusable(others)) < others.shape[1]:
+            options = ["--label", word_for(column, names), *dropping(dropped, names)]
+            commands.append(f"\n  {shlex.join([sys.executable, *sys.argv, *options])}")
+    offer = " These commands each take a column of two values:" if commands else ""
+    return f"{reason}. Name the labels' column with --label.{offer}{''.join(commands)}"
+
+
+def unusable(table):
+    """The columns that hold words, and those without which at least half of the rows are complete."""
+    numbers, bad = parsed(table)
+    gaps = numbers.loc[:, ~bad.any()].isna()
+    while gaps.any(axis="columns").mean() > 0.5:
+        gaps = gaps.drop(columns=gaps.sum().idxmax())
+    return table.columns.difference(gaps.columns)
+
+
+def dropping(columns, names):
+    return ["--drop", ",".join(word_for(column, names) for column in columns)] if len(columns) else []
+
+
+def without_ids(table, names, titles, kept):
     """Leave out what surely only identifies the rows, and point out what may."""
-    for column in list(table):
+    for column in table.columns.difference(kept):
         values = pandas.to_numeric(table[column], errors="coerce").astype(float).to_numpy()
-        unnamed = not names[column] and any(names.values())
-        enough, distinct = len(table) >= ENOUGH_ROWS, table[column].nunique() > 0.9 * len(table)
-        whole = not np.any(np.nan_to_num(values) % 1)
-        counts = np.all(np.diff(values) == 1) and values[0] in (0, 1) and enough
-        index = unnamed and column == 1 and distinct and whole
-        if counts or index or (re.fullmatch(ID_NAME, names[column]) and distinct and whole):
-            print(f"Column {titles[column]} only identifies the rows, and is left out.")
+        if np.any(np.nan_to_num(values, posinf=0.5, neginf=0.5) % 1):
+            continue
+        enough, count, steps = len(table) >= ENOUGH_ROWS, table[column].nunique(), np.diff(values)
+        distinct, ordered = count > 0.9 * len(table), enough and (np.all(steps >= 0) or np.all(steps <= 0))
+        # Numbering may start anywhere, skip some rows, and start again with each of a few classes.
+        numbering = (
+            enough and count >= len(table) / 4 and max(np.mean(steps == 1), np.mean(steps == -1)) > 0.8
+        )
+        index = column == 1 and not names[column] and any(names.values()) and distinct
+        named = re.fullmatch(ID_NAME, names[column]) and (distinct or (ordered and count >= ENOUGH_ROWS))
+        word = shlex.quote(word_for(column, names))
+        if numbering or index or named:
+            undo = f" --keep {word} uses it." if np.isfinite(values).all() else ""
+            print(f"Column {titles[column]} only identifies the rows, and is left out.{undo}")
             table = table.drop(columns=column)
-        elif enough and distinct and whole and column == 1 and np.isfinite(values).all():
-            print(f"Column {titles[column]} is used as a feature. If it holds ids, add --drop {column}.")
+        elif enough and distinct and (column == 1 or ordered) and np.isfinite(values).all():
+            print(f"Column {titles[column]} is used as a feature. If it holds ids, add --drop {word}.")
     if table.columns.empty:
         raise ValueError("it has no columns beside the labels and the rows' ids")
     return table
 
 
-def as_numbers(table, titles):
-    """The table as floats, with NaN where a value is missing."""
-    numbers = table.replace({"True": "1", "False": "0"}).apply(pandas.to_numeric, errors="coerce")
-    numbers = numbers.astype(float)
-    bad = table.notna() & ~np.isfinite(numbers)
+def parsed(table):
+    """The table as floats, with NaN where a value is missing, and a mask of the cells that are no numbers."""
+    truths = {spelled(str(truth)): str(int(truth)) for truth in (True, False) for spelled in (str, str.upper)}
+    numbers = table.replace(truths).apply(pandas.to_numeric, errors="coerce").astype(float)
+    return numbers, table.notna() & ~np.isfinite(numbers)
+
+
+def as_numbers(table, names, titles):
+    numbers, bad = parsed(table)
     if not bad.any(axis=None):
         return numbers
-    columns = bad.columns[bad.any()]
-    # A decimal comma is left unread throughout a column that has any word in it.
-    suspects = table.loc[bad[columns[0]], columns[0]].astype(str)
-    line = suspects.str.fullmatch(r"[-+]?\d+,\d+").idxmin()
+    column = bad.any().idxmax()
+    line = bad[column].idxmax()
+    cell, dropped = str(table.loc[line, column]), unusable(table)
+    remedy = (
+        "Correct it, or pass its decimal mark as --decimal" if re.search(r"\d,\d", cell) else "Correct it"
+    )
+    if len(dropped) < table.shape[1]:
+        remedy += f", or leave out such columns with {shlex.join(dropping(dropped, names))}"
     raise ValueError(
-        f"column {titles[columns[0]]} holds {suspects[line]!r} on line {line}, which is not a plain, finite "
-        f"number. Correct it, or leave out such columns with --drop {','.join(map(str, columns))}, or if it "
-        "holds the labels, name it with --label"
+        f"column {titles[column]} holds {cell!r} on line {line}, which is not a plain, finite number. "
+        f"{remedy} (or if it holds the labels, name it with --label)"
     )
 
 

@@ -3,53 +3,83 @@
 import csv
 import io
 
-import numpy as np
-from _common import require
-
-pandas = require("pandas")
+from _numbers import NUMBER, decimal_mark, matches, pandas, plain
 
 SEPARATORS = [",", ";", "\t", "|", r"\s+"]
 MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
-NUMBER = r"[-+]?(?:\d+(?:[.,]\d+|\.)?|\.\d+)(?:[eE][-+]?\d+)?"
 # The layout is judged from this many lines.
 HEAD = 500
+# Fewer rows than this can look like numbering, or like ids, by chance.
+ENOUGH_ROWS = 10
+SPILL = "Remove the extra cell, or put quotes around one that holds the separator"
 
 
-def first_lines(path):
-    """The top of a file, which may be compressed."""
+def lines_of(path, encoding, count=None):
+    """The lines of a file, which may be compressed."""
     whole = {"sep": "\x1f", "quoting": csv.QUOTE_NONE, "na_filter": False, "skip_blank_lines": False}
-    return pandas.read_csv(path, names=["line"], dtype=str, nrows=HEAD, **whole)["line"].tolist()
+    return pandas.read_csv(path, names=["line"], dtype=str, nrows=count, encoding=encoding, **whole)[
+        "line"
+    ].tolist()
 
 
-def read_table(path, lines):
+def read_table(path, lines, encoding, decimal):
     """The rows, indexed by line and with columns numbered from 1, and the header's name for each column."""
     splits = {separator: split(lines, separator) for separator in SEPARATORS}
-    separator = max(splits, key=lambda key: matches(splits[key], NUMBER).sum(axis=None))
+    separator = max(splits, key=lambda key: regularity(splits[key]))
     cells = splits[separator]
     header, start = find_top(cells)
+    decimal = decimal or decimal_mark(cells.loc[start:], separator)
+    # pandas's own `thousands` would read 1.5 as 15.
     table = pandas.read_csv(
         path,
         **layout(separator, cells.shape[1]),
         skiprows=start,
-        decimal=decimal_mark(cells.loc[start:]),
+        dtype=str if decimal == "," else None,
         na_values=MISSING,
         low_memory=False,
+        encoding=encoding,
     )
     table.index += start + 1
     for column in table.select_dtypes(exclude="number"):
         text = table[column].astype("string").str.strip().str.normalize("NFC")
-        table[column] = text.mask(text.isin(MISSING))
-    table = table.dropna(how="all").dropna(how="all", axis="columns")
+        text = text.mask(text.isin(MISSING))
+        table[column] = plain(text, decimal) if decimal else text
+    table = table.dropna(how="all")
     if header is None:
         print(f"There is no header, and the rows start on line {start + 1}.")
+        table = table.dropna(how="all", axis="columns")
+        if (last := table.iloc[:, -1]).count() < len(table) / 2:
+            raise ValueError(f"line {last.first_valid_index()} has more cells than most rows. {SPILL}")
         return table, dict.fromkeys(table, "")
-    names = cells.loc[header, table.columns].str.normalize("NFC")
-    if not names.iloc[-1]:
-        line = table.iloc[:, -1].first_valid_index()
-        raise ValueError(f"line {line} has more cells than the header on line {header + 1} has names")
     if start > 1:
         print(f"The header is on line {header + 1}, and the rows start on line {start + 1}.")
-    return table, names.to_dict()
+    names = cells.loc[header].str.normalize("NFC")
+    if len(spilled := table.loc[:, names.index > names.index[names != ""].max()].dropna(how="all")):
+        if not has_row_names(table, spilled, lines[start]):
+            line = spilled.index[0]
+            raise ValueError(
+                f"line {line} has more cells than the header on line {header + 1} has names. {SPILL}"
+            )
+        names = names.shift(fill_value="")
+    for name in names[table.isna().all() & (names != "")]:
+        print(f"Column {name!r} has no values, and is left out.")
+    table = table.dropna(how="all", axis="columns")
+    return table, names[table.columns].to_dict()
+
+
+def regularity(cells):
+    """The cells that are numbers, in columns of little else. A wrong separator may cut numbers into more."""
+    numbers, filled = matches(cells, NUMBER).sum(), (~cells.isin(MISSING)).sum()
+    scraps = cells.apply(lambda column: column.str.contains(r"[;\t|]")).sum(axis=None) if len(cells) else 0
+    return (numbers**2 / filled.clip(lower=1)).sum() - 2 * scraps
+
+
+def has_row_names(table, spilled, line):
+    """Whether each row starts with a name that the header has no cell for, as R's write.table leaves it."""
+    first = table[1]
+    one_more = len(spilled) > len(table) / 2 and spilled.iloc[:, 1:].isna().all(axis=None)
+    numbered = first.dtype.kind in "if" and len(first) >= ENOUGH_ROWS and not (first % 1).any()
+    return one_more and first.is_unique and (line.startswith('"') or numbered or first.dtype.kind not in "if")
 
 
 def layout(separator, width):
@@ -71,10 +101,6 @@ def split(lines, separator):
     except pandas.errors.ParserError:
         return pandas.DataFrame()
     return cells.fillna("").map(str.strip)
-
-
-def matches(cells, pattern):
-    return cells.apply(lambda column: column.str.fullmatch(pattern)).astype(bool)
 
 
 def find_top(cells):
@@ -104,10 +130,3 @@ def names_are_numbers(cells, words):
     counts = len(first) > 2 and first.tolist() == [str(place) for place in range(len(first))]
     repeats = rest.nunique().between(2, len(rest) / 2)
     return counts or (words & repeats & (rest != first).all()).any()
-
-
-def decimal_mark(cells):
-    """A comma if numbers have commas and no points, unless each comma could be parting thousands."""
-    commas = matches(cells, r"[-+]?\d+,\d+([eE][-+]?\d+)?") & ~matches(cells, r"[-+]?[1-9]\d{0,2},\d{3}")
-    points = matches(cells, r"[-+]?\d*\.\d+")
-    return "," if np.any(commas) and not np.any(points) else "."

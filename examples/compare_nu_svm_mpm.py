@@ -9,6 +9,7 @@ or on your own file.
 import sys
 import time
 import warnings
+from contextlib import contextmanager
 
 import numpy as np
 from _common import COLORS, parser, plt, save
@@ -17,24 +18,30 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
 from sklearn.decomposition import PCA
-from sklearn.model_selection import StratifiedKFold, cross_val_score, train_test_split
+from sklearn.model_selection import StratifiedKFold, cross_validate, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
+from sklearn.utils.class_weight import compute_sample_weight
 
 import dualsets as ds
 from dualsets import plot
 
 # To finish within a minute on any file, larger data is sampled down to these sizes.
 LINEAR_ROWS, KERNEL_ROWS, CONIC_ROWS, COLUMNS = 30_000, 1000, 600, 300
+# With a class under this share of the rows, ν-SVM weighs the classes equally, as MPM always does.
+RARE = 0.25
 
 
 def load(args):
+    options = {
+        name: vars(args)[name] for name in ("label", "drop", "positive", "keep", "decimal", "encoding")
+    }
     if args.file is None:
-        if args.label or args.drop or args.positive:
-            sys.exit("--label, --drop and --positive describe a file of your own. Name the file too.")
+        if given := [name for name, value in options.items() if value]:
+            sys.exit(f"--{given[0]} describes a file of your own. Name the file too.")
         data = load_breast_cancer()
         return "Wisconsin breast cancer", data.data, data.target_names[data.target]
-    return args.file.name, *read(args.file, args.label, args.drop, args.positive)
+    return args.file.name, *read(args.file, **options)
 
 
 def sample(X, y, size):
@@ -57,57 +64,91 @@ def scaler(X):
     return MaxAbsScaler() if sparse.issparse(X) else StandardScaler()
 
 
+@contextmanager
+def noting(name, notes):
+    """Keep the warnings of one fit under its name. Each fold repeats them with slightly different numbers."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    notes |= {(name, str(each.message)[:25]): f"Note on {name}: {each.message}" for each in caught}
+
+
+def weights_of(svm, y):
+    return None if svm.class_weight is None else compute_sample_weight(svm.class_weight, y)
+
+
+def choose_nu(X, y):
+    """A linear ν-SVM a quarter of the way into ν's useful range, its largest ν, and the range in words."""
+    svm, (low, high) = ds.NuSVC(kernel="linear"), ds.nu_range(X, y)
+    # nu_max is twice the smaller class's share, which varies by fold. With equal weights it is 1.
+    if high < 2 * RARE or low > 0.8 * high:
+        print("The nu-SVMs give the two classes equal weight, as MPM does.")
+        low, high = ds.nu_range(X, y, sample_weight=weights_of(svm.set_params(class_weight="balanced"), y))
+    for digits in range(2, 10):
+        nu = round(low + (high - low) / 4, digits)
+        if round(low, digits + 1) < nu < high and low < nu:
+            return svm.set_params(nu=nu), high, f"{low:.{digits + 1}f} < nu <= {high:.{digits + 1}f}"
+    return svm, high, "no nu"
+
+
 def models(X, y):
     """The estimators by (method, kernel). ν and κ sit inside their useful ranges, and are not tuned."""
-    nu_min, nu_max = ds.nu_range(X, y)
-    kappa_max = ds.kappa_max(X, y, ridge=1e-2)
-    print(f"The linear sets are apart for {nu_min:.3f} < nu <= {nu_max:.3f} and kappa < {kappa_max:.3f}.\n")
-    # Folds differ a little in their share of each class, and so in nu_max.
-    nu, kappa = min(nu_min + (nu_max - nu_min) / 4, 0.9 * nu_max), 0.75 * kappa_max
-    nu = (nu_min + nu_max) / 2 if nu <= nu_min < 0.98 * nu_max else nu
-    kernel_nu = min(nu, 0.6 * nu_max)
+    (svm, nu_max, nus), kappa_max = choose_nu(X, y), ds.kappa_max(X, y, ridge=1e-2)
+    print(f"The linear sets are apart for {nus} and kappa < {kappa_max:.3g}. A kernel widens both ranges.\n")
+    kernel_svm = clone(svm).set_params(kernel="rbf", nu=min(svm.nu, round(0.6 * nu_max, 2)))
     return {
-        (f"nu-SVM, nu={nu:.2f}", "linear"): ds.NuSVC(nu=nu, kernel="linear"),
+        (f"nu-SVM, nu={svm.nu}", "linear"): svm,
         ("MPM, classical", "linear"): ds.MPMClassifier(ridge=1e-2),
-        (f"MPM, kappa={kappa:.2f}", "linear"): ds.MPMClassifier(kappa, ridge=1e-2),
-        (f"nu-SVM, nu={kernel_nu:.2f}", "RBF"): ds.NuSVC(nu=kernel_nu, kernel="rbf"),
+        (f"MPM, kappa={0.75 * kappa_max:.3g}", "linear"): ds.MPMClassifier(0.75 * kappa_max, ridge=1e-2),
+        (f"nu-SVM, nu={kernel_svm.nu}", "RBF"): kernel_svm,
         ("MPM, classical", "RBF"): ds.MPMClassifier(kernel="rbf", ridge=1.0),
     }
 
 
-def compare(estimators, X, y, folds, kernel_rows):
+def compare(estimators, X, y, folds, kernel_rows, notes):
     """Print the table. Scaling is fitted inside each fold."""
     accuracy = f"{folds}-fold accuracy"
-    print(f"{'method':<18}{'kernel':<8}{'rows':>7}{accuracy:>19}{'distance':>10}{'gap':>9}{'fit':>10}")
-    splitter = StratifiedKFold(folds, shuffle=True, random_state=0)
+    print(
+        f"{'method':<20}{'kernel':<8}{'rows':>7}{accuracy:>19}{'balanced':>10}"
+        f"{'distance':>10}{'gap':>9}{'fit':>10}"
+    )
+    splitter, metrics = (
+        StratifiedKFold(folds, shuffle=True, random_state=0),
+        ["accuracy", "balanced_accuracy"],
+    )
     for (method, kernel), estimator in estimators.items():
         rows, labels = (X, y) if kernel == "linear" else sample(X, y, kernel_rows)
-        pipeline = make_pipeline(scaler(X), estimator)
-        scores = 100 * cross_val_score(pipeline, rows, labels, cv=splitter, error_score="raise")
-        rows = scaler(X).fit_transform(rows)
-        # The first fit of this size may have loops to compile, so the second is timed.
-        estimator.fit(rows, labels)
-        start = time.perf_counter()
-        estimator.fit(rows, labels)
-        seconds = time.perf_counter() - start
+        with noting(f"{method} ({kernel})", notes):
+            pipeline = make_pipeline(scaler(X), estimator)
+            results = cross_validate(
+                pipeline, rows, labels, scoring=metrics, cv=splitter, error_score="raise"
+            )
+            rows = scaler(X).fit_transform(rows)
+            start = time.perf_counter()
+            estimator.fit(rows, labels)
+            seconds = time.perf_counter() - start
+        scores, balanced = (100 * results[f"test_{metric}"] for metric in metrics)
         if isinstance(estimator, ds.NuSVC):
             distance, gap = estimator.solution_.distance, estimator.solution_.gap
         else:
             distance, gap = estimator.distance_, estimator.gap_
         print(
-            f"{method:<18}{kernel:<8}{len(labels):>7}{scores.mean():>11.1f} ± {scores.std():3.1f} %"
-            f"{distance:>10.4f}{gap:>9.0e}{1000 * seconds:>7.0f} ms"
+            f"{method:<20}{kernel:<8}{len(labels):>7}{scores.mean():>10.1f} ± {scores.std():4.1f} %"
+            f"{balanced.mean():>8.1f} %{distance:>10.4f}{gap:>9.0e}{1000 * seconds:>7.0f} ms"
         )
-    print(
-        "distance: between the two sets (classical MPM's touch). gap: primal minus dual value, at the fit.\n"
-    )
+    majority = 100 * np.unique(y, return_counts=True)[1].max() / len(y)
+    print(f"{'always the majority':<28}{len(y):>7}{majority:>10.1f}{'%':>9}{50:>8.1f} %")
+    print("balanced: the mean of the two classes' accuracies. gap: primal minus dual value, at the fit.")
+    print("distance: between the two sets (classical MPM's touch).\n")
 
 
-def nu_svm_sides(X, y, count):
+def nu_svm_sides(X, y, weights, count):
     """Over ν: minus the least loss, and the distance between the closest points of the reduced hulls."""
-    nu_min, nu_max = ds.nu_range(X, y)
+    nu_min, nu_max = ds.nu_range(X, y, sample_weight=weights)
     nus = np.linspace(nu_min if nu_min < 0.99 * nu_max else 0, nu_max, count + 1)[1:]
-    solutions = ds.solve_path([ds.Problem(X, y, ds.NuHinge(nu)) for nu in nus], tol=1e-8)
+    solutions = ds.solve_path(
+        [ds.Problem(X, y, ds.NuHinge(nu), sample_weight=weights) for nu in nus], tol=1e-8
+    )
     return nus, [-s.primal_value for s in solutions], [s.distance for s in solutions]
 
 
@@ -162,15 +203,16 @@ def zoom(ax):
     ax.margins(0.1)
 
 
-def refit(kernel_mpm, X, y):
+def refit(kernel_svm, kernel_mpm, X, y):
     """Both RBF models on two columns. The classes overlap more there, so ν is set by MPM's error rate."""
     mpm = clone(kernel_mpm).fit(X, y)
-    nu = min(max(3 * (1 - mpm.score(X, y)), 0.1), 0.95 * ds.nu_range(X, y)[1])
-    return ds.NuSVC(nu=nu).fit(X, y), mpm
+    weights = weights_of(kernel_svm, y)
+    nu = min(max(3 * (1 - mpm.score(X, y, weights)), 0.1), 0.95 * ds.nu_range(X, y, sample_weight=weights)[1])
+    return clone(kernel_svm).set_params(nu=nu).fit(X, y), mpm
 
 
-def figure(estimators, X, y, count, kernel_rows):
-    nu_svm, _, mpm, _, kernel_mpm = estimators.values()
+def figure(estimators, X, y, count, kernel_rows, notes):
+    nu_svm, _, mpm, kernel_svm, kernel_mpm = estimators.values()
     fig, panels = plt.subplot_mosaic("abcg;defg", figsize=(13, 6.2), width_ratios=[1.25, 1, 0.95, 1.1])
     axes = np.reshape([panels[letter] for letter in "abcdef"], (2, 3))
     flat, labels = sample(X, y, kernel_rows)
@@ -178,16 +220,23 @@ def figure(estimators, X, y, count, kernel_rows):
         flat = PCA(2, random_state=0).fit_transform(flat)
     plot.classifier(nu_svm, X, y, ax=axes[0, 0])
     plot.classifier(mpm, X, y, ax=axes[1, 0])
-    for ax, estimator in zip(axes[:, 1], refit(kernel_mpm, flat, labels), strict=True):
+    with noting("the RBF fits of panels (b) and (e)", notes):
+        refitted = refit(kernel_svm, kernel_mpm, flat, labels)
+    for ax, estimator in zip(axes[:, 1], refitted, strict=True):
         plot.classifier(estimator, flat, labels, ax=ax)
         if X.shape[1] > 2:
             ax.set(xlabel="principal component 1", ylabel="principal component 2")
-    draw_sides(axes[0, 2], nu_svm_sides(X, y, count), ["−(least loss)", "distance of the hulls"], "ν")
-    draw_sides(axes[1, 2], mpm_sides(X, y, count), ["worst-case margin", "distance of the ellipsoids"], "κ")
-    draw_frontier(panels["g"], mpm, X, y, count)
+    with noting("the nu-SVMs of panel (c)", notes):
+        sides = nu_svm_sides(X, y, weights_of(nu_svm, y), count)
+        draw_sides(axes[0, 2], sides, ["−(least loss)", "distance of the hulls"], "ν")
+    with noting("the MPMs of panels (f) and (g)", notes):
+        draw_sides(
+            axes[1, 2], mpm_sides(X, y, count), ["worst-case margin", "distance of the ellipsoids"], "κ"
+        )
+        draw_frontier(panels["g"], mpm, X, y, count)
     on = ", refitted in 2-D" if X.shape[1] > 2 else ""
     titles = [
-        f"ν-SVM: reduced hulls, ν = {nu_svm.nu_:.2f}",
+        f"ν-SVM: reduced hulls, ν = {nu_svm.nu_:.4g}",
         f"RBF ν-SVM{on}",
         "ν-SVM from both sides",
         f"MPM: ellipsoids, κ = {mpm.kappa_:.2f}",
@@ -209,7 +258,7 @@ def figure(estimators, X, y, count, kernel_rows):
     return fig
 
 
-def run(args):
+def run(args, notes):
     name, X, y = load(args)
     folds, count, kernel_rows, conic_rows = (
         (2, 3, 150, 100) if args.quick else (5, 10, KERNEL_ROWS, CONIC_ROWS)
@@ -226,27 +275,31 @@ def run(args):
     X, y = sample(narrow(X), y, LINEAR_ROWS)
     scaled = scaler(X).fit_transform(X)
     estimators = models(scaled, y)
-    compare(estimators, X, y, folds, kernel_rows)
+    compare(estimators, X, y, folds, kernel_rows, notes)
 
     few, few_labels = sample(scaled, y, conic_rows)
-    nu = min(next(iter(estimators.values())).nu_, ds.nu_range(few, few_labels)[1])
+    svm = next(iter(estimators.values()))
+    weights = weights_of(svm, few_labels)
+    nu = min(svm.nu_, ds.nu_range(few, few_labels, sample_weight=weights)[1])
     print(f"The linear nu-SVM on {len(few_labels)} rows, as a loss (primal), as sets (dual) and natively:")
-    print(ds.verify_duality(ds.Problem(few, few_labels, ds.NuHinge(nu))), end="\n\n")
-    save(figure(estimators, scaled, y, count, kernel_rows), args, "compare_nu_svm_mpm")
+    with noting("the nu-SVM that is solved three ways", notes):
+        print(
+            ds.verify_duality(ds.Problem(few, few_labels, ds.NuHinge(nu), sample_weight=weights)), end="\n\n"
+        )
+    save(figure(estimators, scaled, y, count, kernel_rows, notes), args, "compare_nu_svm_mpm")
 
 
 def main():
     options = parser(__doc__)
     add_options(options)
-    args = options.parse_args()
-    with warnings.catch_warnings(record=True) as caught:
+    args, notes = options.parse_args(), {}
+    with noting("the data and the figure", notes):
         try:
-            run(args)
+            run(args, notes)
         except ValueError as error:
             sys.exit(f"Cannot compare the methods on this data: {error}")
-    # Each fold repeats a warning with slightly different numbers.
-    for message in {str(warning.message)[:25]: warning.message for warning in caught}.values():
-        print("Note:", message)
+    for note in notes.values():
+        print(note)
 
 
 if __name__ == "__main__":
