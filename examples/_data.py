@@ -55,7 +55,7 @@ def read(path, label=None, drop=(), positive=(), keep=(), decimal=None, encoding
         sys.exit(f"Cannot use {path}: {error}")
     # The readers and their decompressors raise many kinds of error, and each one's text names the cause.
     except Exception as error:
-        sys.exit(f"Cannot use {path}: {str(error).strip().rstrip('.')}.\n{FORMATS}")
+        sys.exit(f"Cannot use {path}: {str(error).strip().rstrip('.')}.")
 
 
 class Unclear(Exception):
@@ -73,7 +73,7 @@ def from_table(table, names, label, drop, keep, positive):
     """The features and the labels of the complete rows."""
     titles = {column: repr(name) if name else str(column) for column, name in names.items()}
     dropped = [find_column(word, names, "--drop") for word in listed(drop, names.values())]
-    table = table.drop(columns=dropped)
+    table = without_empty(table.drop(columns=dropped), names, titles, label)
     if table.shape[1] < 2:
         raise ValueError("it needs a column of labels and at least one of numbers")
     column = guess_label(table, names, positive) if label is None else find_column(label, names, "--label")
@@ -114,6 +114,21 @@ def find_column(word, names, option):
     raise ValueError(f"{option} names {word!r}, but the columns are {columns}. Their numbers start from 1")
 
 
+def without_empty(table, names, titles, label):
+    """Leave out the columns that have no values, unless the labels should be in one."""
+    counts, wanted = table.nunique(), label and find_column(label, names, "--label")
+    for column in table.columns[counts == 0]:
+        likely = re.fullmatch(LABEL_NAME, names[column]) or (
+            column == table.columns[-1] and 2 not in set(counts)
+        )
+        if column == wanted or (likely and not wanted):
+            raise ValueError(
+                f"column {titles[column]} has no values. If another has the labels, name it with --label"
+            )
+        print(f"Column {titles[column]} has no values, and is left out.")
+    return table.loc[:, counts > 0]
+
+
 def word_for(column, names):
     """How an option names a column."""
     name = names[column]
@@ -138,6 +153,8 @@ def guess_label(table, names, positive):
         reason = f"column {names[column]!r}, of {counts[column]} values, may be the labels or a feature"
         raise Unclear(choices(reason, table, names, pairs))
     if counts[last] <= 2 or (last in text and counts[last] < len(table)):
+        if not positive and len(table) > 2 and len(pairs.intersection(text).difference([last])):
+            raise Unclear(choices("more than one column could hold the labels", table, names, pairs))
         return last
     measured = last in text or (table[last] % 1).any() or counts[last] > len(table) / 2
     if len(pairs) == 1 and (pairs[0] in text or (measured and pairs[0] == table.columns[0])):

@@ -61,9 +61,7 @@ def read_table(path, lines, encoding, decimal):
                 f"line {line} has more cells than the header on line {header + 1} has names. {SPILL}"
             )
         names = names.shift(fill_value="")
-    for name in names[table.isna().all() & (names != "")]:
-        print(f"Column {name!r} has no values, and is left out.")
-    table = table.dropna(how="all", axis="columns")
+    table = table.loc[:, table.notna().any() | (names != "")]
     return table, names[table.columns].to_dict()
 
 
@@ -113,7 +111,10 @@ def find_top(cells):
     numeric, used = numbers.loc[lower].sum() > words.loc[lower].sum(), filled.loc[lower].any()
     rows = (filled & ~words).loc[:, numeric].mean(axis="columns") > 0.5
     if not rows.any():
-        raise ValueError("it has no rows of numbers")
+        raise ValueError(
+            "it has no rows of numbers. It should be a table with a row for each sample, or LIBSVM text, in "
+            "UTF-8 or the --encoding given"
+        )
     start = rows.idxmax()
     above = filled[filled.index < start]
     above = above[above.loc[:, used].mean(axis="columns") > 0.5]

@@ -1,8 +1,8 @@
 """A robust linear head for ten classes, beside logistic regression, on scikit-learn's digits.
 
-Pixels run from 0 to 1. The robust heads minimize the hinge loss with every pixel free to move by up to a given
-amount, an ℓ∞ error bar. Each class has one score and the greatest wins, so the certified accuracy is exact: it
-is the share of the test images that no attack of that size can make wrong.
+Pixels run from 0 to 1. The robust heads minimize the hinge loss with every pixel free to move by up to a
+given amount, an ℓ∞ error bar. Each class has one score and the greatest wins, so the certified accuracy is
+exact: it is the share of the test images that no attack of that size can make wrong.
 """
 
 import numpy as np
@@ -54,7 +54,9 @@ def main():
 
     fig = plt.figure(figsize=(9, 4))
     left, right = fig.subfigures(1, 2, width_ratios=[1.2, 1])
-    ds.plot.robustness(models, X_test, y_test, left.subplots(), norm=np.inf).set(title="An ℓ∞ attack on digits")
+    ds.plot.robustness(models, X_test, y_test, left.subplots(), norm=np.inf).set(
+        title="An ℓ∞ attack on digits"
+    )
     first, *_, last = models
     for part, name in zip(right.subfigures(2, 1), (first, last), strict=True):
         draw_weights(part.subplots(2, 5).ravel(), name, models[name])

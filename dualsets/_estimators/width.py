@@ -22,7 +22,7 @@ _PAIRS, _MORE_PAIRS, _ROWS = 15, 200, 2000
 # A fit is poor if it makes this share of the errors that the heaviest class would.
 _POOR = 0.6
 # A column with this many times the spread of a typical one leaves that no say in the scores.
-DOMINANT = 300.0
+_DOMINANT = 300.0
 
 
 def suited_kernel(estimator: Any, kernel: Kernel | None, X: Any, weights: Any) -> Kernel | None:
@@ -72,33 +72,24 @@ def check_width(
             "columns of unequal means, have set X's variance. Remove or clip those rows, centre the columns, "
             f"or pass gamma={1 / typical:.2g}."
         )
-    elif choose is not None and (ratio := _dominance(differences)) >= DOMINANT:
-        cause = f"a width that {follows_one_column(ratio)}"
+    elif choose is not None and (ratio := _dominance(differences)) >= _DOMINANT:
+        cause = (
+            f"a width that follows the widest column, which varies {ratio:.3g} times as much as a typical "
+            "one, and leaves the others too little weight to matter. Standardize the columns, as with "
+            "StandardScaler."
+        )
     else:
         return
     if choose is not None:
         rows = _weighted_rows(X, weights)
         rows = rows[:: len(rows) // _ROWS + 1]
         p = np.ones(len(rows)) if weights is None else weights[rows]
-        if not does_poorly(choose(X[rows]), codes[rows], p):
+        if not _does_poorly(choose(X[rows]), codes[rows], p):
             return
     warn(f'gamma="scale" chose {estimator.gamma_:.3g}, {cause}')
 
 
-def dominance(scales: Array) -> float:
-    """How many times as wide as the median column the widest is, of those that vary."""
-    scales = np.sort(scales[scales > 0])
-    return float(scales[-1] / scales[(len(scales) - 1) // 2]) if len(scales) else 1.0
-
-
-def follows_one_column(ratio: float) -> str:
-    return (
-        f"follows the widest column, which varies {ratio:.3g} times as much as a typical one, and leaves the "
-        "others too little weight to matter. Standardize the columns, as with StandardScaler."
-    )
-
-
-def does_poorly(chosen: np.ndarray, codes: Index, p: Array) -> bool:
+def _does_poorly(chosen: np.ndarray, codes: Index, p: Array) -> bool:
     """Whether the classes chosen for some rows, of weights p, are little better than the heaviest class."""
     return bool(p @ (chosen != codes) >= _POOR * (p.sum() - np.bincount(codes, p).max()))
 
@@ -115,7 +106,10 @@ def _differences(X: Matrix, weights: Array | None, count: int) -> Matrix:
 
 
 def _dominance(differences: Matrix) -> float:
-    return dominance(np.abs(dense(Columns.of(differences).select(differences))).sum(axis=0))
+    """How many times as wide as the median column the widest is, of those that vary."""
+    scales = np.abs(dense(Columns.of(differences).select(differences))).sum(axis=0)
+    scales = np.sort(scales[scales > 0])
+    return float(scales[-1] / scales[(len(scales) - 1) // 2]) if len(scales) else 1.0
 
 
 def _typical_distance(differences: Matrix, *, squared: bool) -> float:

@@ -45,10 +45,12 @@ GREATEST = {
     "ridge": RidgeClassifier(),
     "wrapped": OneVsRestClassifier(LogisticRegression()),
     "pipeline": make_pipeline(StandardScaler(), PCA(2), LogisticRegression()),
+    "ovr": ds.UncertaintySetClassifier(multi_class="ovr"),
     "sgd": ds.KernelSGDClassifier("hinge", kernel="linear", random_state=0),
 }
 VOTES = {
     "svc": ds.SVC(kernel="linear"),
+    "ovo": ds.UncertaintySetClassifier(multi_class="ovo"),
     "mpm": ds.MPMClassifier(),
     "libsvm": svm.SVC(kernel="linear"),
     "wrapped": OneVsOneClassifier(LogisticRegression()),
@@ -94,6 +96,7 @@ def test_with_votes_the_radius_is_the_least_of_the_pairs_and_is_safe(kind, n_cla
     "model",
     [
         ds.SVC(),
+        ds.UncertaintySetClassifier(kernel="rbf", multi_class="ovr"),
         *(ds.KernelSGDClassifier("hinge", penalty=0.01, n_components=m, random_state=0) for m in (None, 9)),
     ],
     ids=repr,

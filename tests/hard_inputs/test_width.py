@@ -54,19 +54,11 @@ def test_the_width_can_be_read(model):
     assert clone(model).fit(X, Y).gamma_ == pytest.approx(1 / (5 * X.var()))
 
 
-def test_a_huge_column_does_not_spoil_the_default_radius_silently():
-    X, y = blobs(50, d=3, shift=2.0)
-    with pytest.warns(UserWarning, match="widest column.*Standardize"):
-        ds.UncertaintySetClassifier().fit(X * [1, 1e6, 1], y)
-    # There is nothing to say where it is the column that tells the classes apart.
-    assert ds.UncertaintySetClassifier().fit(X * [1e6, 1, 1], y).score(X * [1e6, 1, 1], y) > 0.9
-
-
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
 @pytest.mark.parametrize(
     "model", [ds.SVC(), ds.UncertaintySetClassifier(kernel="rbf"), ds.SVC(kernel="laplacian")], ids=repr
 )
-def test_nor_the_default_width(model, form):
+def test_a_huge_column_does_not_spoil_the_default_width_silently(model, form):
     X, y = blobs(200, d=3, shift=2.0)
     with pytest.warns(UserWarning, match='gamma="scale".*widest column.*Standardize'):
         clone(model).fit(form(X * [1, 1e6, 1]), y)

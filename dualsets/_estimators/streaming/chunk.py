@@ -5,7 +5,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 
-from dualsets._estimators.training import Training, check_rows, check_targets, class_factors
+from dualsets._estimators.training import (
+    Training,
+    check_class_count,
+    check_rows,
+    check_targets,
+    class_factors,
+)
 from dualsets._rows.census import Census, lazy_targets
 from dualsets._rows.dask.lazy import rowwise
 from dualsets._rows.schema import Schema
@@ -60,5 +66,6 @@ def _check_classes(given: Any, known: np.ndarray | None) -> np.ndarray:
         return known
     if len(classes) < 2:
         raise ValueError(f"classes has only one class, or none: {classes.tolist()}. List at least two.")
+    check_class_count(len(classes))
     check_classification_targets(classes.repeat(3))
     return classes

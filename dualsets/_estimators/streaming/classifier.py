@@ -12,17 +12,17 @@ from tqdm import tqdm
 
 from dualsets._estimators.base import KernelClassifier
 from dualsets._estimators.kernels import is_linear, training_kernel
-from dualsets._estimators.link import LEAST_PROBABILITY, Link
+from dualsets._estimators.link import LEAST_PROBABILITY, Choice, Link
 from dualsets._estimators.losses import implies_probabilities
-from dualsets._estimators.probability import agree_with, couple
 from dualsets._estimators.radius import flat_point
 from dualsets._estimators.random_features import features_for
 from dualsets._estimators.streaming.checks import check_problem, check_result
 from dualsets._estimators.streaming.chunk import chunk_of
 from dualsets._estimators.streaming.learner import Learner
 from dualsets._estimators.streaming.order import LabelOrder
-from dualsets._estimators.streaming.temperature import Temperature, probabilities
+from dualsets._estimators.streaming.temperature import Temperature
 from dualsets._estimators.training import Training, fresh_fit
+from dualsets._estimators.votes import decisions, greatest, own_scores, winners
 from dualsets._estimators.width import check_width, suited_kernel
 from dualsets._losses.base import Loss
 from dualsets._losses.entropic import Exponential, Logistic
@@ -240,11 +240,15 @@ class KernelSGDClassifier(KernelClassifier):
 
     def decision_function(self, X: ArrayLike) -> Array:
         """f(x), positive for `classes_[1]`. With more classes, each one's f against the rest."""
-        return self._apply(_decisions, X)
+        return self._apply(decisions if self._is_binary() else own_scores, X)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The class of each row."""
-        return self._predict(_winners, X)
+        return self._predict(winners if self._is_binary() else greatest, X)
+
+    def _is_binary(self) -> bool:
+        self._require_fitted()
+        return len(self.classes_) == 2
 
     @available_if(implies_probabilities)
     def predict_proba(self, X: ArrayLike) -> Array:
@@ -255,28 +259,9 @@ class KernelSGDClassifier(KernelClassifier):
         """
         check_is_fitted(self)
         if self._temperature is not None:
-            slope = self._temperature.slope(self._loss, float(self._learner.margins.mean()))
-            return self._apply(partial(_calibrated, slope=slope), X)
-        least = 1 / (self.t_ + 2) if np.isfinite(flat_point(self._loss)) else LEAST_PROBABILITY
-        link = Link.of(self._loss, self._learner.margins, (0.0, least if self._clips else 0.0))
-        return self._apply(partial(_implied, link=link), X)
-
-
-def _decisions(scores: Array, n_classes: int) -> Array:
-    return scores[:, 0] if n_classes == 2 else scores
-
-
-def _winners(scores: Array, n_classes: int) -> Index:
-    return (scores[:, 0] > 0).astype(np.intp) if n_classes == 2 else scores.argmax(axis=1)
-
-
-def _calibrated(scores: Array, n_classes: int, slope: float) -> Array:
-    return agree_with(probabilities(scores, slope), _winners(scores, n_classes), scores.any(axis=1))
-
-
-def _implied(scores: Array, n_classes: int, link: Link) -> Array:
-    own = link(scores)
-    shares = couple(own, 2) if n_classes == 2 else own + 1e-300
-    return agree_with(
-        shares / shares.sum(axis=1, keepdims=True), _winners(scores, n_classes), scores.any(axis=1)
-    )
+            choice = Choice(self._temperature.slope(self._loss, float(self._learner.margins.mean())))
+        else:
+            least = 1 / (self.t_ + 2) if np.isfinite(flat_point(self._loss)) else LEAST_PROBABILITY
+            choice = Choice(least=least if self._clips else 1e-300, tail=np.inf)
+        link = Link.of(self._loss, self._learner.margins, choice)
+        return self._apply(link.probabilities if self._is_binary() else link.probabilities_against_rest, X)

@@ -9,9 +9,8 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import logit, softmax
 
-from dualsets._estimators.probability import implied_probability
+from dualsets._estimators.probability import implied_log_odds
 from dualsets._estimators.scores import Scores
 from dualsets._estimators.streaming.learner import Learner
 from dualsets._estimators.streaming.seen import SeenRows
@@ -23,8 +22,8 @@ from dualsets._utils.types import Array, Index
 
 _SPACING = np.log(2) / 2
 _LOG_SLOPES = _SPACING * np.arange(-12, 25)
-# Log odds grow only logarithmically past this, so that probabilities near 1 still differ in a float.
-_SURE = 15.0
+# The most that one row can cost, which bounds the say of a far one.
+_WORST = 20.0
 # The most rows of a fit that are scored, and of a call of `partial_fit`.
 _MOST_ROWS, _MOST_STREAMED = 4096, 128
 # A small fit is repeated without one fold after another, until this many rows have been left out.
@@ -78,7 +77,7 @@ class Temperature(Stored):
 
     def slope(self, loss: Loss, margin: float) -> float:
         """The most probable. The prior of its log is standard normal, around what the loss implies."""
-        implied = float(logit(implied_probability(loss, np.array([1e-3]), margin))[0]) / 1e-3
+        implied = float(implied_log_odds(loss, np.array([1e-3]), margin)[0]) / 1e-3
         centre = np.log(implied) if 0 < implied < np.inf else 0.0
         costs = self.losses + (_LOG_SLOPES - centre) ** 2 / 2
         best = int(costs.argmin())
@@ -86,11 +85,6 @@ class Temperature(Stored):
             return float(np.exp(_LOG_SLOPES[best]))
         before, after = costs[best - 1] - costs[best], costs[best + 1] - costs[best]
         return float(np.exp(_LOG_SLOPES[best] + _SPACING * (before - after) / (2 * (before + after))))
-
-
-def probabilities(scores: Array, slope: float) -> Array:
-    """A column for each class, from f or from each class's f."""
-    return softmax(-_softened(slope * _deficits(scores)), axis=1)
 
 
 def _tally(scores: Scores, training: Training, rows: Index) -> Array:
@@ -112,14 +106,10 @@ def _deficits(scores: Array) -> Array:
     return scores.max(axis=1, keepdims=True) - scores
 
 
-def _softened(log_odds: Array) -> Array:
-    return np.minimum(log_odds, _SURE) + np.log1p(np.maximum(log_odds - _SURE, 0))
-
-
 def _log_losses(scores: Array, codes: np.ndarray) -> Array:
     """A line for each slope, and a column for each row. Slopes go together while that takes little memory."""
     deficits, lines = _deficits(scores), []
     for slopes in np.array_split(np.exp(_LOG_SLOPES), min(deficits.size // 2**14 + 1, len(_LOG_SLOPES))):
-        behind = _softened(slopes[:, None, None] * deficits)
+        behind = np.minimum(slopes[:, None, None] * deficits, _WORST)
         lines.append(behind[:, np.arange(len(codes)), codes] + np.log(np.exp(-behind).sum(axis=2)))
     return np.concatenate(lines)

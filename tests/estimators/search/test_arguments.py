@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import accuracy_score, check_scoring, make_scorer
 from sklearn.model_selection import KFold
@@ -18,7 +19,7 @@ from sklearn.utils.estimator_checks import check_classifiers_one_label_sample_we
 
 import dualsets as ds
 from tests.cases import peak_bytes
-from tests.estimators.search.test_search_cv import WEIGHTS, X, both, scaled, y
+from tests.estimators.search.test_search_cv import WEIGHTS, X, both, mean_decision, scaled, y
 
 ALPHAS = {"alpha": [1, 300]}
 
@@ -96,3 +97,29 @@ def test_subgroups_go_to_each_fit_and_scorer_that_takes_them(name):
     for bad, cause in ((numbers[1:], "each of the 90 rows"), ([None, *numbers[1:]], "missing value")):
         with pytest.raises(ValueError, match=cause):
             search.fit(X, y, **{name: bad})
+
+
+@pytest.mark.parametrize(
+    ("reweighting", "name", "sizes"),
+    [(ds.KL(1), "epsilon", np.linspace(0.02, 0.03, 6)), (ds.CVaR(1), "share", np.linspace(0.8, 0.85, 6))],
+)
+def test_a_reweighting_is_followed_from_its_smallest_set(reweighting, name, sizes):
+    model, steps = ds.UncertaintySetClassifier("logistic", penalty=0.1, reweighting=reweighting, tol=1e-9), []
+
+    def scorer(fitted, X, y):
+        steps.append((getattr(fitted[-1].reweighting, name), fitted[-1].n_iter_))
+        return mean_decision(fitted, X, y)
+
+    grid = {f"last__reweighting__{name}": sizes[[3, 0, 5, 1, 4, 2]]}
+    both(scaled(model), grid, fit={"last__subgroups": np.arange(90) % 4}, scoring=scorer)
+    ours, theirs = np.split(np.array(steps), 2)
+    assert_array_equal(ours[:6, 0], sizes if name == "epsilon" else sizes[::-1])
+    assert ours[:, 1].sum() < 0.8 * theirs[:, 1].sum()
+    assert model.reweighting == reweighting
+
+
+def test_an_invalid_size_fails_its_own_fits_alone():
+    model = ds.UncertaintySetClassifier(radius=1, reweighting=ds.CVaR(1))
+    with pytest.warns((FitFailedWarning, UserWarning)) as caught:
+        search = ds.PathSearchCV(model, {"reweighting__share": [2, 0.9]}, cv=2).fit(X, y)
+    assert search.best_index_ == 1 and "2 fits failed" in str(caught[0].message)
