@@ -78,7 +78,7 @@ def weights_of(svm, y):
 
 
 def choose_nu(X, y):
-    """A linear ν-SVM a quarter of the way into ν's useful range, its largest ν, and the range in words."""
+    """A linear ν-SVM a quarter of the way into ν's useful range, and the range in words."""
     svm, (low, high) = ds.NuSVC(kernel="linear"), ds.nu_range(X, y)
     # nu_max is twice the smaller class's share, which varies by fold. With equal weights it is 1.
     if high < 2 * RARE or low > 0.8 * high:
@@ -87,20 +87,19 @@ def choose_nu(X, y):
     for digits in range(2, 10):
         nu = round(low + (high - low) / 4, digits)
         if round(low, digits + 1) < nu < high and low < nu:
-            return svm.set_params(nu=nu), high, f"{low:.{digits + 1}f} < nu <= {high:.{digits + 1}f}"
-    return svm, high, "no nu"
+            return svm.set_params(nu=nu), f"{low:.{digits + 1}f} < nu <= {high:.{digits + 1}f}"
+    return svm, "no nu"
 
 
 def models(X, y):
     """The estimators by (method, kernel). ν and κ sit inside their useful ranges, and are not tuned."""
-    (svm, nu_max, nus), kappa_max = choose_nu(X, y), ds.kappa_max(X, y, ridge=1e-2)
-    print(f"The linear sets are apart for {nus} and kappa < {kappa_max:.3g}. A kernel widens both ranges.\n")
-    kernel_svm = clone(svm).set_params(kernel="rbf", nu=min(svm.nu, round(0.6 * nu_max, 2)))
+    (svm, nus), kappa_max = choose_nu(X, y), ds.kappa_max(X, y, ridge=1e-2)
+    print(f"The linear sets are apart for {nus} and kappa < {kappa_max:.3g}.\n")
     return {
         (f"nu-SVM, nu={svm.nu}", "linear"): svm,
         ("MPM, classical", "linear"): ds.MPMClassifier(ridge=1e-2),
         (f"MPM, kappa={0.75 * kappa_max:.3g}", "linear"): ds.MPMClassifier(0.75 * kappa_max, ridge=1e-2),
-        (f"nu-SVM, nu={kernel_svm.nu}", "RBF"): kernel_svm,
+        (f"nu-SVM, nu={svm.nu}", "RBF"): clone(svm).set_params(kernel="rbf"),
         ("MPM, classical", "RBF"): ds.MPMClassifier(kernel="rbf", ridge=1.0),
     }
 

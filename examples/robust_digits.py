@@ -1,9 +1,13 @@
 """A robust linear head for ten classes, beside logistic regression, on scikit-learn's digits.
 
 Pixels run from 0 to 1. The robust heads minimize the hinge loss with every pixel free to move by up to a
-given amount, an ℓ∞ error bar. Each class has one score and the greatest wins, so the certified accuracy is
-exact: it is the share of the test images that no attack of that size can make wrong.
+given amount, an ℓ∞ error bar. Certified accuracy is the share of the test images that no attack of a size can
+make wrong. It is exact for logistic regression, and a lower bound for the robust heads, whose pairs of
+classes vote. Pairs suit error bars: a digit stays apart from each other one under far larger moves than from
+all of them at once.
 """
+
+from itertools import combinations
 
 import numpy as np
 from _common import parser, plt, save
@@ -14,11 +18,12 @@ from sklearn.model_selection import train_test_split
 import dualsets as ds
 
 ATTACKS = (0.05, 0.1, 0.15)
+SHOWN = [(0, 6), (1, 7), (3, 8), (4, 9)]
 
 
 def robust_head(size):
     return ds.UncertaintySetClassifier(
-        "hinge", penalty=1e-3, perturbation=size, perturbation_norm=np.inf, multi_class="ovr", tol=1e-3
+        "hinge", penalty=1e-3, perturbation=size, perturbation_norm=np.inf, multi_class="ovo", tol=1e-3
     )
 
 
@@ -31,35 +36,36 @@ def report(models, X, y):
         print(f"{name:<24}{100 * model.score(X, y):9.1f}       {certified}{100 * promised:18.1f}")
 
 
-def draw_weights(axes, name, model):
-    """Each class's w as an image. An ℓ∞ attack gains ‖w‖₁, so the robust head uses few pixels."""
-    limit = np.abs(model.coef_).max()
-    for ax, label, w in zip(axes, model.classes_, model.coef_, strict=True):
+def draw_weights(figure, name, weights):
+    """Some pairs' w as images. An ℓ∞ attack gains ‖w‖₁, so a robust head uses few pixels."""
+    for ax, (pair, w) in zip(figure.subplots(1, len(weights)), weights.items(), strict=True):
+        limit = np.abs(w).max()
         ax.imshow(w.reshape(8, 8), cmap="RdBu", vmin=-limit, vmax=limit)
-        ax.set(xticks=[], yticks=[], xlabel=label)
+        ax.set(xticks=[], yticks=[], xlabel=f"{pair[0]} (red), {pair[1]} (blue)")
         ax.spines[:].set(visible=True, color="0.7")
-    axes[0].figure.suptitle(f"Weights of {name}", fontsize=10)
+    figure.suptitle(f"Weights: {name}", fontsize=10)
 
 
 def main():
     args = parser(__doc__).parse_args()
-    X, y = load_digits(return_X_y=True)
-    X, X_test, y, y_test = train_test_split(
-        X / 16, y, train_size=100 if args.quick else 0.5, stratify=y, random_state=0
-    )
+    X, y = load_digits(n_class=3 if args.quick else 10, return_X_y=True)
+    X, X_test, y, y_test = train_test_split(X / 16, y, train_size=0.5, stratify=y, random_state=0)
     models = {"logistic regression": LogisticRegression(max_iter=1000).fit(X, y)}
     for size in (0.1,) if args.quick else (0.05, 0.1):
         models[f"hinge, trained for {size}"] = robust_head(size).fit(X, y)
     report(models, X_test, y_test)
 
-    fig = plt.figure(figsize=(9, 4))
-    left, right = fig.subfigures(1, 2, width_ratios=[1.2, 1])
+    fig = plt.figure(figsize=(9.5, 3.6))
+    left, right = fig.subfigures(1, 2, width_ratios=[1.05, 1])
     ds.plot.robustness(models, X_test, y_test, left.subplots(), norm=np.inf).set(
         title="An ℓ∞ attack on digits"
     )
     first, *_, last = models
-    for part, name in zip(right.subfigures(2, 1), (first, last), strict=True):
-        draw_weights(part.subplots(2, 5).ravel(), name, models[name])
+    top, bottom = right.subfigures(2, 1)
+    pairs = list(combinations(models[last].classes_.tolist(), 2))
+    shown, by_class, by_pair = pairs if args.quick else SHOWN, models[first].coef_, models[last].coef_
+    draw_weights(top, first, {(a, b): by_class[b] - by_class[a] for a, b in shown})
+    draw_weights(bottom, last, {pair: by_pair[pairs.index(pair)] for pair in shown})
     save(fig, args, "robust_digits")
 
 
