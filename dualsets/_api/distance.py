@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from dualsets._api.hull_distance import closest_of_hulls
 from dualsets._api.progress import gap_bar
 from dualsets._model.functions import LinearFunction, evaluate
-from dualsets._norms import L2, GroupNorm, as_norm
+from dualsets._norms import L2, GroupNorm, Norm, as_norm
 from dualsets._sets.convex import ConvexSet, check_sets
 from dualsets._sets.hulls import Hull
 from dualsets._sets.inflation import inflation_steps, sparsify
@@ -102,7 +102,7 @@ def minimum_distance(
 def separate(
     positive: ConvexSet,
     negative: ConvexSet,
-    norm: float | GroupNorm,
+    norm: float | Norm,
     tol: float,
     max_iter: int | None,
     verbose: bool,

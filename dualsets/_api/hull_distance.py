@@ -26,6 +26,8 @@ def closest_of_hulls(positive: Hull, negative: Hull, norm: Norm, tol: float) -> 
     counts = [part.shape[0] for part in parts]
     y = np.repeat([1, -1], counts)
     caps = np.repeat(np.clip([positive._cap, negative._cap], np.divide(1, counts), 1), counts)
-    problem = Problem(X, y, NuHinge(min(2 / caps.sum(), 1)), radius=1, norm=norm, sample_weight=caps)
+    loss = NuHinge(min(2 / caps.sum(), 1))
+    problem = Problem(X, y, loss, radius=1, norm=norm, sample_weight=caps)  # type: ignore[arg-type]
     solution = solve_quietly(spec_of(problem), tol=tol)
+    assert solution.coef is not None
     return np.array([solution.alpha * (y == sign) @ X for sign in (1, -1)]), solution.coef

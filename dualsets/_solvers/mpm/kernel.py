@@ -189,6 +189,7 @@ def _dimension(gram: Gram) -> int:
 
     By Sylvester's law of inertia an LDLᵀ factorization counts the eigenvalues above a level.
     """
+    matrix: Array
     rows = np.linspace(0, len(gram) - 1, min(len(gram), LARGEST_BLOCK)).astype(np.intp)
     p = gram.p[rows] / gram.p[rows].sum()
     if gram.indefinite:

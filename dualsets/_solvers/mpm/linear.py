@@ -149,4 +149,4 @@ class SpanCoordinates(LinearCoordinates):
     def refined(self, system: Array, reduction: float) -> "SpanCoordinates | None":
         if self.counts is None or not system[2]:
             return None
-        return SpanCoordinates(self._data, "auto", self.counts, (system[:2] @ self.ridges, system[2]))
+        return SpanCoordinates(self._data, "auto", self.counts, (float(system[:2] @ self.ridges), system[2]))
