@@ -13,6 +13,7 @@ from dualsets._model.stated import spec_of
 from dualsets._norms import Norm
 from dualsets._rows.matrix import dense, subtract_row
 from dualsets._sets.hulls import Hull
+from dualsets._utils.threads import thread_pool
 from dualsets._utils.types import Array
 
 
@@ -28,6 +29,8 @@ def closest_of_hulls(positive: Hull, negative: Hull, norm: Norm, tol: float) -> 
     caps = np.repeat(np.clip([positive._cap, negative._cap], np.divide(1, counts), 1), counts)
     loss = NuHinge(min(2 / caps.sum(), 1))
     problem = Problem(X, y, loss, radius=1, norm=norm, sample_weight=caps)  # type: ignore[arg-type]
-    solution = solve_quietly(spec_of(problem), tol=tol)
+    # Its steps pass between NumPy's BLAS and SciPy's, whose idle threads would take each other's cores.
+    with thread_pool():
+        solution = solve_quietly(spec_of(problem), tol=tol)
     assert solution.coef is not None
     return np.array([solution.alpha * (y == sign) @ X for sign in (1, -1)]), solution.coef
