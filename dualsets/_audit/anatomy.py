@@ -23,8 +23,9 @@ from dualsets._estimators.scores import Scores
 from dualsets._estimators.streaming.classifier import KernelSGDClassifier
 from dualsets._kernels.features import FourierMap
 from dualsets._kernels.functions import RBF, Linear, RBFLessOne
-from dualsets._model.functions import KernelFunction, LinearFunction
+from dualsets._model.functions import Function, LinearFunction
 from dualsets._norms import L2, Norm
+from dualsets._rows.columns import Columns
 from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array, Index
 
@@ -114,12 +115,12 @@ def _slope(parts: list[tuple[Any, Index]], scheme: Scheme) -> Slope:
     """That of functions of one kind, each of which adds its values to some columns."""
     first, count = parts[0][0], scheme.n_functions
     if isinstance(first, LinearFunction) or isinstance(first.kernel, Linear):
-        coef = np.zeros((first.n_features, count))
-        for part, columns in parts:
-            coef[:, columns] += (
-                part.points.T @ part.weights if isinstance(part, KernelFunction) else part.coef
-            )
-        return Flat(coef, scheme)
+        linear = [_linear(part) for part, _ in parts]
+        among = Columns.union(*(part.columns for part in linear))
+        coef = np.zeros((len(among), count))
+        for part, (_, columns) in zip(linear, parts, strict=True):
+            coef[:, columns] += part.on(among)
+        return Flat(coef, scheme, among.used)
     if not isinstance(first.kernel, RBF | RBFLessOne):
         refuse(f"its kernel is {type(first.kernel).__name__}", "Use the linear kernel or RBF.")
     used = [(replace(part, intercept=0.0), columns) for part, columns in parts if len(part.weights)]
@@ -131,6 +132,14 @@ def _slope(parts: list[tuple[Any, Index]], scheme: Scheme) -> Slope:
         sparse.diags_array(_CANCELLATION * sizes**2, format="csr"),
     )
     return Curved(scheme.lengths(products), first.n_features, gamma=first.kernel.gamma)
+
+
+def _linear(part: Function) -> LinearFunction:
+    """Functions of the linear kernel, by their weights on the columns that they use."""
+    if isinstance(part, LinearFunction):
+        return part
+    columns = Columns.of(part.points)
+    return LinearFunction(columns.select(part.points).T @ part.weights, 0.0, columns)
 
 
 def _after(step: Any, slope: Slope) -> Slope:

@@ -9,7 +9,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from dualsets._audit.radii import audit, check_ball, mistakes, transported_error
 from dualsets._norms import dual_of
-from dualsets._sets.reweighting import Reweighting
+from dualsets._sets.reweighting import Reweighting, WorstGroup
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array
 from dualsets._utils.validation import check_flag, check_weights, normalize_weights
@@ -69,6 +69,11 @@ class RobustScorer(Stored):
         sample_weight: ArrayLike | None = None,
         subgroups: object = None,
     ) -> float:
+        if subgroups is None and isinstance(self.reweighting, WorstGroup):
+            raise ValueError(
+                "A score over WorstGroup needs subgroups. Pass subgroups= to the fit of a PathSearchCV. "
+                "scikit-learn's own searches pass them to a scorer only with enable_metadata_routing=True."
+            )
         if self._moves_mass:
             radii, wrong = audit(estimator, X, y, self.norm, new_labels=True)
             p = self._weights(y, sample_weight, len(wrong))

@@ -16,21 +16,29 @@ from scipy import sparse
 from dualsets._audit.schemes import Scheme
 from dualsets._norms import L1, L2, Norm
 from dualsets._rows.matrix import squared_norms
-from dualsets._utils.types import Array, Matrix
+from dualsets._utils.types import Array, Index, Matrix
 
 
 @dataclass(frozen=True, eq=False)
 class Flat:
-    """f(x) = w·x + b for each column w of `coef`. A move of length c changes it by up to c·‖w‖*."""
+    """f(x) = w·x + b for each column w of `coef`. A move of length c changes it by up to c·‖w‖*.
+
+    `coef` has only the `used` entries of w, and the others are 0. None stands for them all.
+    """
 
     coef: Array
     scheme: Scheme
+    used: Index | None = None
 
     def after(self, jacobian: Matrix) -> "Flat":
-        return replace(self, coef=jacobian @ self.coef)
+        if self.used is None:
+            return replace(self, coef=jacobian @ self.coef)
+        jacobian = jacobian[:, self.used]
+        used = np.flatnonzero(abs(jacobian).sum(axis=1))
+        return Flat(jacobian[used] @ self.coef, self.scheme, used)
 
     def steepness(self, dual: Norm) -> Array:
-        return self.scheme.norms(self.coef, dual)
+        return self.scheme.norms(self.coef if len(self.coef) else np.zeros((1, self.coef.shape[1])), dual)
 
     def radii(self, moves: Array, dual: Norm) -> Array:
         return moves

@@ -13,9 +13,10 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 import dualsets as ds
+from tests.cases import peak_bytes
 
 NORMS = (1, 2, np.inf)
 
@@ -133,6 +134,19 @@ def test_the_rbf_radius_of_the_greatest_score_is_the_formula():
     assert_allclose(
         np.sqrt(2 - 2 * np.exp(-2 * radii**2)), (leads / lengths[own]).min(axis=1).clip(0), atol=1e-6
     )
+
+
+@pytest.mark.parametrize("scaled", [False, True])
+def test_empty_columns_change_no_radius_and_cost_nothing_for_each_pair(scaled):
+    X, y = data(5)
+    wide, radii = sparse.hstack([sparse.csr_array((len(y), 10**6)), sparse.csr_array(X)], format="csr"), []
+    for rows in (X, wide):
+        model = make_pipeline(MaxAbsScaler() if scaled else None, ds.SVC(kernel="linear", tol=1e-10)).fit(
+            rows, y
+        )
+        radii.append(ds.certified_radius(model, rows, y, norm=np.inf))
+    assert_allclose(*radii, atol=1e-4)
+    assert peak_bytes(lambda: ds.certified_radius(model, wide, y)) < (70e6 if scaled else 10e6)
 
 
 def test_bare_functions_by_hand():

@@ -105,6 +105,8 @@ def test_subgroups_and_weights_reach_the_scorer_in_each_kind_of_search():
         for search in (ds.PathSearchCV, GridSearchCV):
             scores.append(search(model, {}, **options).fit(X, y, **given).best_score_)
     assert_allclose(scores, np.mean(expected))
+    with pytest.raises(ValueError, match=r"needs subgroups.*PathSearchCV"):
+        cross_val_score(MODEL, X, y, scoring=scorer, error_score="raise")
     several = GridSearchCV(MODEL, {}, scoring={"a": "accuracy", "b": ds.robust_scorer()}, refit=False)
     results = several.fit(X, y, sample_weight=WEIGHTS).cv_results_
     assert_allclose(results["mean_test_a"], results["mean_test_b"])

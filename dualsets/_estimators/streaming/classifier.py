@@ -94,6 +94,9 @@ class KernelSGDClassifier(KernelClassifier):
         The steps taken so far.
     """
 
+    _order: LabelOrder
+    _temperature: Temperature | None
+
     def __init__(
         self,
         loss: Loss | str = "logistic",
