@@ -72,7 +72,7 @@ def stream(args):
 
 
 def startup(args):
-    # The first process warms the cache.
+    # The first process brings the files into the system's cache.
     times = [
         float(subprocess.check_output([sys.executable, "-c", FIRST_FIT])) for _ in range(args.repeats + 1)
     ]
