@@ -1,8 +1,8 @@
 """Calibrated probabilities: a sigmoid of f, with no second fit.
 
 Its slope and offset are fitted to the scores that the training rows would have had if each had been left
-out. Those come from one Newton step. Unless the rows' own leverages come cheaply, each is given their mean, as
-in generalized cross-validation.
+out. Those come from one Newton step. Unless the rows' own leverages come cheaply, each is given their mean,
+as in generalized cross-validation.
 """
 
 from typing import NamedTuple

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self, TypeVar
 
@@ -11,14 +11,16 @@ from numpy.typing import ArrayLike
 
 from dualsets._certificate.solution import Solution
 from dualsets._estimators.base import KernelClassifier
+from dualsets._estimators.batched import SolutionsOnRequest, Solved
+from dualsets._estimators.joining import PairFit, joined_scores
 from dualsets._estimators.kernels import is_linear, training_kernel
 from dualsets._estimators.schemes import Pairs, Scheme, check_pair_count
 from dualsets._estimators.scores import Finish, Scores
 from dualsets._estimators.training import NOTHING_BY_ROW, ByRow, Training, fresh_fit
-from dualsets._estimators.votes import decisions, greatest, own_scores, pairing, winners
+from dualsets._estimators.votes import decisions, greatest, own_scores, winners
 from dualsets._estimators.width import check_width
 from dualsets._kernels.functions import Kernel
-from dualsets._model.functions import Function, LinearFunction, on_one_kernel
+from dualsets._model.functions import Function
 from dualsets._rows.base import refuse_blocked
 from dualsets._rows.source import Data, is_blocked
 from dualsets._utils.types import Array
@@ -27,56 +29,15 @@ from dualsets._utils.validation import read_only
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class PairFit:
-    """A pair's decision function, positive for its second class, and its fitted attributes by name."""
-
-    function: Function
-    attributes: dict[str, Any] = field(default_factory=dict)
-
-
 def pair_scores(functions: list[Any], training: Training) -> Scores:
     """All the pairs' decision functions."""
-    linear = isinstance(functions[0], LinearFunction)
-    if not linear:
-        functions = on_one_kernel(functions)
-    intercepts, n_classes = np.array([f.intercept for f in functions]), len(training.classes)
-    everything = np.arange(len(functions))
-    if linear:
-        return Scores([(LinearFunction.stack(functions), everything)], intercepts, n_classes)
-    # Each support vector meets the rows once, for all the pairs that its class is in.
-    parts: list = []
-    numbers = np.unique(np.concatenate([f.numbers for f in functions]))
-    for code, columns in enumerate(pairing(n_classes).meets):
-        own = numbers[training.codes[numbers] == code]
-        weights = np.zeros((len(own), len(columns)))
-        for place, column in enumerate(columns):
-            f = functions[column]
-            mine = training.codes[f.numbers] == code
-            weights[np.searchsorted(own, f.numbers[mine]), place] = f.weights[mine]
-        points = functions[0].kernel._points(training.X, own)
-        parts.append(
-            (replace(functions[0], points=points, numbers=own, weights=weights, intercept=0.0), columns)
-        )
-    return Scores(parts, intercepts, n_classes)
-
-
-def class_scores(functions: list[Any], training: Training) -> Scores:
-    """A decision function for each class."""
-    intercepts, everything = np.array([f.intercept for f in functions]), np.arange(len(functions))
-    if isinstance(functions[0], LinearFunction):
-        return Scores([(LinearFunction.stack(functions), everything)], intercepts, len(functions))
-    numbers = np.unique(np.concatenate([f.numbers for f in functions]))
-    weights = np.zeros((len(numbers), len(functions)))
-    for column, f in enumerate(functions):
-        weights[np.searchsorted(numbers, f.numbers), column] = f.weights
-    points = functions[0].kernel._points(training.X, numbers)
-    function = replace(functions[0], points=points, numbers=numbers, weights=weights, intercept=0.0)
-    return Scores([(function, everything)], intercepts, len(functions))
+    return joined_scores(Pairs(training), functions)
 
 
 class OneAgainstOne(KernelClassifier, ABC):
     """Fits the pairs (0, 1), (0, 2), ..., (1, 2), ... of `classes_`, and lets them vote."""
+
+    solution_: Any = SolutionsOnRequest()
 
     @property
     def _against_rest(self) -> bool:
@@ -128,12 +89,17 @@ class OneAgainstOne(KernelClassifier, ABC):
 
     def _keep(self, scheme: Scheme, fits: list[PairFit]) -> None:
         """Take the fits' functions and attributes: as they are for one fit, and else a value for each."""
-        join = pair_scores if isinstance(scheme, Pairs) else class_scores
-        self._scores = join([fit.function for fit in fits], scheme.training)
+        self._scores = joined_scores(scheme, [fit.function for fit in fits])
+        vars(self).pop("_solved", None)
         for name in fits[0].attributes:
             values = [fit.attributes[name] for fit in fits]
             numeric = all(isinstance(value, float | int | tuple) for value in values)
             setattr(self, name, values[0] if len(fits) == 1 else np.array(values) if numeric else values)
+
+    def _keep_solved(self, solved: Solved) -> None:
+        """Take a batch's functions and `n_iter_`. `solution_` is made from it when it is first asked for."""
+        self._scores, self._solved = solved.scores, solved
+        self.n_iter_: Any = solved.figures.n_iter.astype(int)
 
     def decision_function(self, X: ArrayLike) -> Array:
         """f(x), positive for `classes_[1]`. With more classes, a column for each: its votes, or its own f."""

@@ -1,29 +1,35 @@
 """The two-class problems of one fit of `UncertaintySetClassifier`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from dualsets._api.overwhelmed import norm_penalty_too_large, perturbation_too_large, reweighting_too_large
 from dualsets._certificate.solution import Solution
+from dualsets._estimators.batched import Layout
+from dualsets._estimators.link import choose_link, shared_links
 from dualsets._estimators.radius import choose_radius
 from dualsets._estimators.schemes import Pairs, Scheme
 from dualsets._kernels.functions import Kernel
 from dualsets._losses.base import Loss
 from dualsets._losses.check import require_valid
+from dualsets._model.batch import Batch
 from dualsets._model.offsets import Offsets
 from dualsets._model.regularizers import NormBall, NormPenalty
 from dualsets._model.spaces import Space, gram_of
 from dualsets._model.spec import Spec, require_bounded
-from dualsets._utils.errors import UnboundedProblemError
-from dualsets._utils.reuse import remembering, reused
+from dualsets._norms import L2
+from dualsets._utils.errors import UnboundedProblemError, muted
+from dualsets._utils.reuse import remembering
 from dualsets._utils.types import Array
 
-# Up to this many pairs each get their own radius and sigmoid. More share those of this many.
-FEW_PROBLEMS = 10
+# Up to this many pairs each get their own radius and sigmoid.
+_FEW_PAIRS = 10
+# Otherwise those are chosen on this many classes against the rest, or on this many pairs.
+_SAMPLED = 3, 9
 # The radius, times the rows' spread, where any will do.
 _ANY_RADIUS = 3.0
 
@@ -40,40 +46,74 @@ class Problems:
 
     def spec(self, number: int) -> Spec:
         """One of them."""
-        if self.chooses_radius and self.radii is None:
+        if self.chooses_radius and len(self.scheme) == 1:
             return self._with_own_radius(number)
         data = self.scheme.data(number)
-        radius = {} if self.radii is None else {"radius": float(self.radii[number])}
+        radius = {"radius": float(self.radii[number])} if self.chooses_radius else {}
         return Spec.of(data, gram_of(data, self.kernel), self.loss, **self.stated | radius)
 
     def _with_own_radius(self, number: int) -> Spec:
         gram = gram_of(data := self.scheme.data(number), self.kernel)
         unit = _ANY_RADIUS / (Space.of(data, gram, self.stated["fit_intercept"]).spread or 1.0)
         spec = Spec.of(data, gram, self.loss, **self.stated | {"radius": unit})
-        inputs = data, self.kernel, self.loss, self.stated["norm"], *vars(spec.offsets).values()
-        radius = reused("radius", partial(choose_radius, spec), *inputs)
-        return replace(spec, regularizer=NormBall(radius or unit, spec.regularizer.norm))
+        return replace(spec, regularizer=NormBall(choose_radius(spec) or unit, spec.regularizer.norm))
 
     @cached_property
-    def radii(self) -> Array | None:
-        """Each one's radius, if they share a choice: the median over a sample of them.
+    def radii(self) -> Array:
+        """Those that are chosen for many classes: each pair's own if they are few, or a sample's median.
 
-        Classes against the rest must have the same, since their scores are compared. A pair's is longer if
+        Classes against the rest all have the same, since their scores are compared. A pair's is longer if
         its classes are unequal, as its own choice would be.
         """
         count, paired = len(self.scheme), isinstance(self.scheme, Pairs)
-        if not self.chooses_radius or (paired and count <= FEW_PROBLEMS):
-            return None
-        sample = np.unique(np.linspace(0, count - 1, FEW_PROBLEMS).round().astype(int))
-        chosen = [self._with_own_radius(number).regularizer.radius for number in sample.tolist()]
+        sample = np.arange(count) if self.few else np.linspace(0, count - 1, _SAMPLED[paired]).astype(int)
+        with muted():
+            chosen = {
+                number: self._with_own_radius(number).regularizer.radius for number in {*sample.tolist()}
+            }
+        radii = np.array([chosen[number] for number in sample])
+        if self.few:
+            return radii
         balance = 4 * self.scheme.masses.prod(axis=1) if paired else np.ones(count)
         factors = balance.clip(1e-6) ** (-1.0 if self.stated["fit_margin"] else -0.5)
-        return factors * np.exp(np.median(np.log(chosen / factors[sample])))
+        return factors * np.median(radii / factors[sample])
 
-    def hardest(self, solutions: list[Solution]) -> Iterator[tuple[Spec, Solution]]:
-        """The few with the greatest objective, on which most mistakes are made."""
-        for number in np.argsort([-each.primal_value for each in solutions], kind="stable")[:FEW_PROBLEMS]:
-            yield self.spec(int(number)), solutions[number]
+    @property
+    def few(self) -> bool:
+        """Whether each has a radius and a sigmoid of its own."""
+        return isinstance(self.scheme, Pairs) and len(self.scheme) <= _FEW_PAIRS
+
+    def batch(self) -> tuple[Layout, Batch] | None:
+        """Them all at once, if they are many and plain, and that is the quicker way."""
+        if len(self.scheme) == 1:
+            return None
+        with muted():
+            # If any is unbounded, the most unequal is.
+            spec = self.spec(int(self.scheme.masses.min(axis=1).argmin()))
+        regularizer, offsets = spec.regularizer, spec.offsets
+        if not (spec.plain and regularizer.norm == L2()):
+            return None
+        if (layout := Layout.of(self.scheme, self.kernel, offsets.fit_intercept)) is None:
+            return None
+        stated = regularizer.radius if (ball := isinstance(regularizer, NormBall)) else regularizer.penalty
+        strengths = self.radii if self.chooses_radius else np.full(len(self.scheme), stated)
+        return layout, Batch(layout.source, layout.members, self.loss, offsets, strengths, ball)
+
+    def links(self, solution: Callable[[int], Solution], figures: Array, calibrate: bool) -> Array:
+        """A `Choice` for each of many, from each one's `solution` and its line (objective, margin).
+
+        Unless they are few, they share that of those with the greatest objective, where most mistakes are.
+        """
+        paired, count = isinstance(self.scheme, Pairs), len(self.scheme)
+        numbers = (
+            np.arange(count) if self.few else np.argsort(-figures[:, 0], kind="stable")[: _SAMPLED[paired]]
+        )
+        solved = ((self.spec(number), solution(number)) for number in numbers.tolist())
+        with muted():
+            if calibrate and not self.few:
+                return shared_links(solved, figures[:, 1], against_rest=not paired)
+            links = np.array([choose_link(*each, calibrate) for each in solved])
+        return links if self.few else np.tile(links.min(axis=0), (count, 1))
 
     def why_constant(self, lost: dict[int, Solution], intercepts: Array, perturbation: float | None) -> str:
         """One warning for those whose optimum is w = 0, by their numbers: the cause and the remedy."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from dualsets._estimators.training import Training
 from dualsets._estimators.votes import pairing
+from dualsets._model.batch import Members
 from dualsets._rows.sample import Sketch
 from dualsets._rows.source import Data
 from dualsets._utils.errors import once_per_cause
@@ -43,6 +44,15 @@ class Scheme(ABC):
     @abstractmethod
     def masses(self) -> Array:
         """For each problem, its positive and its negative class's share of the weight."""
+
+    @property
+    @abstractmethod
+    def labels(self) -> np.ndarray:
+        """For each problem, the negative and the positive label of its `data`."""
+
+    @abstractmethod
+    def members(self, weights: Array) -> Members:
+        """The problems' rows, end to end."""
 
     @abstractmethod
     def sides(self, number: int) -> tuple[str, str]:
@@ -91,6 +101,13 @@ class Pairs(Scheme):
         totals = self.training.totals[self.pairs[:, ::-1]]
         return totals / totals.sum(axis=1, keepdims=True)
 
+    @property
+    def labels(self) -> np.ndarray:
+        return self.training.classes[self.pairs]
+
+    def members(self, weights: Array) -> Members:
+        return Members.pairs(self.training.codes, self.pairs, weights)
+
     def sides(self, number: int) -> tuple[str, str]:
         negative, positive = self.pairs[number]
         return f"class {self._class(negative)}", f"class {self._class(positive)}"
@@ -117,6 +134,13 @@ class AgainstRest(Scheme):
     def masses(self) -> Array:
         shares = self.training.totals / self.training.totals.sum()
         return np.c_[shares, 1 - shares]
+
+    @property
+    def labels(self) -> np.ndarray:
+        return np.tile([False, True], (len(self), 1))
+
+    def members(self, weights: Array) -> Members:
+        return Members.against_rest(self.training.codes, len(self), weights)
 
     def sides(self, number: int) -> tuple[str, str]:
         return "the rest", f"class {self._class(number)}"

@@ -1,19 +1,20 @@
 """What every fitted classifier predicts with."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
+from dualsets._estimators.votes import pairing
 from dualsets._kernels.features import FourierMap
 from dualsets._kernels.functions import Kernel
 from dualsets._kernels.held import held_entries
 from dualsets._kernels.products import lines_dot
 from dualsets._kernels.source import densified
-from dualsets._model.functions import Function, KernelFunction
+from dualsets._model.functions import Function, KernelFunction, LinearFunction
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Index, Matrix
 
@@ -55,6 +56,22 @@ class Scores(Stored):
                 scores = self._values(tile if tile.shape[0] <= length else tile[start : start + length])
                 results.append(scores if finish is None else finish(scores, self.n_classes))
         return np.ascontiguousarray(results[0] if len(results) == 1 else np.concatenate(results))
+
+    def function(self, column: int) -> Function:
+        """One of them alone, of the rows or of their features."""
+        intercept, first = float(self.intercepts[column]), self.parts[0][0]
+        if isinstance(first, LinearFunction):
+            return replace(first, weights=first.weights[:, column].copy(), intercept=intercept)
+        pieces = []
+        for part in range(1) if len(self.parts) == 1 else pairing(self.n_classes).pairs[column]:
+            function, columns = self.parts[part]
+            assert isinstance(function, KernelFunction)
+            used = np.flatnonzero(weights := function.weights[:, np.searchsorted(columns, column)])
+            pieces.append((function.points[used], function.numbers[used], weights[used]))
+        points, numbers, lines = zip(*pieces, strict=True)
+        joined = sparse.vstack(points, "csr") if sparse.issparse(points[0]) else np.concatenate(points)
+        stated = joined, np.concatenate(numbers), np.concatenate(lines)
+        return KernelFunction(first.kernel, *stated, intercept, first.n_features)
 
     def _held_values(self, X: Matrix) -> Array | None:
         """In a search, from the kernel between X and all the training rows, which serves a whole path."""

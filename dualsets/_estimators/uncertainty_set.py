@@ -1,6 +1,8 @@
 """The classifier of any loss, or equally of its uncertainty sets."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,33 +10,38 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from dualsets._api.progress import warn_unless_optimal
+from dualsets._api.progress import gap_bar, warn_unless_optimal
 from dualsets._api.solve import solve_next
+from dualsets._certificate.verdict import MEETING
+from dualsets._estimators.batched import Layout, Solved
 from dualsets._estimators.error_bars import stated_radii
 from dualsets._estimators.kernels import is_linear
-from dualsets._estimators.link import Link, choose_link, shared_links
+from dualsets._estimators.link import Choice, Link, choose_link
 from dualsets._estimators.losses import implies_probabilities
 from dualsets._estimators.pairwise import OneAgainstOne, PairFit, heavier_class
-from dualsets._estimators.problems import FEW_PROBLEMS, Problems, margin_is_bounded
+from dualsets._estimators.problems import Problems, margin_is_bounded
 from dualsets._estimators.radius import flat_point
 from dualsets._estimators.random_features import features_for
-from dualsets._estimators.schemes import AgainstRest, named_scheme
+from dualsets._estimators.schemes import named_scheme
 from dualsets._estimators.training import ByRow, Training
 from dualsets._kernels.functions import Kernel
 from dualsets._losses.base import Loss
 from dualsets._losses.names import named_loss
+from dualsets._model.batch import Batch
 from dualsets._model.regularizers import NormPenalty, as_regularizer
 from dualsets._model.reweighted import check_reweighting
+from dualsets._model.spaces import RESOLUTION
 from dualsets._norms import L2, GroupNorm, as_norm
 from dualsets._rows.base import Mapped, refuse_blocked
 from dualsets._rows.source import is_blocked
 from dualsets._rows.subgroups import subgroup_codes
 from dualsets._sets.reweighting import Reweighting
-from dualsets._solvers.table import OPTIONS
-from dualsets._utils.errors import OverlapWarning, warn
+from dualsets._solvers.settings import Settings
+from dualsets._solvers.table import OPTIONS, drive_batch
+from dualsets._utils.errors import OverlapWarning, muted, warn
 from dualsets._utils.reuse import FALLING, RISING
 from dualsets._utils.types import Array
-from dualsets._utils.validation import check_choice, check_flag
+from dualsets._utils.validation import check_choice, check_flag, check_number
 
 # Random features are held whole up to this many entries, which is 256 MB, and beyond it made by blocks.
 HELD_FEATURES = 2**25
@@ -108,7 +115,6 @@ class UncertaintySetClassifier(OneAgainstOne):
     }
     # With metadata routing on, these can be meant for no other step, so nobody need ask for them.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"error_bars": True, "subgroups": True}
-    solution_: Any
     # A `Choice` of link for each decision function.
     _links: Any
 
@@ -239,20 +245,41 @@ class UncertaintySetClassifier(OneAgainstOne):
 
     def _fit_pairs(self, training: Training, kernel: Kernel | None) -> None:
         problems = self._problems(training, kernel)
-        scheme, calibrate = problems.scheme, self._calibrates(problems)
-        against_rest = isinstance(scheme, AgainstRest)
-        shares_link = calibrate and (against_rest or len(scheme) > FEW_PROBLEMS)
-        fits = scheme.each(lambda number: self._fit_one(problems, number, None if shares_link else calibrate))
-        self._keep(scheme, fits)
-        solutions = [fit.attributes["solution_"] for fit in fits]
-        self.multi_class_ = "ovr" if against_rest or self.multi_class == "ovr" else "ovo"
-        self._margins = np.array([solution.margin for solution in solutions])
-        if shares_link:
-            self._links = shared_links(problems.hardest(solutions), self._margins, against_rest=against_rest)
+        scheme, fit_one = problems.scheme, partial(self._fit_one, problems)
+        if self.solver == "auto" and self.max_iter is None and (batch := problems.batch()):
+            solved = self._fit_batch(*batch, fit_one)
+            fits, solution = solved.single, solved.solution
+            figures = np.c_[solved.figures.primal_value, solved.figures.margin]
+        else:
+            fits = dict(enumerate(scheme.each(fit_one)))
+            self._keep(scheme, [*fits.values()])
+            solutions = [fit.attributes["solution_"] for fit in fits.values()]
+            solution, figures = (
+                solutions.__getitem__,
+                np.array([(s.primal_value, s.margin) for s in solutions]),
+            )
+        self.multi_class_ = "ovr" if "ovr" in (scheme.name, self.multi_class) else "ovo"
+        self._margins = figures[:, 1].copy()
+        if len(scheme) > 1:
+            smooth = self._loss._smooth
+            self._links = (
+                problems.links(solution, figures, self._calibrates(problems)) if smooth else (*Choice(),)
+            )
         if hasattr(self, "features_"):
             self._scores = replace(self._scores, features=self.features_._map)
-        if lost := {number: each for number, each in enumerate(solutions) if each.overlap}:
-            warn(problems.why_constant(lost, self._scores.intercepts, self.perturbation), OverlapWarning)
+        if lost := {number: solution(number) for number in fits if solution(number).overlap}:
+            with muted():
+                message = problems.why_constant(lost, self._scores.intercepts, self.perturbation)
+            warn(message, OverlapWarning)
+
+    def _fit_batch(self, layout: Layout, batch: Batch, fit_one: Callable[[int], PairFit]) -> Solved:
+        tol = check_number("tol", self.tol)
+        with gap_bar(self.verbose) as report:
+            settings = Settings(tol, None, self._warm_start(layout.scheme.name), report)
+            found = drive_batch(batch, settings, MEETING if layout.kernel is None else RESOLUTION)
+        self._keep_solved(solved := Solved.of(layout, found, tol, fit_one))
+        self.radius_ = batch.strengths.copy() if batch.ball else [None] * len(layout.scheme)
+        return solved
 
     def _calibrates(self, problems: Problems) -> bool:
         """What a loss implies has ties where the loss is flat, and is timid with a kernel or many classes.
@@ -267,8 +294,7 @@ class UncertaintySetClassifier(OneAgainstOne):
             return True
         return len(problems.scheme) > 1 or not is_linear(self.kernel) or flat_point(self._loss) > -np.inf
 
-    def _fit_one(self, problems: Problems, number: int, calibrate: bool | None) -> PairFit:
-        """With `calibrate` None, the link is left to the caller."""
+    def _fit_one(self, problems: Problems, number: int) -> PairFit:
         spec = problems.spec(number)
         options: dict[str, Any] = {"random_state": self.random_state} if self.solver == "sgd" else {}
         solution = solve_next(
@@ -289,8 +315,8 @@ class UncertaintySetClassifier(OneAgainstOne):
         if solution.overlap and (not (function.intercept or self._loss._smooth) or not spec.trivial.size):
             function = heavier_class(function, spec.data)
         attributes = {"solution_": solution, "radius_": radius, "n_iter_": solution.n_iter}
-        if calibrate is not None:
-            attributes["_links"] = choose_link(spec, solution, calibrate)
+        if len(problems.scheme) == 1:
+            attributes["_links"] = tuple(choose_link(spec, solution, self._calibrates(problems)))
         return PairFit(function, attributes)
 
     @property

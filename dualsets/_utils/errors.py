@@ -2,7 +2,8 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeAlias, TypeVar
 
@@ -25,6 +26,16 @@ def warn(message: Message, category: type[Warning] = UserWarning) -> None:
     while frame and frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _GO_BETWEENS:
         frame, level = frame.f_back, level + 1
     warnings.warn(message if isinstance(message, str) else message(), category, stacklevel=level)
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """Drop our warnings, while a problem is only looked at. It gives them again when it is fitted."""
+    token = _gatherer.set(lambda line, message, category: None)
+    try:
+        yield
+    finally:
+        _gatherer.reset(token)
 
 
 def once_per_cause(fit: Callable[[int], T], count: int, concerns: Callable[[Sequence[int]], str]) -> list[T]:
