@@ -27,7 +27,7 @@ from dualsets._utils.storage import Stored, without_rows
 from dualsets._utils.types import Array, Matrix
 
 # Newton's method is quicker on a linear problem with more rows than this, and than this many a column.
-_SMALL, _TALL = 400, 8
+_SMALL, _TALL = 400, 3
 # The most rows that all the problems may have together. Each takes some 100 bytes.
 _MAX_MEMBERS = 2**23
 

@@ -61,19 +61,19 @@ def margin_unit(loss: Loss, margin: Array | float) -> Array:
 
 def fit_sigmoid(spec: Spec, solution: Solution) -> Sigmoid:
     """For one two-class problem."""
-    if (tally := left_out_tally(spec, solution)) is None:
+    unit = float(margin_unit(spec.loss, solution.margin))
+    if (tally := left_out_tally(spec, solution, unit)) is None:
         # A constant f should give the classes' shares.
         log_odds, intercept = np.log(np.divide(*spec.data.masses)), solution.intercept
         return Sigmoid(float(log_odds / intercept) if log_odds * intercept > 0 else 1.0, 0.0, np.inf)
     slope, offset, tail = most_probable_sigmoid(tally)
-    return Sigmoid(slope / float(margin_unit(spec.loss, solution.margin)), offset, tail)
+    return Sigmoid(slope / unit, offset, tail)
 
 
-def left_out_tally(spec: Spec, solution: Solution) -> Array | None:
-    """Each class's distinct rows at each knot of the left-out y·f, in its unit. None if f is constant."""
+def left_out_tally(spec: Spec, solution: Solution, unit: float) -> Array | None:
+    """Each class's distinct rows at each knot of the left-out y·f, in a `unit`. None if f is constant."""
     spec = spec.narrow
     space, loss, margin = spec.space, spec.loss, solution.margin
-    unit = float(margin_unit(loss, margin))
     located = space.locate(solution._function)
     assert located is not None
     coef, intercept = located

@@ -1,6 +1,5 @@
 """From decision values to class probabilities, for a classifier of any loss."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -45,24 +44,20 @@ def choose_link(spec: Spec, solution: Solution, calibrate: bool) -> Choice:
     return Choice()
 
 
-def shared_links(solved: Iterable[tuple[Spec, Solution]], margins: Array, *, against_rest: bool) -> Array:
-    """A `Choice` for each of many problems, from one sigmoid that is fitted to some of them together.
+def shared_links(solved: dict[int, tuple[Spec, Solution]], sizes: Array, *, against_rest: bool) -> Array:
+    """A `Choice` for each of many problems, from one sigmoid that is fitted to those that are `solved`.
 
-    Pairs share its slope in their own units of f. Classes share it as it is, so that their softmax agrees
-    with their scores.
+    Its slope is divided by each one's entry of `sizes`, which says how much larger than usual its f is.
     """
-    tallies, units = [], []
-    for spec, solution in solved:
-        if (tally := left_out_tally(spec, solution)) is not None:
-            # Which class of a pair is positive is an accident.
-            tallies.append(tally if against_rest else (tally + tally[::-1]) / 2)
-            units.append(margin_unit(spec.loss, solution.margin))
-    if not tallies:
-        return np.tile(Choice(1.0), (len(margins), 1))
-    slope, _, tail = most_probable_sigmoid(np.sum(tallies, axis=0))
-    links = np.tile(Choice(slope, tail=tail), (len(margins), 1))
-    own = np.median(units) if against_rest else margin_unit(spec.loss, margins)
-    links[:, 0] /= np.where(own > 0, own, 1.0)
+    common = np.median([margin_unit(spec.loss, s.margin) / sizes[k] for k, (spec, s) in solved.items()])
+    found = (left_out_tally(*each, common * sizes[number]) for number, each in solved.items())
+    if not (tallies := [tally for tally in found if tally is not None]):
+        return np.tile(Choice(1.0), (len(sizes), 1))
+    tally = np.sum(tallies, axis=0)
+    # Which class of a pair is positive is an accident.
+    slope, _, tail = most_probable_sigmoid(tally if against_rest else (tally + tally[::-1]) / 2)
+    links = np.tile(Choice(slope, tail=tail), (len(sizes), 1))
+    links[:, 0] /= common * sizes
     return links
 
 

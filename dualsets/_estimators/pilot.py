@@ -7,7 +7,9 @@ classifier that a user gets comes from here.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -88,15 +90,22 @@ class Pilot(ABC):
         """w on X's columns, in the pilot's unit."""
         raise NotImplementedError
 
-    def best(self, least_c: float) -> Fit | None:
-        """The fit of least left-out loss, with a prior. None if the rows are one point or not in a space."""
-        fits, scores = self._walk(least_c) if self.spread else ([], [])
+    def best(self, least_c: float, unevenness: float | None = None) -> Fit | None:
+        """The fit of least left-out loss, with a prior. None if the rows are one point or not in a space.
+
+        For one of many problems that share a choice, the loss is that of the best multiple of g, since a vote
+        ignores its size. Their `unevenness` is then the standard deviation of P₊ − P₋.
+        """
+        score = self._left_out_loss if unevenness is None else partial(self._rescaled_loss, unevenness)
+        fits, scores = self._walk(least_c, score) if self.spread else ([], [])
         if not fits:
             return None
         steps = np.log([fit.c / _USUAL_C for fit in fits])
         doubt = _DOUBT / min(np.count_nonzero(self.y > 0), np.count_nonzero(self.y < 0))
+        doubt *= unevenness is None
         totals = scores + np.maximum(-doubt * steps, _THRIFT * steps)
-        totals += [_PER_FREEDOM * np.sum(1 - fit.slack) for fit in fits]
+        if unevenness is None:
+            totals += [_PER_FREEDOM * np.sum(1 - fit.slack) for fit in fits]
         c = fits[least := int(totals.argmin())].c
         if 0 < least < len(fits) - 1:
             before, after = totals[[least - 1, least + 1]] - totals[least]
@@ -105,7 +114,7 @@ class Pilot(ABC):
             return self._newton(fits[least].margins, c, 0.0)
         return fits[least]
 
-    def _walk(self, least_c: float) -> tuple[list[Fit], list[float]]:
+    def _walk(self, least_c: float, judge: Callable[[Fit], float]) -> tuple[list[Fit], list[float]]:
         """Raise c until the score turns, or is level with every column in play.
 
         Narrow columns come into play long after wide ones, so a turn counts only once the median one has.
@@ -117,7 +126,7 @@ class Pilot(ABC):
         with suppress(LinAlgError):
             for c in least_c * _STEP ** np.arange(_MAX_STEPS):
                 fits.append(self._newton(fits[-1].margins if fits else np.zeros(len(self.y)), c, _SETTLED))
-                scores.append(score := self._left_out_loss(fits[-1]))
+                scores.append(score := judge(fits[-1]))
                 turned = c >= median and score > (1 + _TURNED) * min(scores)
                 level = c >= narrowest and len(scores) > 1 and score >= (1 - _LEVEL) * scores[-2]
                 if c >= _USUAL_C and (turned or level):
@@ -133,9 +142,27 @@ class Pilot(ABC):
                 break
         return fit
 
-    def _left_out_loss(self, fit: Fit) -> float:
+    def _left_out_violations(self, fit: Fit) -> Array:
         slack = 1 - self._left_out + self._left_out * np.maximum(fit.slack, 1e-15)
-        return float(self._q @ np.clip((1 - fit.margins) / slack, 0, _WORST_VIOLATION) ** 2)
+        return np.minimum((1 - fit.margins) / np.where(fit.margins < 1, slack, 1.0), _WORST_VIOLATION)
+
+    def _left_out_loss(self, fit: Fit) -> float:
+        return float(self._q @ np.maximum(self._left_out_violations(fit), 0) ** 2)
+
+    def _rescaled_loss(self, unevenness: float, fit: Fit) -> float:
+        """That of a·g + b for the best a and b. The bias that unequal classes would give g counts as noise."""
+        lines = np.c_[1 - self._left_out_violations(fit), self.y]
+        # The bias is P₊ − P₋ at w = 0, and falls with the violations.
+        bias = unevenness * (self.p @ np.maximum(1 - fit.margins, 0)) / (1 - (self.p @ self.y) ** 2 or 1.0)
+        q, prior = self._q, 0.5 * lines[:, 0].var()
+        for _ in range(8):
+            ridge = prior + bias**2 * q.sum() + 1e-9
+            theta = np.linalg.solve(lines.T * q @ lines + np.diag([ridge, 1e-9]), q @ lines)
+            if theta[0] <= 0:
+                # Left out, the rows are on the wrong side more often than not.
+                return float(len(q) * (1 - (self.p @ self.y) ** 2))
+            q = self._q * ((violations := 1 - lines @ theta) > 0)
+        return float(q @ violations**2 + ridge * theta[0] ** 2)
 
 
 class _ByColumns(Pilot):

@@ -56,7 +56,11 @@ class Problems:
         gram = gram_of(data := self.scheme.data(number), self.kernel)
         unit = _ANY_RADIUS / (Space.of(data, gram, self.stated["fit_intercept"]).spread or 1.0)
         spec = Spec.of(data, gram, self.loss, **self.stated | {"radius": unit})
-        return replace(spec, regularizer=NormBall(choose_radius(spec) or unit, spec.regularizer.norm))
+        # One against one, the shares' mean difference is 0 whichever way round the pairs are.
+        leans = self.scheme.masses @ [1, -1]
+        unevenness = np.std(np.r_[leans, -leans] if isinstance(self.scheme, Pairs) else leans)
+        radius = choose_radius(spec, None if self.few else float(unevenness))
+        return replace(spec, regularizer=NormBall(radius or unit, spec.regularizer.norm))
 
     @cached_property
     def radii(self) -> Array:
@@ -74,9 +78,15 @@ class Problems:
         radii = np.array([chosen[number] for number in sample])
         if self.few:
             return radii
-        balance = 4 * self.scheme.masses.prod(axis=1) if paired else np.ones(count)
-        factors = balance.clip(1e-6) ** (-1.0 if self.stated["fit_margin"] else -0.5)
+        factors = self._imbalance ** (1.0 if self.stated["fit_margin"] else 0.5)
         return factors * np.median(radii / factors[sample])
+
+    @property
+    def _imbalance(self) -> Array:
+        """1/(4P₊P₋) for each pair, by which a fitted ρ enlarges f. Classes against the rest count as equal."""
+        if not isinstance(self.scheme, Pairs):
+            return np.ones(len(self.scheme))
+        return 0.25 / self.scheme.masses.prod(axis=1).clip(1e-6)
 
     @property
     def few(self) -> bool:
@@ -99,20 +109,20 @@ class Problems:
         strengths = self.radii if self.chooses_radius else np.full(len(self.scheme), stated)
         return layout, Batch(layout.source, layout.members, self.loss, offsets, strengths, ball)
 
-    def links(self, solution: Callable[[int], Solution], figures: Array, calibrate: bool) -> Array:
-        """A `Choice` for each of many, from each one's `solution` and its line (objective, margin).
+    def links(self, solution: Callable[[int], Solution], values: Array, calibrate: bool) -> Array:
+        """A `Choice` for each of many, from each one's `solution` and the value of its objective.
 
         Unless they are few, they share that of those with the greatest objective, where most mistakes are.
         """
         paired, count = isinstance(self.scheme, Pairs), len(self.scheme)
         numbers = (
-            np.arange(count) if self.few else np.argsort(-figures[:, 0], kind="stable")[: _SAMPLED[paired]]
+            np.arange(count) if self.few else np.argsort(-values, kind="stable")[: _SAMPLED[paired]]
         )
-        solved = ((self.spec(number), solution(number)) for number in numbers.tolist())
         with muted():
+            solved = {number: (self.spec(number), solution(number)) for number in numbers.tolist()}
             if calibrate and not self.few:
-                return shared_links(solved, figures[:, 1], against_rest=not paired)
-            links = np.array([choose_link(*each, calibrate) for each in solved])
+                return shared_links(solved, self._imbalance ** self.stated["fit_margin"], against_rest=not paired)
+            links = np.array([choose_link(*each, calibrate) for each in solved.values()])
         return links if self.few else np.tile(links.min(axis=0), (count, 1))
 
     def why_constant(self, lost: dict[int, Solution], intercepts: Array, perturbation: float | None) -> str:

@@ -28,10 +28,11 @@ _LEAST_LENGTH = 1e-3
 _SHORT_OF_KINK = 0.95
 
 
-def choose_radius(spec: Spec) -> float | None:
+def choose_radius(spec: Spec, unevenness: float | None = None) -> float | None:
     """The length of w at the regularization that a pilot on a sample of the rows found best.
 
-    The problem's own radius and adversary play no part. None if any radius will do.
+    The problem's own radius and adversary play no part. None if any radius will do. `unevenness` is for one
+    of many problems that share the choice, as in `Pilot.best`.
     """
     space, loss, offsets, norm = spec.space, spec.loss, spec.offsets, spec.regularizer.norm
     if not (curvature := _curvature(loss, offsets)):
@@ -46,7 +47,7 @@ def choose_radius(spec: Spec) -> float | None:
     ratio = np.sum(1 / sampled) / np.sum(1 / sketch.counts)
     pilot = Pilot.of(sample, space.centred, matrix)
     # A small sample may see only noise where all the rows show something.
-    if (fit := pilot.best(min(_LEAST_C * ratio**2, 1.0))) is None:
+    if (fit := pilot.best(min(_LEAST_C * ratio**2, 1.0), unevenness)) is None:
         return None
     length = _own_length(pilot, fit, loss, offsets, curvature) if fit.length > 1e-9 else 0.0
     if norm != L2() and length:

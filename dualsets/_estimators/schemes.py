@@ -22,7 +22,7 @@ MAX_PAIRED_CLASSES = 2000
 # A warning names this many of the problems that it concerns.
 _NAMED = 6
 # "auto" goes one against the rest if a pair has fewer distinct rows than this, for each column.
-_FEW_ROWS = 0.5
+_FEW_ROWS = 2.0
 
 
 @dataclass(frozen=True)
@@ -169,7 +169,9 @@ def check_pair_count(n_classes: int) -> None:
 
 
 def _is_wide(training: Training) -> bool:
-    """Whether a pair's rows are too few to show which of the columns' directions are noise."""
+    """Whether a pair's rows are too few to show which directions are noise, and a line can part each class
+    from all the others, which takes about a column a class."""
     data = training.against_rest(0).narrow
     per_pair = 2 * Sketch(data.rows, data.masses).counts.sum() / len(training.classes)
-    return bool(per_pair < _FEW_ROWS * np.count_nonzero(data.moments.variance))
+    columns = np.count_nonzero(data.moments.variance)
+    return bool(per_pair < _FEW_ROWS * columns and columns >= len(training.classes))

@@ -263,7 +263,7 @@ class UncertaintySetClassifier(OneAgainstOne):
         if len(scheme) > 1:
             smooth = self._loss._smooth
             self._links = (
-                problems.links(solution, figures, self._calibrates(problems)) if smooth else (*Choice(),)
+                problems.links(solution, figures[:, 0], self._calibrates(problems)) if smooth else (*Choice(),)
             )
         if hasattr(self, "features_"):
             self._scores = replace(self._scores, features=self.features_._map)
