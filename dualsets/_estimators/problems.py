@@ -30,6 +30,8 @@ from dualsets._utils.types import Array
 _FEW_PAIRS = 10
 # Otherwise those are chosen on this many classes against the rest, or on this many pairs.
 _SAMPLED = 3, 9
+# Classes are unequal if one has this many times the weight of another.
+_UNEQUAL = 1.5
 # The radius, times the rows' spread, where any will do.
 _ANY_RADIUS = 3.0
 
@@ -56,11 +58,20 @@ class Problems:
         gram = gram_of(data := self.scheme.data(number), self.kernel)
         unit = _ANY_RADIUS / (Space.of(data, gram, self.stated["fit_intercept"]).spread or 1.0)
         spec = Spec.of(data, gram, self.loss, **self.stated | {"radius": unit})
-        # One against one, the shares' mean difference is 0 whichever way round the pairs are.
+        # Which class of a pair is positive is an accident.
         leans = self.scheme.masses @ [1, -1]
         unevenness = np.std(np.r_[leans, -leans] if isinstance(self.scheme, Pairs) else leans)
         radius = choose_radius(spec, None if self.few else float(unevenness))
         return replace(spec, regularizer=NormBall(radius or unit, spec.regularizer.norm))
+
+    @cached_property
+    def _sample(self) -> dict[int, Spec]:
+        """Those on which the radius and the sigmoid are chosen, each with its own radius if it has none."""
+        count = len(self.scheme)
+        size = count if self.few else _SAMPLED[isinstance(self.scheme, Pairs)]
+        numbers = np.unique(np.linspace(0, count - 1, size).round().astype(int)).tolist()
+        with muted():
+            return {k: self._with_own_radius(k) if self.chooses_radius else self.spec(k) for k in numbers}
 
     @cached_property
     def radii(self) -> Array:
@@ -69,17 +80,9 @@ class Problems:
         Classes against the rest all have the same, since their scores are compared. A pair's is longer if
         its classes are unequal, as its own choice would be.
         """
-        count, paired = len(self.scheme), isinstance(self.scheme, Pairs)
-        sample = np.arange(count) if self.few else np.linspace(0, count - 1, _SAMPLED[paired]).astype(int)
-        with muted():
-            chosen = {
-                number: self._with_own_radius(number).regularizer.radius for number in {*sample.tolist()}
-            }
-        radii = np.array([chosen[number] for number in sample])
-        if self.few:
-            return radii
+        radii = np.array([spec.regularizer.radius for spec in self._sample.values()])
         factors = self._imbalance ** (1.0 if self.stated["fit_margin"] else 0.5)
-        return factors * np.median(radii / factors[sample])
+        return radii if self.few else factors * np.median(radii / factors[[*self._sample]])
 
     @property
     def _imbalance(self) -> Array:
@@ -109,21 +112,14 @@ class Problems:
         strengths = self.radii if self.chooses_radius else np.full(len(self.scheme), stated)
         return layout, Batch(layout.source, layout.members, self.loss, offsets, strengths, ball)
 
-    def links(self, solution: Callable[[int], Solution], values: Array, calibrate: bool) -> Array:
-        """A `Choice` for each of many, from each one's `solution` and the value of its objective.
-
-        Unless they are few, they share that of those with the greatest objective, where most mistakes are.
-        """
-        paired, count = isinstance(self.scheme, Pairs), len(self.scheme)
-        numbers = (
-            np.arange(count) if self.few else np.argsort(-values, kind="stable")[: _SAMPLED[paired]]
-        )
-        with muted():
-            solved = {number: (self.spec(number), solution(number)) for number in numbers.tolist()}
-            if calibrate and not self.few:
-                return shared_links(solved, self._imbalance ** self.stated["fit_margin"], against_rest=not paired)
-            links = np.array([choose_link(*each, calibrate) for each in solved.values()])
-        return links if self.few else np.tile(links.min(axis=0), (count, 1))
+    def links(self, solution: Callable[[int], Solution], calibrate: bool) -> Array:
+        """A `Choice` for each of many, given each one's `solution`. Unless they are few, they share one."""
+        solved = {number: (spec, solution(number)) for number, spec in self._sample.items()}
+        if calibrate and not self.few:
+            sizes = self._imbalance ** self.stated["fit_margin"]
+            return shared_links(solved, sizes, against_rest=not isinstance(self.scheme, Pairs))
+        links = np.array([choose_link(*each, calibrate) for each in solved.values()])
+        return links if self.few else np.tile(links.min(axis=0), (len(self.scheme), 1))
 
     def why_constant(self, lost: dict[int, Solution], intercepts: Array, perturbation: float | None) -> str:
         """One warning for those whose optimum is w = 0, by their numbers: the cause and the remedy."""
@@ -148,14 +144,21 @@ class Problems:
         return cause + (self.scheme.concerns([*lost]) or outcome)
 
 
-def margin_is_bounded(loss: Loss, fit_intercept: bool, masses: Array) -> bool:
-    """Whether ρ can be fitted in problems whose classes have these masses.
+def fits_margin(loss: Loss, fit_intercept: bool, scheme: Scheme, *, chooses_radius: bool) -> bool:
+    """Whether "auto" fits ρ, where the regularizer allows it: if no problem is then unbounded.
 
-    A loss that costs nothing with ρ held, as `NuHinge` does, leaves no choice, and is refused if it cannot.
+    Nor does it for unequal classes against the rest, unless the regularization is stated: a fitted ρ enlarges
+    the f of a rare class, and the classes' scores could not be compared.
     """
     require_valid(loss)
+    if loss(0.0) + loss.conjugate(0.0) <= 0:
+        # With ρ held, a loss such as NuHinge costs nothing at w = 0.
+        return True
+    totals, masses = scheme.training.totals, scheme.masses
+    if chooses_radius and not isinstance(scheme, Pairs) and totals.max() > _UNEQUAL * totals.min():
+        return False
     try:
         require_bounded(loss, Offsets(True, fit_intercept), masses[masses.min(axis=1).argmin()])
     except UnboundedProblemError:
-        return bool(loss(0.0) + loss.conjugate(0.0) <= 0)
+        return False
     return True

@@ -16,10 +16,10 @@ from dualsets._certificate.verdict import MEETING
 from dualsets._estimators.batched import Layout, Solved
 from dualsets._estimators.error_bars import stated_radii
 from dualsets._estimators.kernels import is_linear
-from dualsets._estimators.link import Choice, Link, choose_link
+from dualsets._estimators.link import Link, choose_link
 from dualsets._estimators.losses import implies_probabilities
 from dualsets._estimators.pairwise import OneAgainstOne, PairFit, heavier_class
-from dualsets._estimators.problems import Problems, margin_is_bounded
+from dualsets._estimators.problems import Problems, fits_margin
 from dualsets._estimators.radius import flat_point
 from dualsets._estimators.random_features import features_for
 from dualsets._estimators.schemes import named_scheme
@@ -74,11 +74,12 @@ class UncertaintySetClassifier(OneAgainstOne):
         Minimize the worst mean of the losses over this set of weights on the rows, or on `fit`'s `subgroups`.
     fit_margin : bool or "auto"
         Whether ρ is fitted. "auto" holds it at 0 where the problem would be unbounded: for a loss whose slope
-        stays too small, such as Hinge and Logistic, and under `norm_penalty` alone. So does a reweighting.
+        stays too small, such as Hinge and Logistic, and under `norm_penalty` alone. So does a reweighting,
+        and so do unequal classes against the rest with radius="scale".
     fit_intercept : bool
     multi_class : "auto", "ovo" or "ovr"
-        One against one, or one against the rest. "auto" takes the second for the linear kernel if a pair of
-        classes has fewer than half as many rows as X has columns.
+        One against one, or one against the rest. "auto" takes the second for the linear kernel if X has at
+        least as many columns as classes, and a pair of classes has fewer than two rows a column.
     kernel, gamma, degree, coef0
         As in scikit-learn's SVC, and also "laplacian" or one of this library's kernels.
     n_components : int, optional
@@ -225,13 +226,14 @@ class UncertaintySetClassifier(OneAgainstOne):
     def _problems(self, training: Training, kernel: Kernel | None) -> Problems:
         scheme = named_scheme(self.multi_class, training, linear=is_linear(self.kernel))
         fit_intercept = check_flag("fit_intercept", self.fit_intercept)
-        if (fit_margin := _flag_or_auto("fit_margin", self.fit_margin)) is None:
-            alone = isinstance(as_regularizer(None, self.penalty, self.norm_penalty), NormPenalty)
-            held = alone or self.reweighting is not None
-            fit_margin = not held and margin_is_bounded(self._loss, fit_intercept, scheme.masses)
         penalized = self.penalty is not None or self.norm_penalty is not None
         if scale := isinstance(self.radius, str) or (self.radius is None and not penalized):
             check_choice("radius", self.radius, ["scale"])
+        chooses = scale and not penalized
+        if (fit_margin := _flag_or_auto("fit_margin", self.fit_margin)) is None:
+            alone = isinstance(as_regularizer(None, self.penalty, self.norm_penalty), NormPenalty)
+            held = alone or self.reweighting is not None
+            fit_margin = not held and fits_margin(self._loss, fit_intercept, scheme, chooses_radius=chooses)
         stated = {
             "radius": None if scale or self.penalty is not None else self.radius,
             "fit_margin": fit_margin,
@@ -241,30 +243,22 @@ class UncertaintySetClassifier(OneAgainstOne):
         }
         same = "penalty", "norm_penalty", "norm", "perturbation_norm", "reweighting"
         stated |= {name: getattr(self, name) for name in same}
-        return Problems(scheme, kernel, self._loss, stated, chooses_radius=scale and not penalized)
+        return Problems(scheme, kernel, self._loss, stated, chooses_radius=chooses)
 
     def _fit_pairs(self, training: Training, kernel: Kernel | None) -> None:
         problems = self._problems(training, kernel)
         scheme, fit_one = problems.scheme, partial(self._fit_one, problems)
         if self.solver == "auto" and self.max_iter is None and (batch := problems.batch()):
             solved = self._fit_batch(*batch, fit_one)
-            fits, solution = solved.single, solved.solution
-            figures = np.c_[solved.figures.primal_value, solved.figures.margin]
+            fits, solution, self._margins = solved.single, solved.solution, solved.figures.margin
         else:
             fits = dict(enumerate(scheme.each(fit_one)))
             self._keep(scheme, [*fits.values()])
             solutions = [fit.attributes["solution_"] for fit in fits.values()]
-            solution, figures = (
-                solutions.__getitem__,
-                np.array([(s.primal_value, s.margin) for s in solutions]),
-            )
+            solution, self._margins = solutions.__getitem__, np.array([each.margin for each in solutions])
         self.multi_class_ = "ovr" if "ovr" in (scheme.name, self.multi_class) else "ovo"
-        self._margins = figures[:, 1].copy()
         if len(scheme) > 1:
-            smooth = self._loss._smooth
-            self._links = (
-                problems.links(solution, figures[:, 0], self._calibrates(problems)) if smooth else (*Choice(),)
-            )
+            self._links = problems.links(solution, self._calibrates(problems)) if self._loss._smooth else ()
         if hasattr(self, "features_"):
             self._scores = replace(self._scores, features=self.features_._map)
         if lost := {number: solution(number) for number in fits if solution(number).overlap}:

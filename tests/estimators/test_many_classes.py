@@ -87,6 +87,7 @@ def test_auto_goes_against_the_rest_for_wide_linear_models_only():
     wide, y = clusters(3, 5, 60)
     assert Classifier().fit(wide, y).multi_class_ == "ovr"
     assert Classifier().fit(wide.repeat(20, axis=0), y.repeat(20)).multi_class_ == "ovr"
+    assert Classifier().fit(*clusters(8, 3, 6)).multi_class_ == "ovo"
     assert Classifier(kernel="rbf").fit(wide, y).multi_class_ == "ovo"
     assert Classifier().fit(wide, y > 0).multi_class_ == "ovo"
     assert Classifier().fit(sparse.hstack([X, sparse.csr_array((80, 5000))]), Y).multi_class_ == "ovo"
@@ -103,6 +104,34 @@ def test_embeddings_are_classified_as_well_as_by_logistic_regression():
     ours, peer = (model.fit(rows[::2], y[::2]) for model in (Classifier(), LogisticRegression()))
     assert ours.score(rows[1::2], y[1::2]) > peer.score(rows[1::2], y[1::2]) - 0.02
     assert np.divide(*(log_loss(y[1::2], model.predict_proba(rows[1::2])) for model in (ours, peer))) < 1.1
+
+
+@pytest.mark.parametrize(("scheme", "columns"), [("ovo", 10), ("ovr", 40)])
+def test_unequal_classes_are_not_lost_to_a_shared_radius(scheme, columns):
+    rows, y = clusters(12, 140, columns, 4 / np.sqrt(columns))
+    places = np.arange(len(y)) % 140
+    train, test = places < np.geomspace(4, 40, 12)[y], places >= 40
+    ours, peer = (
+        model.fit(rows[train], y[train]).score(rows[test], y[test])
+        for model in (Classifier(multi_class=scheme), LogisticRegression())
+    )
+    assert ours > peer - 0.03
+
+
+@pytest.mark.parametrize("scheme", ["ovo", "ovr"])
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_a_batch_gives_what_single_fits_give(scheme, kernel):
+    batch = Classifier(radius=5, kernel=kernel, multi_class=scheme, tol=1e-10)
+    batch, single = batch.fit(X, Y), clone(batch).set_params(max_iter=10**6).fit(X, Y)
+    assert_allclose(batch.predict_proba(X), single.predict_proba(X), atol=1e-3)
+    for ours, theirs in zip(pickle.loads(pickle.dumps(batch)).solution_, single.solution_, strict=True):
+        assert ours.primal_value == pytest.approx(theirs.primal_value)
+        assert_allclose(ours.alpha, theirs.alpha, atol=1e-4)
+        assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-3)
+        assert_array_equal(ours.predict(X), theirs.predict(X))
+        if kernel == "linear":
+            assert_allclose(ours.closest_points, theirs.closest_points, atol=1e-3)
+    assert batch.fit(X, Y == "a").solution_.status == "optimal"
 
 
 def test_rows_in_blocks_go_against_the_rest_too():
