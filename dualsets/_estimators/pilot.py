@@ -150,7 +150,7 @@ class Pilot(ABC):
         return float(self._q @ np.maximum(self._left_out_violations(fit), 0) ** 2)
 
     def _rescaled_loss(self, unevenness: float, fit: Fit) -> float:
-        """That of a·g + b for the best a and b. The bias that unequal classes would give g counts as noise."""
+        """That of a·g + b for the best a and b. The bias from unequal classes counts as noise."""
         lines = np.c_[1 - self._left_out_violations(fit), self.y]
         # The bias is P₊ − P₋ at w = 0, and falls with the violations.
         bias = unevenness * (self.p @ np.maximum(1 - fit.margins, 0)) / (1 - (self.p @ self.y) ** 2 or 1.0)

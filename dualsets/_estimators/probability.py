@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
 
 from dualsets._estimators.votes import pairing
 from dualsets._losses.base import Loss
@@ -17,11 +16,6 @@ def implied_log_odds(loss: Loss, scores: Array, margin: Array | float) -> Array:
         toward, against = (loss.derivative((margin + sign * scores).ravel()) for sign in (1, -1))
         log_odds = np.log(np.maximum(toward, 0) / np.maximum(against, 0))
         return np.where(np.isnan(log_odds), 0.0, log_odds).reshape(scores.shape)
-
-
-def implied_probability(loss: Loss, scores: Array, margin: Array | float) -> Array:
-    """P(+1|x) = ℓ′(ρ + f) / (ℓ′(ρ + f) + ℓ′(ρ − f))."""
-    return expit(implied_log_odds(loss, scores, margin))
 
 
 def couple(pairwise: Array, n_classes: int) -> Array:

@@ -86,7 +86,7 @@ class Problems:
 
     @property
     def _imbalance(self) -> Array:
-        """1/(4P₊P₋) for each pair, by which a fitted ρ enlarges f. Classes against the rest count as equal."""
+        """1/(4P₊P₋) for each pair, by which a fitted ρ enlarges f. Against the rest it is 1."""
         if not isinstance(self.scheme, Pairs):
             return np.ones(len(self.scheme))
         return 0.25 / self.scheme.masses.prod(axis=1).clip(1e-6)
