@@ -77,3 +77,35 @@ def add_hessian_product(
             change[row] = total
             for k in range(indptr[row], indptr[row + 1]):
                 out[indices[k]] += total * data[k]
+
+
+def add_row_products(
+    const index_t[::1] indptr, const index_t[::1] indices, const double[::1] data,
+    const double[::1] weights, double[:, ::1] out,
+):
+    """Add the lower triangle of X·diag(weights)·Xᵀ to `out`. Entries of a row may share a column."""
+    cdef Int n_rows = count_lines(indptr, indices, data), n_columns = weights.shape[0], row, k, j, other
+    cdef double scaled
+    cdef double* line
+    require(out.shape[0] == out.shape[1] == n_rows)
+    # Each column's entries in the rows so far lie from its start to its end.
+    cdef Int[::1] starts = np.zeros(n_columns + 1, np.intp)
+    for k in range(indptr[0], indptr[n_rows]):
+        require(0 <= indices[k] < n_columns)
+        starts[indices[k] + 1] += 1
+    cdef Int[::1] ends = np.cumsum(starts, out=np.asarray(starts)).copy()
+    cdef Int[::1] rows = np.empty(starts[n_columns], np.intp)
+    cdef double[::1] values = np.empty(starts[n_columns])
+    with nogil:
+        for row in range(n_rows):
+            for k in range(indptr[row], indptr[row + 1]):
+                j = indices[k]
+                if weights[j] != 0:
+                    rows[ends[j]], values[ends[j]] = row, data[k]
+                    ends[j] += 1
+            line = &out[row, 0]
+            for k in range(indptr[row], indptr[row + 1]):
+                j = indices[k]
+                scaled = weights[j] * data[k]
+                for other in range(starts[j], ends[j]):
+                    line[rows[other]] += scaled * values[other]

@@ -34,6 +34,7 @@ def run(driver: Driver) -> None:
 
 
 def _follow(driver: Driver, settings: Settings) -> None:
-    # Products with sparse rows are too short for BLAS's threads, which only get in their way.
-    with thread_pool() if sparse.issparse(driver.spec.data.X) else nullcontext():
+    # Products with sparse rows are too short for BLAS's threads, which only get in their way. Wide steps
+    # use NumPy's BLAS and SciPy's by turns, and their two sets of threads would fight.
+    with thread_pool() if sparse.issparse(driver.spec.data.X) or is_wide(driver.spec) else nullcontext():
         driver.follow(newton_points(driver.spec, settings))

@@ -2,15 +2,18 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from _dualsets.sparse import add_hessian_product
+from _dualsets.sparse import add_hessian_product, column_powers
 from dualsets._norms.prox import Prox
-from dualsets._rows.matrix import compressed, gram_with_border, scale_rows
+from dualsets._rows.matrix import Compressed, compressed, gram_with_border
 from dualsets._utils.types import Array, Index, Matrix
+
+# A group's curvature along its radius counts as at least this share of that across it.
+_LEAST_LEFT = 1e-9
 
 
 class Curvature(ABC):
@@ -27,14 +30,6 @@ class Curvature(ABC):
     @abstractmethod
     def add_product(self, s: Array, out: Array) -> None:
         """Add its product with s to `out`."""
-
-    def factor(self) -> Matrix | None:
-        """F such that it is FᵀF, if it is a sum over rows."""
-        return None
-
-    def n_lines(self) -> int:
-        """The number of lines of `factor`."""
-        return 0
 
     def by_row(self) -> Array:
         """Each row's weight, if it is a sum over rows."""
@@ -81,39 +76,34 @@ class OuterProducts(Curvature):
         return matrix if self.sign > 0 else np.negative(matrix, out=matrix)
 
     @cached_property
-    def _rows(self) -> Matrix:
-        return self.X[self.index]
+    def rows(self) -> Matrix:
+        return self.X if len(self.index) == self.X.shape[0] else self.X[self.index]
+
+    @cached_property
+    def _compressed(self) -> Compressed:
+        return compressed(self.rows)
 
     @cached_property
     def _signed(self) -> Array:
         return self.sign * self.weights
 
     def diagonal(self) -> Array:
-        X, weights = self._rows, self._signed
+        X, weights = self.rows, self._signed
         if sparse.issparse(X):
-            squares = np.bincount(X.indices, X.data**2 * np.repeat(weights, np.diff(X.indptr)), X.shape[1])
+            squares = column_powers(*self._compressed, weights, X.shape[1])[:, 1]
         else:
             squares = np.einsum("i,ij,ij->j", weights, X, X)
         return np.concatenate([squares, self.border**2 @ weights])
 
     def add_product(self, s: Array, out: Array) -> None:
-        X, d = self._rows, self.X.shape[1]
+        X, d = self.rows, self.X.shape[1]
         change = s[d:] @ self.border
         if sparse.issparse(X):
-            add_hessian_product(*compressed(X), self._signed, change, s, out)
+            add_hessian_product(*self._compressed, self._signed, change, s, out)
         else:
             change = self._signed * (X @ s[:d] + change)
             out[:d] += change @ X
         out[d:] += self.border @ change
-
-    def factor(self) -> Matrix | None:
-        if self.sign < 0:
-            return None
-        stack = partial(sparse.hstack, format="csr") if sparse.issparse(self.X) else np.hstack
-        return scale_rows(stack([self._rows, self.border.T]), np.sqrt(self.weights))
-
-    def n_lines(self) -> int:
-        return len(self.index) if self.sign > 0 else 0
 
     def by_row(self) -> Array:
         weights = np.zeros(self.X.shape[0])
@@ -123,7 +113,7 @@ class OuterProducts(Curvature):
     def restricted(self, basis: Array) -> Array:
         d, images = self.X.shape[1], basis[:, self.X.shape[1] :] @ self.border
         for line, image in zip(basis[:, :d], images, strict=True):
-            image += self._rows @ line if line.any() else 0.0
+            image += self.rows @ line if line.any() else 0.0
         return images * self._signed @ images.T
 
 
@@ -154,3 +144,32 @@ class ProxCurvature(Curvature):
         if prox.radial is not None and prox.groups is not None:
             image -= prox.radial * np.bincount(prox.groups, prox.radial * s)[prox.groups]
         out[self.places] += self.factors * image
+
+
+@dataclass(frozen=True, eq=False)
+class BlockInverse:
+    """diag(diagonal), plus radial·radialᵀ within each of any `groups`: the inverse of a norm's curvature."""
+
+    diagonal: Array
+    radial: Array
+    groups: Index | None
+
+    @classmethod
+    def of(cls, diagonal: Array, free: Array, pieces: list[Curvature]) -> "BlockInverse":
+        """From the Hessian's diagonal, and the groups of the first of the pieces that has any."""
+        inverse = free / diagonal
+        for piece in pieces:
+            if isinstance(piece, ProxCurvature) and (prox := piece.prox).radial is not None:
+                assert prox.groups is not None
+                radial, groups = np.zeros(len(free)), np.zeros(len(free), np.intp)
+                radial[piece.places], groups[piece.places] = piece.factors * prox.radial, prox.groups
+                # Sherman and Morrison's formula.
+                left = np.maximum(1 - np.bincount(groups, radial * radial * inverse), _LEAST_LEFT)
+                return cls(inverse, radial * inverse / np.sqrt(left)[groups], groups)
+        return cls(inverse, inverse[:0], None)
+
+    def __call__(self, residual: Array) -> Array:
+        image = self.diagonal * residual
+        if self.groups is not None:
+            image += self.radial * np.bincount(self.groups, self.radial * residual)[self.groups]
+        return image

@@ -152,7 +152,7 @@ def _(boxes: Boxes, spec: Spec[ColumnSpace], objective: Objective) -> bool:
 
 @_oppose.register
 def _(ellipsoids: Ellipsoids, spec: Spec[ColumnSpace], objective: Objective) -> bool:
-    objective.envelope = EllipsoidEnvelope(spec.loss, width=0.01 * _width(ellipsoids, spec, objective))
+    objective.envelope = EllipsoidEnvelope(spec.loss, width=0.04 * _width(ellipsoids, spec, objective))
     return True
 
 

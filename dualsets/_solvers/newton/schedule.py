@@ -5,8 +5,8 @@ from math import inf
 
 # The most damping, as a share of the gradient over the size of the scores.
 LEVENBERG = 0.1
-# An inner problem that takes this many steps is too badly conditioned for rough ones.
-_ROUGH_STEPS = 10
+# σ may grow at once, by up to the second factor, until so many rows for each unknown are left at a kink.
+_SURPLUS, _LEAP = 10.0, 30.0
 # A step may be allowed to lose this share of what the last one gained.
 _RISK = 0.1
 # σ follows the objective once that is below this share of its value at w = 0.
@@ -35,8 +35,8 @@ class Schedule:
     # How roughly inner problems are being solved, from 0 to 1, and the last update's squared size.
     roughness: float = 1.0
     dual_step: float = inf
-    # Whether a wide problem's steps are to be found exactly, since rough ones have proved slow.
-    exact: bool = False
+    # How many rows give curvature for each unknown, if that is known.
+    surplus: float = 0.0
     # How much the next step may be allowed to lose.
     risk: float = 0.0
 
@@ -51,7 +51,6 @@ class Schedule:
         self.risk = _RISK * length * max(descent, 0.0)
         self.inner_steps += 1
         self.short_steps += length < 0.5
-        self.exact = self.exact or self.inner_steps >= _ROUGH_STEPS
         self.levenberg = min(max(self.levenberg / (10 if length == 1 else length + 1e-9), 1e-16), LEVENBERG)
 
     def solved(self, descent: float, dual_step: float, exact: bool) -> bool:
@@ -61,8 +60,12 @@ class Schedule:
         """
         return descent <= (0.7 if exact else 0.2) * self.roughness * dual_step / self.sigma
 
-    def refused(self) -> None:
-        """The gap was foreseen to be small and is not, so the inner problems are solved too roughly."""
+    def refused(self, zeroing: float) -> None:
+        """The gap was foreseen to be small and is not.
+
+        Either inner problems are solved too roughly, or making w's zeros exact cost up to `zeroing`.
+        """
+        self.gap = max(self.gap, zeroing / self.size)
         self.roughness = max(self.roughness / 100, 1e-12)
 
     def updated(self, dual_step: float, spread: float) -> None:
@@ -80,8 +83,10 @@ class Schedule:
         """Grow σ, faster after an easy inner problem, and at once if the scores' RMS is far below 1/σ.
 
         Short steps show that fewer rows are at a kink than θ has entries, which a larger σ makes worse.
+        Once the multipliers are within the tolerance, only the inner problem is left to solve.
         """
         growth = 10 if self.inner_steps == 1 else 4 if self.short_steps < 2 else 1.5
+        growth = max(growth, min(self.surplus / _SURPLUS, _LEAP)) if self.gap > self.tol else 1
         wanted = max(growth * self.sigma, min(0.1 * self.mass / spread, 1e4 * self.sigma))
         self.score_scale = min(self.score_scale, max(spread, self.mass / self.sigma))
         self.sigma = max(min(wanted, 1e12 / spread), self.sigma)

@@ -119,7 +119,7 @@ class Newton:
             )
             if promising or slopes or last:
                 yield from self._candidates(slopes)
-                self.schedule.refused()
+                self.schedule.refused(self._zeroing())
                 self._idle += not self.smoothing
             if last:
                 return
@@ -139,6 +139,11 @@ class Newton:
         if (spared := (space.scales > _SWAMPED * space.units) & (w != theta[:d])).any():
             yield replace(point, coef=np.where(spared, theta[:d], w))
 
+    def _zeroing(self) -> float:
+        """About the most that the candidate's exact zeros can add to the objective."""
+        w, slope = self.theta[: self.rows.n_columns], np.abs(self.spec.trivial.slopes).max()
+        return float(slope * np.linalg.norm((self.objective.finish(w)[0] - w) * self.spec.space.scales))
+
     def _linearize(self) -> tuple[Quadratic, float, float, bool]:
         """Make the move. Returns the model, Σ pᵢΔaᵢ², the RMS of z, and whether the point is `_promising`."""
         objective, theta, d = self.objective, self.theta, self.rows.n_columns
@@ -146,6 +151,11 @@ class Newton:
             self.state, self.move, self.steps.in_pieces
         )
         promising = self.move.before is not None and self._promising(gradient, mean_loss, fenchel_gap)
+        if not isinstance(hessian, list):
+            # b's own curvature is σ times the weight of the rows at a kink.
+            self.schedule.surplus = (
+                hessian[d, d] / self.schedule.sigma * self.spec.data.X.shape[0] / len(theta)
+            )
         pieces = []
         for term in objective.terms:
             smoothed = term.at(theta, self.schedule.sigma)

@@ -21,6 +21,8 @@ from dualsets._solvers.settings import Settings
 from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.types import Array
 
+# σ at a cold start, over the size of the scores.
+_COLD = 5.0
 # The damping with which Newton's method itself starts from a prediction.
 _WARM_DAMPING = 1e-4
 
@@ -67,7 +69,7 @@ def start_at(
         if spec.primal_value(risk, theta[-1], Vector.of(theta[:-2])) <= trivial.value:
             return warm
     theta = objective.complete(np.append(np.zeros(rows.n_columns), [trivial.intercept, trivial.margin]))
-    return begin_at(theta, None, Schedule(1 / scale, scale, settings.tol))
+    return begin_at(theta, None, Schedule(_COLD / scale, scale, settings.tol))
 
 
 def _guess(spec: Spec[ColumnSpace], warm: WarmStart) -> Array | None:
@@ -94,7 +96,7 @@ def _gains(block: Block, loss: Loss, w: Array, intercept: float) -> tuple[None, 
 
 
 def _sharpness(spec: Spec, resumed: bool) -> float:
-    """σ at a warm start, as a multiple of a cold one's. Kinks make a start worth less."""
+    """σ at a warm start, over the size of the scores. Kinks make a start worth less."""
     if isinstance(spec.adversary, LabelFlips):
         return 1.0
     if not spec.loss._smooth:

@@ -12,7 +12,7 @@ from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array, Index
 
 # A norm's τ, as a share of σ times a column's variance, which is what all the rows at a kink would give.
-STIFFNESS = 0.1
+STIFFNESS = 0.4
 # The same for a norm that the rows pull on, through t.
 _CONE_STIFFNESS = 0.5
 
@@ -54,7 +54,7 @@ class NormTerm:
         squares, share = factors[:d] ** 2, STIFFNESS if price else _CONE_STIFFNESS
         if price and price.weight:
             # A light penalty is spread thinly over the columns. Here it is, at scores of size 1.
-            share = min(share, price.weight * norm(1 / scales[:d]) / np.sqrt(d))
+            share = min(share, 4 * price.weight * norm(1 / scales[:d]) / np.sqrt(d))
         unpooled = share * scales[places] ** 2 / np.append(np.where(squares > 0, squares, squares.max()), 1.0)
         stiffness = np.append(norm._pooled(unpooled[:-1]), unpooled[-1])
         return cls(norm, price, places, factors, stiffness, np.zeros(d + 1), unpooled)

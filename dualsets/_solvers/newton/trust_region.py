@@ -3,8 +3,10 @@
 It is the trust-region subproblem of Moré and Sorensen (Computing a trust region step, 1983).
 """
 
+from contextlib import suppress
+
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas
 
 from dualsets._utils.types import Array
 
@@ -23,7 +25,7 @@ def ball_step(
     for _ in range(100):
         factor = _cholesky(hessian, multiplier, d)
         padded[:d] = w
-        step = lapack.dpotrs(factor, -gradient - multiplier * padded)[0]
+        step = solve_factored(factor, -gradient - multiplier * padded)
         if radius == np.inf:
             return step, 0.0
         padded[:d] += step[:d]
@@ -31,7 +33,7 @@ def ball_step(
         if norm <= radius and multiplier == 0:
             return step, 0.0
         padded /= norm or 1.0
-        tangent = lapack.dpotrs(factor, padded)[0]
+        tangent = solve_factored(factor, padded)
         rate = padded @ tangent
         change = (norm / radius - 1) / rate if rate > 0 else -np.inf
         low, high = (multiplier, high) if norm > radius else (low, multiplier)
@@ -49,6 +51,11 @@ def ball_step(
     return step, multiplier
 
 
+def solve_factored(factor: Array, image: Array) -> Array:
+    """The x with FᵀF·x = image, for an upper triangle F. For one x this is quicker than LAPACK's solver."""
+    return blas.dtrsv(factor, blas.dtrsv(factor, image, trans=1), overwrite_x=True)
+
+
 def _cholesky(hessian: Array, multiplier: float, d: int) -> Array:
     """The factor of hessian + λ·I on w, with as little added to its diagonal as rounding demands."""
     for jitter in (1e-14, 1e-12, 1e-10, 1e-7, 1e-3):
@@ -56,9 +63,9 @@ def _cholesky(hessian: Array, multiplier: float, d: int) -> Array:
         diagonal = matrix.ravel()[:: len(matrix) + 1]
         diagonal *= 1 + jitter
         diagonal[:d] += multiplier
-        factor, failed = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
-        if not failed:
-            return factor
+        # NumPy formed the matrix. SciPy's LAPACK has threads of its own, which would fight with NumPy's.
+        with suppress(np.linalg.LinAlgError):
+            return np.linalg.cholesky(matrix.T).T
     raise FloatingPointError(
         "The Newton system overflowed. Rescale the features, or regularize more strongly."
     )

@@ -1,45 +1,58 @@
 """Newton steps from products with the Hessian, for problems too wide to form it."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.linalg.blas import daxpy
 
-from dualsets._solvers.newton.curvature import Curvature
+from dualsets._solvers.newton.curvature import BlockInverse, Curvature, OuterProducts
 from dualsets._solvers.newton.schedule import Schedule
 from dualsets._solvers.newton.steps import Quadratic, Steps
 from dualsets._solvers.newton.trust_region import ball_step
-from dualsets._solvers.newton.woodbury import woodbury
+from dualsets._solvers.newton.woodbury import Woodbury
 from dualsets._utils.types import Array
 
 # Conjugate gradients stop once the residual has shrunk by this factor: on the diagonal, and by Woodbury.
-_ROUGH, _FINE = 0.1, 1e-4
+_ROUGH, _FINE = 0.1, 1e-2
+_MAX_ITERATIONS = 500
 # The most rows with curvature for which Woodbury's matrix is formed.
-_MAX_LINES = 3000
+_MAX_LINES = 4000
+# Woodbury's identity loses as many digits as the diagonal is below the rows' part, so it is raised to this.
+_FLOOR = 1e-9
 
 
 class WideHessian:
-    """The sum of the pieces, over the entries of θ that are `free`, and diag(extra).
+    """The sum of the pieces, over the entries of θ that are `free`, and diag(extra)."""
 
-    If `exact`, it is worth factoring the rows' part where they are few.
-    """
-
-    def __init__(self, pieces: list[Curvature], free: Array, extra: Array, exact: bool) -> None:
+    def __init__(self, pieces: list[Curvature], free: Array, extra: Array) -> None:
         self._pieces, self._free, self._held, self.extra = pieces, free, np.flatnonzero(free == 0), extra
-        self._exact = exact
+        self._rows = [each for each in pieces if isinstance(each, OuterProducts) and each.sign > 0]
+        self._by_rows = sum(piece.diagonal() for piece in self._rows)
+        self._others = sum(piece.diagonal() for piece in pieces if piece not in self._rows)
 
-    def preconditioner(self, shift: Array) -> tuple[Callable[[Array], Array], float]:
-        """Roughly the inverse of the pieces + diag(shift), and the accuracy that is worth asking of it."""
-        rows = [piece for piece in self._pieces if piece.n_lines()] if self._exact else []
-        if sum(piece.n_lines() for piece in rows) > _MAX_LINES:
-            rows = []
-        others = sum(piece.diagonal() for piece in self._pieces if piece not in rows)
-        diagonal = self._free * np.maximum(others, 0.0) + shift
-        if not rows:
-            return partial(np.multiply, 1 / diagonal), _ROUGH
-        return woodbury([piece.factor() for piece in rows], diagonal, self._free), _FINE
+    @property
+    def factoring_cost(self) -> float:
+        """About how many iterations of conjugate gradients take as long as making `woodbury`."""
+        lines, entries = (
+            sum(len(each.index) for each in self._rows),
+            sum(each.rows.size for each in self._rows),
+        )
+        if not 0 < lines <= _MAX_LINES:
+            return np.inf
+        # In the time of an entry of a sparse product. BLAS is some 50 times as quick.
+        return 10 + (lines**3 / 150 + lines * entries / 30) / (entries + 4 * len(self.extra) + 20_000)
+
+    def jacobi(self, shift: Array) -> Callable[[Array], Array]:
+        """Roughly the inverse of the pieces + diag(shift)."""
+        diagonal = np.maximum(self._by_rows + self._others, 0.0) + shift
+        return BlockInverse.of(diagonal, self._free, [])
+
+    def woodbury(self, shift: Array) -> Callable[[Array], Array]:
+        """Nearly that inverse."""
+        diagonal = np.maximum(self._others, 0.0) + _FLOOR * self._by_rows + shift
+        inverse = Woodbury(self._rows, BlockInverse.of(diagonal, self._free, self._pieces))
+        return self.jacobi(shift) if inverse.failed else inverse
 
     def add_product(self, s: Array, out: Array) -> Array:
         """Add the pieces' product with s to `out`. Both are 0 where θ is held."""
@@ -58,18 +71,26 @@ class ConjugateGradientSteps(Steps):
     """Conjugate gradients find the step along the sphere at the ball's last multiplier.
 
     `ball_step` then solves exactly in the small space of that step, w, the gradient and the offsets, so the
-    result descends.
+    result descends. The preconditioner is the diagonal, until that costs more than an `exact` one.
     """
 
     def find(self, model: Quadratic, schedule: Schedule) -> Array:
         assert isinstance(model.hessian, list)
         w, gradient, radius, d = model.w, model.gradient, model.objective.radius, len(model.w)
-        pieces, diagonal = model.hessian + model.terms, self._diagonal(model, schedule)
-        hessian = WideHessian(pieces, model.objective.free, diagonal, schedule.exact)
-        padded, shift = np.append(w, np.zeros(len(gradient) - d)), diagonal.copy()
+        hessian = WideHessian(
+            model.hessian + model.terms, model.objective.free, self._diagonal(model, schedule)
+        )
+        padded, shift = np.append(w, np.zeros(len(gradient) - d)), hessian.extra.copy()
         shift[:d] += self.multiplier
-        normal = padded if self.multiplier > 0 and w.any() else None
-        step = _conjugate_gradients(hessian, shift, -gradient - self.multiplier * padded, normal)
+        normal, cost = padded if self.multiplier > 0 and w.any() else None, hessian.factoring_cost
+        self.exact = self.exact and cost < np.inf
+        inverse, accuracy = (
+            (hessian.woodbury(shift), _FINE) if self.exact else (hessian.jacobi(shift), _ROUGH)
+        )
+        residual = -gradient - self.multiplier * padded
+        step, count = _conjugate_gradients(hessian, shift, residual, normal, inverse, accuracy)
+        # A long inner problem shows that rough steps cost more than their own iterations.
+        self.exact = self.exact or count * (1 + schedule.inner_steps / 3) > cost
         if radius == np.inf or not len(span := _orthonormal(w, step[:d], gradient[:d])):
             self.multiplier = 0.0
             return step
@@ -92,15 +113,25 @@ def _orthonormal(*vectors: Array) -> Array:
     return np.array(lines)
 
 
-def _conjugate_gradients(hessian: WideHessian, shift: Array, residual: Array, normal: Array | None) -> Array:
-    """Solve (the pieces + diag(shift))·s = residual, within the plane s·normal = 0 if one is given."""
-    inverse, accuracy = hessian.preconditioner(shift)
+def _conjugate_gradients(
+    hessian: WideHessian,
+    shift: Array,
+    residual: Array,
+    normal: Array | None,
+    inverse: Callable[[Array], Array],
+    accuracy: float,
+) -> tuple[Array, int]:
+    """Solve (the pieces + diag(shift))·s = residual, within the plane s·normal = 0 if one is given.
+
+    Also returns the number of iterations.
+    """
     solution, direction = np.zeros_like(residual), np.zeros_like(residual)
     goal, previous = None, np.inf
     if normal is not None:
         lifted = inverse(normal)
         lifted /= normal @ lifted
-    for _ in range(500):
+    count = 0
+    while count < _MAX_ITERATIONS:
         if normal is not None:
             residual = daxpy(normal, residual, a=-(lifted @ residual))
         scaled = inverse(residual)
@@ -108,10 +139,10 @@ def _conjugate_gradients(hessian: WideHessian, shift: Array, residual: Array, no
         goal = accuracy**2 * size if goal is None else goal
         if size <= goal:
             break
-        direction, previous = daxpy(direction, scaled, a=size / previous), size
+        direction, previous, count = daxpy(direction, scaled, a=size / previous), size, count + 1
         image = hessian.add_product(direction, shift * direction)
         if (curvature := direction @ image) <= 0:
             break
         solution = daxpy(direction, solution, a=size / curvature)
         residual = daxpy(image, residual, a=-size / curvature)
-    return solution
+    return solution, count

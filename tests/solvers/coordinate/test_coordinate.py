@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
 
 import dualsets as ds
 from tests.cases import blobs, cancer
@@ -78,13 +78,14 @@ def test_random_problems_are_certified(seed, hessian):
     assert solution.coef[5] == 0
 
 
-@pytest.mark.filterwarnings("ignore:The solver 'liblinear' was deprecated")
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
 def test_it_has_liblinears_zeros_and_coefficients(form, hessian):
     X, y = cancer()
-    peer = LogisticRegression(l1_ratio=1, solver="liblinear", fit_intercept=False, tol=1e-9, random_state=0)
-    expected = peer.fit(X, y, np.full(len(y), 0.1)).coef_[0]
-    coef = ds.solve(lasso(form(X), y, 10 / len(y), fit_intercept=False), tol=1e-11).coef
+    peer = LinearSVC(C=0.1, penalty="l1", fit_intercept=False, tol=1e-10, max_iter=10**5, random_state=0)
+    expected = peer.fit(X, y).coef_[0]
+    coef = ds.solve(
+        lasso(form(X), y, 10 / len(y), ds.TruncatedQuadratic(), fit_intercept=False), tol=1e-11
+    ).coef
     assert_array_equal(coef == 0, expected == 0)
     assert_allclose(coef, expected, atol=1e-5)
 

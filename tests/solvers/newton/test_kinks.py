@@ -2,9 +2,15 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import dualsets as ds
+from dualsets._norms import L1
+from dualsets._norms.prox import Price
+from dualsets._solvers.newton.curvature import OuterProducts, total
 from dualsets._solvers.newton.line_search import line_search
+from dualsets._solvers.newton.terms import NormTerm
+from dualsets._solvers.newton.wide import WideHessian
 from tests.robust_cases import assert_robustly_certified
 
 
@@ -45,3 +51,17 @@ def test_the_line_search_does_not_climb_a_gentle_slope_beyond_a_kink(kink, probe
     length = line_search(lambda lengths: [-1.0 if t < kink else 0.01 for t in lengths], 1.0, probes, 0.0)
     assert length > 0
     assert max(-length, 0.01 * (length - kink) - kink) < 0
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("grouped", [False, True])
+def test_woodbury_inverts_the_rows_and_a_norms_blocks(form, grouped):
+    r, d = np.random.default_rng(0), 12
+    X = form(r.normal(size=(9, d)) * (r.random((9, d)) < 0.5))
+    rows = [OuterProducts(X, np.arange(k, 9, 3), r.random(3), r.normal(size=(2, 3))) for k in (0, 1)]
+    norm = ds.GroupNorm(np.arange(d) % 4) if grouped else L1()
+    term = NormTerm.of(norm, Price(0.5), np.ones(d + 2), d)
+    pieces = [*rows, term.curvature(term.at(r.normal(size=d + 2), 1.0))]
+    free, shift, s = np.r_[np.ones(d + 1), 0], np.full(d + 2, 0.01), np.r_[r.normal(size=d + 1), 0]
+    inverse = WideHessian(pieces, free, shift).woodbury(shift)
+    np.testing.assert_allclose(inverse(total(pieces) @ s + shift * s), s, atol=1e-5)
