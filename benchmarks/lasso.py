@@ -1,4 +1,4 @@
-"""l1 logistic regression against liblinear, and against skglm if it is installed.
+"""l1 logistic regression against liblinear (pip install liblinear-official), and skglm if installed.
 
 All minimize the mean loss plus λ‖w‖₁, with λ a share of λ_max, from which on w = 0. liblinear penalizes an
 intercept, so b is held at 0 for the comparison. Ours is timed from the arrays to the certified solution. A
@@ -12,7 +12,7 @@ from importlib.util import find_spec
 
 import numpy as np
 from _common import best_time, best_times, gaussians, load, machine, parser, print_header, print_row
-from sklearn.linear_model import LogisticRegression
+from scipy import sparse
 
 import dualsets as ds
 
@@ -34,27 +34,36 @@ def ours(*arguments):
     return ds.solve(stated(*arguments), tol=TOL)
 
 
-def liblinear(X, y, weight, tol):
-    C = 1 / (weight * len(y))
-    model = LogisticRegression(
-        C=C, l1_ratio=1, solver="liblinear", fit_intercept=False, tol=tol, random_state=0
-    )
-    return model.fit(X, y).coef_[0]
+def liblinear(X, y, weight):
+    """Its fit as a function of the tolerance. The rows are converted once, outside the timing."""
+    from liblinear import liblinearutil
+
+    rows = liblinearutil.problem(y, sparse.csr_matrix(X))
+
+    def fit(tol):
+        model = liblinearutil.train(rows, f"-s 6 -c {1 / (weight * len(y))} -e {tol} -q")
+        # Its w points to the first label that it met.
+        return model.get_labels()[0] * np.ctypeslib.as_array(model.w, X.shape[1:])
+
+    return fit
 
 
-def skglm(X, y, weight, tol):
+def skglm(X, y, weight):
     from skglm import SparseLogisticRegression
 
-    # Its tolerance is on the gradient, whose natural unit is λ.
-    model = SparseLogisticRegression(weight, fit_intercept=False, tol=tol * weight, max_iter=100)
-    return model.fit(X, y).coef_[0]
+    def fit(tol):
+        # Its tolerance is on the gradient, whose natural unit is λ.
+        model = SparseLogisticRegression(weight, fit_intercept=False, tol=tol * weight, max_iter=100)
+        return model.fit(X, y).coef_[0]
+
+    return fit
 
 
 def reaching(peer, X, y, weight, target):
     """The peer at the loosest tolerance that ends at or below the target, or at the last one tried."""
-    problem = stated(X, y, weight)
+    problem, fit = stated(X, y, weight), peer(X, y, weight)
     for tol in 10.0 ** -np.arange(1, 11):
-        seconds, coef = best_time(call := partial(peer, X, y, weight, tol))
+        seconds, coef = best_time(call := partial(fit, tol))
         if problem.objective(coef) <= target or (seconds > PATIENCE and tol < 0.1):
             break
     return call
@@ -78,8 +87,10 @@ def main():
     options.add_argument("--data", nargs="+", default=["a9a", "rt_polarity"])
     options.add_argument("--shares", nargs="+", type=float, default=SHARES, help="of λ_max")
     args = options.parse_args()
+    if not find_spec("liblinear"):
+        options.error("the peer is missing: pip install liblinear-official")
     peers = [liblinear, *([skglm] if find_spec("skglm") else [])]
-    print(machine(*(peer.__name__ for peer in peers[1:])))
+    print(machine("liblinear-official", *(peer.__name__ for peer in peers[1:])))
     names = ["Ours", "Ours, b fitted", "liblinear, equal", *(f"{peer.__name__}, 1e-6" for peer in peers)]
     print_header("Data", "λ/λ_max", "Non-zeros", "Our error", *names, "Speed-up, equal", "Speed-up, 1e-6")
     for name in args.data if args.folder else ["Gaussian, 20,000 x 50"]:

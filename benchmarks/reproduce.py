@@ -15,7 +15,7 @@ import warnings
 from itertools import product
 
 import numpy as np
-from _common import parser, print_header, print_row, read
+from _common import machine, parser, print_header, print_row, read
 from scipy.special import expit
 from scipy.stats import multivariate_normal
 from sklearn.calibration import CalibratedClassifierCV
@@ -158,7 +158,7 @@ def wasserstein(folder, name, norm, splits, search):
         X, X_test, y, y_test = train_test_split(*read(folder, name), test_size=0.25, random_state=seed)
         scaler = StandardScaler().fit(X)
         X, X_test = scaler.transform(X), scaler.transform(X_test)
-        model = ds.WassersteinClassifier(transport_norm=norm, fit_intercept=False, tol=SEARCH_TOL)
+        model = ds.WassersteinClassifier("hinge", transport_norm=norm, fit_intercept=False, tol=SEARCH_TOL)
         found = ds.PathSearchCV(model, grid, scoring="roc_auc", cv=folds, refit=False).fit(X, y).cv_results_
         ranked = [found["params"][place] for place in np.argsort(found["rank_test_score"], kind="stable")]
         for ball in (next(ball for ball in ranked if ball["label_cost"] == np.inf), ranked[0]):
@@ -188,6 +188,7 @@ def main():
     # A grid reaches settings where the optimum is w = 0 or covariances are singular; they lose the search.
     warnings.simplefilter("ignore", UserWarning)
     warnings.simplefilter("default", ConvergenceWarning)
+    print(machine())
     if "linear-mpm" in args.tables and (chosen := [name for name in LINEAR_MPM if name in names]):
         print_header(
             "linear MPM, %", "kappa", "worst-case accuracy", "published", "test accuracy", "published"
