@@ -85,9 +85,9 @@ def left_out_tally(spec: Spec, solution: Solution, unit: float) -> Array | None:
     at = {"loss": loss, "margin": margin}
     alpha = None if spec.worst_mean is None else rows.scatter(solution.alpha)
     scores, (pull,) = rows.sweep(_scores, space.scores(product), alpha, coef=coef, intercept=intercept, **at)
-    bends, totals = rows.sweep(_bends, scores, reads_rows=False, step=_STEP * unit, **at)
+    bends, (bend, mass, count) = rows.sweep(_bends, scores, reads_rows=False, step=_STEP * unit, **at)
     # At the optimum v = ridge·w, so that w·v gives the penalty to which a ball amounts.
-    own, common = _shifts(space, bends, *totals, ridge=pull / w.length**2)
+    own, common = _shifts(space, bends, bend, mass, count, ridge=pull / w.length**2)
     _, (tally,) = rows.sweep(_tally, scores, own, reads_rows=False, common=common, unit=unit, **at)
     return count_distinct(rows) * tally
 
@@ -179,7 +179,7 @@ def _shifts(
         used = np.flatnonzero(own)
         # Copies of a row are left out together.
         firsts, copies = distinct_places(row_keys(gram.X)[used], space.block.y[used])
-        merged, distinct = np.bincount(copies, own[used]), len(firsts)
+        merged, distinct = np.bincount(copies, own[used]).astype(float), len(firsts)
         if distinct <= _ORDER:
             leverages = _leverages(gram, used[firsts], merged, ridge, space.centred)[0].clip(0, 1 - 1e-8)
             own[used] = (leverages / (1 - leverages))[copies] * space.block.p[used] / own[used]

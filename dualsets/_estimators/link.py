@@ -79,6 +79,7 @@ class Link:
 
     def __call__(self, scores: Array) -> Array:
         """Each function's probability of its positive class, which is ½ where f is 0."""
+        log_odds: Array
         if self.slopes.any():
             plain = self.slopes * scores
             bounds = plain / _BEND, plain * _BEND

@@ -38,6 +38,7 @@ class OneAgainstOne(KernelClassifier, ABC):
     """Fits the pairs (0, 1), (0, 2), ..., (1, 2), ... of `classes_`, and lets them vote."""
 
     solution_: Any = SolutionsOnRequest()
+    _solved: Solved | list[Solution] | None = None
 
     @property
     def _against_rest(self) -> bool:
@@ -90,7 +91,8 @@ class OneAgainstOne(KernelClassifier, ABC):
     def _keep(self, scheme: Scheme, fits: list[PairFit]) -> None:
         """Take the fits' functions and attributes: as they are for one fit, and else a value for each."""
         self._scores = joined_scores(scheme, [fit.function for fit in fits])
-        vars(self).pop("_solved", None)
+        if self._solved is not None:
+            del self._solved
         for name in fits[0].attributes:
             values = [fit.attributes[name] for fit in fits]
             numeric = all(isinstance(value, float | int | tuple) for value in values)

@@ -38,12 +38,13 @@ _ANY_RADIUS = 3.0
 
 @dataclass(frozen=True)
 class Problems:
-    """`stated` are the arguments of `Spec.of` that they all have. If it `chooses_radius`, theirs is None."""
+    """`stated` are the other arguments of `Spec.of`. `radius` is None with a penalty, or if it is chosen."""
 
     scheme: Scheme
     kernel: Kernel | None
     loss: Loss
     stated: dict[str, Any]
+    radius: Any
     chooses_radius: bool
 
     def spec(self, number: int) -> Spec:
@@ -51,13 +52,13 @@ class Problems:
         if self.chooses_radius and len(self.scheme) == 1:
             return self._with_own_radius(number)
         data = self.scheme.data(number)
-        radius = {"radius": float(self.radii[number])} if self.chooses_radius else {}
-        return Spec.of(data, gram_of(data, self.kernel), self.loss, **self.stated | radius)
+        radius = float(self.radii[number]) if self.chooses_radius else self.radius
+        return Spec.of(data, gram_of(data, self.kernel), self.loss, radius=radius, **self.stated)
 
     def _with_own_radius(self, number: int) -> Spec:
         gram = gram_of(data := self.scheme.data(number), self.kernel)
         unit = _ANY_RADIUS / (Space.of(data, gram, self.stated["fit_intercept"]).spread or 1.0)
-        spec = Spec.of(data, gram, self.loss, **self.stated | {"radius": unit})
+        spec = Spec.of(data, gram, self.loss, radius=unit, **self.stated)
         # Which class of a pair is positive is an accident.
         leans = self.scheme.masses @ [1, -1]
         unevenness = np.std(np.r_[leans, -leans] if isinstance(self.scheme, Pairs) else leans)

@@ -97,7 +97,7 @@ def _in_norm(norm: Norm, pilot: Pilot, fit: Fit) -> float:
     should allow no greater w·v than that has. The share that they determine is the degrees of freedom's.
     """
     w: Array = pilot.coordinates(fit) / fit.length
-    determined = min(np.sum(1 - fit.slack) / np.count_nonzero(w), 1.0)
+    determined = min(float(np.sum(1 - fit.slack) / np.count_nonzero(w)), 1.0)
     return float(norm(w) ** determined / norm._dual(w) ** (1 - determined))
 
 

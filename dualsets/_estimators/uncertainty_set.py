@@ -234,8 +234,8 @@ class UncertaintySetClassifier(OneAgainstOne):
             alone = isinstance(as_regularizer(None, self.penalty, self.norm_penalty), NormPenalty)
             held = alone or self.reweighting is not None
             fit_margin = not held and fits_margin(self._loss, fit_intercept, scheme, chooses_radius=chooses)
+        radius = None if scale or self.penalty is not None else self.radius
         stated = {
-            "radius": None if scale or self.penalty is not None else self.radius,
             "fit_margin": fit_margin,
             "fit_intercept": fit_intercept,
             "perturbation": training.by_row.error_bars,
@@ -243,7 +243,7 @@ class UncertaintySetClassifier(OneAgainstOne):
         }
         same = "penalty", "norm_penalty", "norm", "perturbation_norm", "reweighting"
         stated |= {name: getattr(self, name) for name in same}
-        return Problems(scheme, kernel, self._loss, stated, chooses_radius=chooses)
+        return Problems(scheme, kernel, self._loss, stated, radius, chooses_radius=chooses)
 
     def _fit_pairs(self, training: Training, kernel: Kernel | None) -> None:
         problems = self._problems(training, kernel)
@@ -255,7 +255,10 @@ class UncertaintySetClassifier(OneAgainstOne):
             fits = dict(enumerate(scheme.each(fit_one)))
             self._keep(scheme, [*fits.values()])
             solutions = [fit.attributes["solution_"] for fit in fits.values()]
-            solution, self._margins = solutions.__getitem__, np.array([each.margin for each in solutions])
+            solution, self._margins = (
+                lambda number: solutions[number],
+                np.array([each.margin for each in solutions]),
+            )
         self.multi_class_ = "ovr" if "ovr" in (scheme.name, self.multi_class) else "ovo"
         if len(scheme) > 1:
             self._links = problems.links(solution, self._calibrates(problems)) if self._loss._smooth else ()
