@@ -11,6 +11,7 @@ from libc.string cimport memcpy, memset
 
 from _dualsets.kernel cimport (
     LINEAR, OUTSIDE, POLYNOMIAL, SQUARED_DISTANCES, TABLE, Source, add_entries, decay, make_entries, raise_to,
+    squared_distance,
     tile_length, transpose,
 )
 from _dualsets.vector cimport FAR, Int, add_lines, add_multiple, aligned, dot, require
@@ -21,15 +22,21 @@ cdef extern from "smo/loops.h" nogil:
         double top, bottom
         Int highest, lowest
     ctypedef struct Survey:
-        double level, gap, top, bottom, n_free, square, conjugate
+        double level, gap, top, bottom, square, conjugate
     ctypedef struct Cutoff:
         double low, high
     Extremes extremes(double* g, const double* a, const double* b, double step, const double*, const double*, Int)
     Int partner(const double*, const double*, const double*, const double*, double top, double own, double flat, Int)
     void fence(void* start, size_t length)
     int64_t bits_of(double value)
+    double total_of(const double* values, Int n)
     double midway(double low, double high)
     Survey survey_box(const double*, const double*, const double*, const double*, const double*, Int n, bint held)
+    Int mark_coupled(Int* chosen, const double*, const double*, const double*, const double*, const double*, Int)
+    Int list_wishes(
+        Int* listed, double* gains, Int first, Int end, const double* g, const double* u, const double* bound,
+        const double* edge, const Int* chosen, double sign, double level, double slack,
+    )
     Cutoff cutoff(const double* values, const double* weights, Int n, double total, double spare)
     void solve_forward(const double* R, Int stride, const double* inverse, double* x, Int n)
     void solve_backward(const double* R, Int stride, const double* inverse, double* x, Int n, Int start, Int stop)
@@ -74,7 +81,7 @@ cdef class Workspace:
         cdef double* lines[48]
         self.allocate(lines, 48, n)
         state.rows, state.part = as_rows(lines), as_rows(lines + 10)
-        state.curvature, state.gaps, state.entered, state.zeros = lines[20], lines[21], lines[22], lines[23]
+        state.curvature, state.gaps, state.moved, state.zeros = lines[20], lines[21], lines[22], lines[23]
         factor.inverse, factor.rows, cache.diagonal, cache.coef = lines[24], <Int*> lines[25], lines[26], lines[27]
         cache.starts, cache.places, cache.lacking = <Int*> lines[28], <Int*> lines[29], <Int*> lines[30]
         cache.focus, cache.focus_rows, cache.focus_starts = <Int*> lines[31], <Int*> lines[32], <Int*> lines[33]

@@ -25,6 +25,14 @@ VECTOR void exponentiate(double *values, double factor, Int n) {
     for (Int k = 0; k < n; k++) values[k] = power_of_two(factor * values[k]);
 }
 
+/* A row's inner products with others become its squared distances, from the squared norms. */
+VECTOR void expand(double *restrict products, double own, const double *others, Int n) {
+    for (Int k = 0; k < n; k++) {
+        double square = own + others[k] - 2 * products[k];
+        products[k] = square > 0 ? square : 0;
+    }
+}
+
 /* out += weight·2^(factor·exponents). */
 VECTOR void add_powers(double *restrict out, const double *exponents, double factor, double weight, Int n) {
     for (Int k = 0; k < n; k++) out[k] += weight * power_of_two(factor * exponents[k]);
@@ -42,6 +50,13 @@ VECTOR void combine(double *restrict out, Int n, const double *first, double shi
         else
             for (Int k = 0; k < n; k++) out[k] = out[k] + wa * a[k] + wb * b[k] + wc * c[k] + wd * d[k];
     }
+}
+
+VECTOR double squared_distance(const double *a, const double *b, Int n) {
+    double total = 0;
+    SUMS(total)
+    for (Int j = 0; j < n; j++) total += (a[j] - b[j]) * (a[j] - b[j]);
+    return total;
 }
 
 #define SQUARE(j) (columns[(j) * stride + k] - x[j]) * (columns[(j) * stride + k] - x[j])

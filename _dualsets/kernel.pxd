@@ -4,6 +4,8 @@ from _dualsets.vector cimport Int, add_multiple
 cdef extern from "kernel.h" nogil:
     const double LOG2_E
     void exponentiate(double* values, double factor, Int n)
+    void expand(double* products, double own, const double* others, Int n)
+    double squared_distance(const double* a, const double* b, Int n)
     void add_powers(double* out, const double* exponents, double factor, double weight, Int n)
     void combine(
         double* out, Int n, const double* first, double shift,

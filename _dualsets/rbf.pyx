@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
 from _dualsets.kernel cimport (
-    SQUARED_DISTANCES, Source, add_entries, add_powers, combine, decay, exponentiate, make_entries,
+    SQUARED_DISTANCES, Source, add_entries, add_powers, combine, decay, expand, exponentiate, make_entries,
     tile_length, transpose,
 )
 from _dualsets.vector cimport Int, add_multiple, aligned, require
@@ -30,6 +30,18 @@ def decayed(const double[:, ::1] distances, double gamma):
         with nogil:
             decay(&entries[0], gamma, entries.shape[0])
     return result
+
+
+def from_products(products, const double[::1] left, const double[::1] right, double gamma):
+    """Turn a matrix of inner products into the entries, in place, given the two sides' squared norms."""
+    cdef double[:, ::1] out = products
+    cdef Int i
+    require(out.shape[0] == left.shape[0] and out.shape[1] == right.shape[0])
+    with nogil:
+        for i in range(out.shape[0] if out.shape[1] else 0):
+            expand(&out[i, 0], left[i], &right[0], out.shape[1])
+            decay(&out[i, 0], gamma, out.shape[1])
+    return products
 
 
 def dense_product(

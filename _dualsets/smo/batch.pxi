@@ -116,7 +116,7 @@ cdef bint hand_in(State* state) except -1 nogil:
         batch.coef[state.problem * batch.n_coef + i] = cache.coef[i]
     negate(scores, cache.turned, size)
     negate(signed_alpha, cache.turned, size)
-    confirm(state, signed_alpha, scores)
+    confirm(state, signed_alpha, scores, afresh)
     for i in range(size):
         rows.g[i] = (scores[i] if i >= cache.turned else -scores[i]) / unit - rows.slope[i]
     return feasible
@@ -129,20 +129,20 @@ cdef void write_measures(State* state, Survey one, Survey two, bint feasible, bi
     cdef Int size = cache.size, split = state.split, i
     cdef double total = (1.0 if batch.fit_intercept else 2.0) * batch.fit_margin / state.multiplier
     cdef double square = 0.0, rounding = 0.0, signed_alpha
-    cdef double[2] capacities = [0.0, 0.0]
     cdef bint least
     for i in range(size):
         signed_alpha = batch.p[state.first + i] * batch.slopes[state.first + i] * (1 if i < state.n_positive else -1)
         square += signed_alpha * batch.scores[state.first + i]
         rounding += 4 * DBL_EPSILON * signed_alpha * signed_alpha * abs(cache.diagonal[i])
-        capacities[i >= split] += state.rows.high[i] - state.rows.low[i]
     # As in `KernelSpace`, what rounding in K's entries may hide counts against the solution.
     square = abs(square) + (0.0 if cache.source.kind == LINEAR else rounding)
     if batch.conjugate.box and state.held:
         if state.stalls:
             one.level, two.level = near_level(state, 0, split, one.level), near_level(state, split, size, two.level)
         # At the greatest ν there is, ρ has no upper limit.
-        least = split < size and min(capacities[0], capacities[1]) <= total * (1 + MASS_ROUNDING)
+        least = split < size and total * (1 + MASS_ROUNDING) >= min(
+            total_of(state.rows.high, split), -total_of(state.rows.low + split, size - split)
+        )
         one.level = level_among_ties(state, 0, split, total, one.level, least)
         two.level = level_among_ties(state, split, size, -total, two.level, least)
     cdef double multiplier = multiplier_for(state, sqrt(square))

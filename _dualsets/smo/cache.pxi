@@ -5,7 +5,8 @@
 
 # A product of this much work is worth a call to Python, which spreads it over the cores.
 cdef double OUTSIDE_WORK = 2e7
-cdef Int NARROW = 24
+# Rows of up to this many columns are narrow, and fewer rows than this do not fill a vector.
+cdef Int NARROW = 24, FEW_TARGETS = 8
 
 cdef struct Cache:
     Source source
@@ -130,6 +131,27 @@ cdef void make_lines(Cache* cache, const Int* rows, Int count) noexcept nogil:
         tile += length
 
 
+cdef double row_product(
+    const Source* source, Int target, const Int* rows, const double* weights, Int count, double* scratch
+) noexcept nogil:
+    """K[target, rows] @ weights, from rows that are not transposed."""
+    cdef const double* x = source.values + target * source.width
+    cdef const double* other
+    cdef double total = 0.0
+    cdef Int first, some, k
+    for first in range(0, count, 256):
+        some = min(256, count - first)
+        for k in range(some):
+            other = source.values + rows[first + k] * source.width
+            scratch[k] = squared_distance(x, other, source.width) if source.kind == SQUARED_DISTANCES else dot(x, other, source.width)
+        if source.kind == SQUARED_DISTANCES:
+            decay(scratch, source.gamma, some)
+        elif source.kind == POLYNOMIAL:
+            raise_to(scratch, some, source.gamma, source.coef0, source.degree)
+        total += dot(scratch, weights + first, some)
+    return total
+
+
 cdef int add_fresh_product(
     Cache* cache, const Int* targets, Int n, const Int* rows, const double* weights, Int count, double* out
 ) except -1 nogil:
@@ -145,6 +167,10 @@ cdef int add_fresh_product(
                 as_array(rows, count, np.intp), as_array(weights, count, float), as_array(targets, n, np.intp)
             )
             return copy_from(out, n, product, True)
+    if n < FEW_TARGETS and source.kind != TABLE:
+        for k in range(n):
+            out[k] += row_product(source, targets[k], rows, weights, count, scratch)
+        return 0
     while count and first < n:
         some = min(length, n - first)
         if source.kind != TABLE:

@@ -59,13 +59,14 @@ cdef void drop_dust(double* a, const double* p, Int n, double top) noexcept nogi
         a[i] *= p[i] * abs(a[i]) > DUST * min(p[i] * top, largest)
 
 
-cdef int confirm(State* state, const double* signed_alpha, double* scores) except -1 nogil:
+cdef int confirm(State* state, const double* signed_alpha, double* scores, bint afresh) except -1 nogil:
     """Compute a sample of the scores again from the source, and all of them if those differ.
 
-    The sample is drawn from the scores' own bits, so that no fault can keep missing it.
+    The sample is drawn from the scores' own bits, so that no fault can keep missing it. If they were just
+    made `afresh` from the cache, a few suffice.
     """
     cdef Cache* cache = &state.cache
-    cdef Int size = cache.size, n = min(max(size // 128 * 8, 2), CHECKED_ROWS, size), count = 0, i, k
+    cdef Int size = cache.size, n = min(1 + size // 256 if afresh else size // 16, CHECKED_ROWS), count = 0, i, k
     cdef Int* support = state.indices[0]
     cdef Int* sample = state.indices[1]
     cdef Int* targets = state.indices[2]
@@ -100,13 +101,17 @@ cdef double level_among_ties(State* state, Int first, Int end, double total, dou
     That is so if the rows, each at its nearer bound, meet the group's sum. With `least`, take the least ρ.
     """
     cdef Rows* rows = &state.rows
-    cdef double low = -FAR, high = FAR, missing = total, mass = abs(total)
+    cdef double low = -FAR, high = FAR, missing = total, mass = abs(total), bound
+    cdef bint upper
     cdef Int i
     for i in range(first, end):
-        if rows.u[i] > (rows.low[i] + rows.high[i]) / 2:
-            high, missing, mass = min(high, rows.g[i]), missing - rows.high[i], mass + abs(rows.high[i])
-        else:
-            low, missing, mass = max(low, rows.g[i]), missing - rows.low[i], mass + abs(rows.low[i])
-    if not abs(missing) <= MASS_ROUNDING * mass or low > high:
+        bound = max(rows.low[i], rows.high[i] if 2 * rows.u[i] > rows.low[i] + rows.high[i] else -FAR)
+        missing, mass = missing - bound, mass + abs(bound)
+    if not abs(missing) <= MASS_ROUNDING * mass:
+        return level
+    for i in range(first, end):
+        upper = 2 * rows.u[i] > rows.low[i] + rows.high[i]
+        low, high = low if upper else max(low, rows.g[i]), min(high, rows.g[i]) if upper else high
+    if low > high:
         return level
     return midway(-FAR if least and total > 0 else low, FAR if least and total < 0 else high)

@@ -53,7 +53,7 @@ VECTOR Int partner(const double *g, const double *down, const double *line, cons
 }
 
 typedef struct {
-    double level, gap, top, bottom, n_free, square, conjugate;
+    double level, gap, top, bottom, square, conjugate;
 } Survey;
 
 /* The middle of an interval, or its one end that is not far. */
@@ -85,8 +85,42 @@ VECTOR Survey survey_box(const double *u, const double *g, const double *low, co
         double excess = g[k] - level, above = high[k] - u[k], below = low[k] - u[k];
         gap += excess * (excess > 0 ? above : below);
     }
-    Survey found = {level, gap, top, bottom, count, square, conjugate};
+    Survey found = {level, gap, top, bottom, square, conjugate};
     return found;
+}
+
+/* Mark and count the free rows that K ties to the others far more than their own bends hold them in place. */
+VECTOR Int mark_coupled(Int *restrict chosen, const double *u, const double *low, const double *high,
+                        const double *bend, const double *diagonal, Int n) {
+    Int count = 0;
+    for (Int k = 0; k < n; k++) {
+        chosen[k] = (u[k] > low[k]) & (u[k] < high[k]) & (bend[k] <= 0.1 * fabs(diagonal[k]));
+        count += chosen[k];
+    }
+    return count;
+}
+
+/* List the rows not yet chosen that gain more than −slack by moving in the direction `sign`, with their gains.
+   `edge` is their `up` or `down`. A box has none, and its rows move unless they are at their `bound`. */
+VECTOR Int list_wishes(Int *restrict listed, double *restrict gains, Int first, Int end, const double *g,
+                       const double *u, const double *bound, const double *edge, const Int *chosen, double sign,
+                       double level, double slack) {
+    Int count = 0;
+    for (Int start = first; start < end; start += 16) {
+        Int n = least(16, end - start), any = 0;
+        double gain[16];
+        for (Int k = 0; k < n; k++) {
+            Int i = start + k;
+            double step = edge ? edge[i] : u[i] == bound[i] ? -sign * FAR : 0;
+            gain[k] = chosen[i] ? -FAR : sign * (g[i] - level + step);
+            any += gain[k] >= -slack;
+        }
+        for (Int k = 0; k < (any ? n : 0); k++) {
+            listed[count] = start + k, gains[count] = gain[k];
+            count += gain[k] >= -slack;
+        }
+    }
+    return count;
 }
 
 typedef struct {
@@ -156,6 +190,13 @@ VECTOR void solve_backward(const double *R, Int stride, const double *inverse, d
             sa = sb, sb = sc, sc = sd;
         }
     }
+}
+
+VECTOR double total_of(const double *values, Int n) {
+    double total = 0;
+    SUMS(total)
+    for (Int k = 0; k < n; k++) total += values[k];
+    return total;
 }
 
 /* Givens' rotation of two lines. */

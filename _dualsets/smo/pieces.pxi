@@ -183,7 +183,7 @@ cdef double row_gap(const Conjugate* conjugate, const Rows* rows, Int k, double 
     if excess + rows.up[k] <= 0 <= excess + rows.down[k]:
         return 0.0
     cdef double size = abs(excess), move = size / rows.bend[k]
-    if conjugate.fine and move < 4 * (rows.high[k] - rows.low[k]) and 4 < rows.piece[k] < conjugate.count - 5:
+    if conjugate.fine and move < 16 * (rows.high[k] - rows.low[k]) and 16 < rows.piece[k] < conjugate.count - 17:
         return size * move / 2
     cdef Ray ray = ray_of(conjugate, rows, k, excess > 0)
     cdef Int low = 0, high = ray.count, stride = 1, probe
@@ -212,7 +212,7 @@ cdef Survey survey(State* state, Int first, Int end) noexcept nogil:
             rows.u + first, rows.g + first, rows.low + first, rows.high + first, rows.slope + first, end - first,
             state.held,
         )
-    cdef Survey seen = Survey(0.0, 0.0, -FAR, FAR, 0.0, 0.0, 0.0)
+    cdef Survey seen = Survey(0.0, 0.0, -FAR, FAR, 0.0, 0.0)
     cdef double total = 0.0, give
     cdef Int k
     for k in range(first, end):
@@ -224,16 +224,8 @@ cdef Survey survey(State* state, Int first, Int end) noexcept nogil:
             # The level is Newton's: at it, the moves that the rows would make alone cancel.
             give = 1 / (rows.bend[k] + 1e-9 * abs(state.cache.diagonal[k]) + 1e-280)
             seen.level, total = seen.level + give * rows.g[k], total + give
-            seen.n_free += is_coupled(state, k)
     seen.level = 0.0 if not state.held else seen.level / total if total else midway(seen.top, seen.bottom)
     for k in range(first, end):
         state.gaps[k] = row_gap(conjugate, rows, k, rows.g[k] - seen.level)
         seen.gap += state.gaps[k]
     return seen
-
-
-cdef inline bint is_coupled(const State* state, Int k) noexcept nogil:
-    """Whether the row is free, and K ties it to the others more than ℓ* holds it in place."""
-    return is_free(&state.rows, k) & (state.rows.bend[k] <= COUPLED * abs(state.cache.diagonal[k]))
-
-cdef double COUPLED = 1

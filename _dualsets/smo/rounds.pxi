@@ -2,8 +2,12 @@
 
 # A working set has the coupled rows, and of the others this many and this share of the coupled ones more.
 cdef double QUOTA = 128, QUOTA_SHARE = 0.3
-# Where lines are not kept, a round costs more, and takes this share of all the rows more.
-cdef double LARGE_SHARE = 0.04
+# Where lines are not kept, a round costs more, and takes this share of all the rows more: of a box, and else.
+cdef double LARGE_BOX_SHARE = 0.08, LARGE_SHARE = 0.025
+# Unless the conjugate is a box, it also keeps this share of its quota from the rows that moved most of late.
+cdef double MOVED_SHARE = 0.5, FADING = 0.2
+# If the coupled rows would fill more than this share of the room, it keeps those that moved most instead.
+cdef double KEPT_SHARE = 0.5
 # It takes no row that is held at its bound by more than this share of the worst violation.
 cdef double SLACK = 0.1
 # With this share of the rows in it, it takes them all.
@@ -11,18 +15,24 @@ cdef double MOST = 0.7
 # This few rows are solved in one round: a pair update for each, and then active-set steps.
 cdef Int FEW = 48
 # A round shrinks the worst violation to this share: if violating rows were left out, and if none were.
-cdef double CROWDED_GOAL = 0.2, GOAL = 0.03
+cdef double CROWDED_BOX_GOAL = 0.2, CROWDED_GOAL = 0.1, GOAL = 0.03
+# And with fine pieces at least to this. Near the domain's end, a large violation may stand for a tiny gap.
+cdef double FINE_GOAL = 0.2
 # A round's pair updates for each row, at most.
 cdef Int STEPS_A_ROW = 3
 # Active-set steps begin once pair updates have done this much work for each multiplication of a factor.
 cdef double FACTOR_WORK = 0.5
-cdef double CURVED_GOAL = 0.05, LUCKY = 0, KEPT_SHARE = 0.5
 
 
 cdef inline double uniform(State* state) noexcept nogil:
     """A number in (0, 1], from Knuth's linear congruential generator."""
     state.random = state.random * 6364136223846793005ULL + 1442695040888963407ULL
     return (<int64_t> (state.random >> 33) + 1) / 2147483648.0
+
+
+cdef inline double log_ratio(double a, double b) noexcept nogil:
+    """A positive number that goes nearly as log(a/b), for b ≤ 1."""
+    return <double> (bits_of(a) - bits_of(b)) / bits_of(1.0) + 1
 
 
 cdef void take_best(State* state, const Int* rows, const double* keys, Int n, Int quota, Int* chosen) noexcept nogil:
@@ -46,23 +56,19 @@ cdef bint choose_violators(State* state, Int first, Int end, Survey seen, Int qu
     cdef Rows rows = state.rows
     cdef double* keys = state.numbers[0]
     cdef Int* listed = state.indices[1]
-    cdef const double* bound
-    cdef const double* edge
-    cdef double slack = SLACK * max(seen.top - seen.bottom, 0.0), sign, excess
+    cdef double slack = SLACK * max(seen.top - seen.bottom, 0.0)
     cdef bint box = state.batch.conjugate.box, crowded = False
     cdef Int side, total, k
     for side in range(2):
-        sign, total = 1 - 2 * side, 0
-        bound, edge = rows.low if side else rows.high, rows.down if side else rows.up
-        for k in range(first, end):
-            excess = sign * (rows.g[k] - seen.level + (0.0 if box else edge[k]))
-            listed[total], keys[total] = k, excess
-            total += (chosen[k] == 0) & (excess >= -slack) & ((rows.u[k] != bound[k]) | (not box))
-        # The worst violators of a curved loss all lie in one region, and moving one would do for all. So rows
-        # are drawn in proportion to their gaps (priority sampling).
-        for k in range(total if total > quota and (not box or LUCKY) else 0):
+        total = list_wishes(
+            listed, keys, first, end, rows.g, rows.u, rows.low if side else rows.high,
+            NULL if box else rows.down if side else rows.up, chosen, 1 - 2 * side, seen.level, slack,
+        )
+        # The worst violators all lie in one region, where moving one would do for all. So they are drawn in
+        # proportion to their gains or gaps, by priority sampling (Duffield, Lund and Thorup, JACM 2007).
+        for k in range(total if total > quota else 0):
             if keys[k] > 0:
-                keys[k] = <double> (bits_of(keys[k] if box else state.gaps[listed[k]]) - bits_of(uniform(state)) + bits_of(1.0)) / 4.6e18
+                keys[k] = log_ratio(keys[k] if box else state.gaps[listed[k]], uniform(state))
         take_best(state, listed, keys, total, quota, chosen)
         crowded |= total > quota
     return crowded
@@ -75,32 +81,34 @@ cdef (Int, Int, bint) choose(State* state, Survey one, Survey two) noexcept nogi
     """
     cdef Cache* cache = &state.cache
     cdef Int* chosen = state.indices[0]
-    cdef Int size = cache.size, split = state.split, n_coupled = 0, n = 0, middle = 0, k
-    cdef bint crowded = False
+    cdef Int size = cache.size, split = state.split, n_coupled = 0, n = 0, middle = 0, quota, n_moved, k
+    cdef Rows rows = state.rows
+    cdef Int* listed = state.indices[1]
+    cdef bint crowded = False, box = state.batch.conjugate.box
+    cdef double share = LARGE_BOX_SHARE if box else LARGE_SHARE
     if size > FEW:
-        for k in range(size):
-            chosen[k] = is_coupled(state, k)
-            n_coupled += chosen[k]
-        if cache.max_focus < size and n_coupled > KEPT_SHARE * cache.max_focus:
-            # Too many to keep them all: those that entered last stay.
-            for k in range(size):
-                state.indices[1][n], state.numbers[0][n] = k, state.entered[k]
-                n, chosen[k] = n + chosen[k], 0
-            n_coupled, crowded = <Int> (KEPT_SHARE * cache.max_focus), True
-            take_best(state, state.indices[1], state.numbers[0], n, n_coupled, chosen)
-        memcpy(state.indices[2], chosen, size * sizeof(Int))
-        n = <Int> (QUOTA + QUOTA_SHARE * n_coupled + (0 if keeps_all(cache) else LARGE_SHARE * size))
-        n = (min(n, cache.max_focus - n_coupled) if cache.max_focus < size else n) // (2 if split == size else 4)
-        crowded |= choose_violators(state, 0, split, one, n, chosen)
-        crowded |= choose_violators(state, split, size, two, n, chosen)
+        n_coupled = mark_coupled(chosen, rows.u, rows.low, rows.high, rows.bend, cache.diagonal, size)
+        quota = <Int> (QUOTA + QUOTA_SHARE * n_coupled + (0 if keeps_all(cache) else size) * share)
+        n_moved = 0 if box else <Int> (MOVED_SHARE * quota)
+        if cache.max_focus < size and n_coupled + n_moved > KEPT_SHARE * cache.max_focus:
+            memset(chosen, 0, size * sizeof(Int))
+            n_coupled, n_moved, crowded = 0, <Int> (KEPT_SHARE * cache.max_focus), True
+        # Without the rows that moved most of late, two sets of rows would take turns in pulling b to and fro.
+        for k in range(size if n_moved else 0):
+            listed[n], state.numbers[0][n] = k, state.moved[k]
+            n, state.moved[k] = n + ((state.moved[k] > 0) & (chosen[k] == 0)), FADING * state.moved[k]
+        take_best(state, listed, state.numbers[0], n, n_moved, chosen)
+        if cache.max_focus < size:
+            quota = min(quota, cache.max_focus - n_coupled - n_moved)
+        quota //= 2 if split == size else 4
+        crowded |= choose_violators(state, 0, split, one, quota, chosen)
+        crowded |= choose_violators(state, split, size, two, quota, chosen)
         n = 0
         for k in range(size):
             cache.focus[n] = k
             n += chosen[k]
         for k in range(n):
             middle += cache.focus[k] < split
-            if not state.indices[2][cache.focus[k]]:
-                state.entered[cache.focus[k]] = state.rounds
     if size <= FEW or MOST * size < n <= size <= cache.max_focus:
         for k in range(size):
             cache.focus[k] = k
@@ -155,7 +163,10 @@ cdef int improve(State* state, Survey one, Survey two, double share) except -1 n
         state.curvature[k] = cache.diagonal[i] + rows.bend[i]
     mark_all(conjugate, part, n)
     cdef double worst = max(violation(one.top, one.bottom, state.held), two.top - two.bottom)
-    cdef double goal = worst * min(max(share / 2, (CROWDED_GOAL if conjugate.box else CURVED_GOAL) if crowded else GOAL * (not few)), 0.5)
+    cdef double goal = (CROWDED_BOX_GOAL if conjugate.box else CROWDED_GOAL) if crowded else GOAL * (not few)
+    goal = worst * min(max(share / 2, goal), 0.5)
+    if conjugate.fine:
+        goal = min(goal, FINE_GOAL)
     if state.stalls >= 2 and not crowded:
         # A far row's violation can be so large that it hides all the others.
         goal = 0.0
@@ -163,9 +174,9 @@ cdef int improve(State* state, Survey one, Survey two, double share) except -1 n
     if not exact:
         limit = n if few else STEPS_A_ROW * n + 20
         steps = pair_updates(state, middle, goal, limit)
-        for k in range(n):
-            n_free += is_free(part, k)
         if factorable and (steps == limit or not crowded):
+            for k in range(n):
+                n_free += is_free(part, k)
             state.smo_work = max(state.smo_work, 0.0) + steps * (STEP_WORK * n + STEP_OVERHEAD)
             exact = n_free < MAX_FREE and (few or state.smo_work > FACTOR_WORK * n_free * n_free * (n_free + 100.0))
     if exact:
@@ -176,6 +187,7 @@ cdef int improve(State* state, Survey one, Survey two, double share) except -1 n
     for k in range(n):
         i = cache.focus[k]
         changed[count], changes[count] = i, rows.u[i] - part.u[k]
+        state.moved[i] += abs(changes[count]) * state.multiplier
         count += changes[count] != 0
         rows.g[i] += rows.slope[i] - part.slope[k]
         copy_row(rows, i, part, k)

@@ -68,7 +68,7 @@ cdef double squared_spread(State* state, const double* p) except -1 nogil:
     """A bound on the rows' variance: their mean squared distance from the shortest one."""
     cdef Cache* cache = &state.cache
     cdef double* distances = state.numbers[0]
-    cdef double weight = -2.0, total = 0.0, mass = 0.0
+    cdef double weight = -2.0
     cdef Int shortest = 0, i
     for i in range(cache.size):
         distances[i] = cache.diagonal[i]
@@ -76,9 +76,7 @@ cdef double squared_spread(State* state, const double* p) except -1 nogil:
             shortest = i
     if state.batch.fit_intercept:
         add_product(cache, &shortest, &weight, 1, distances)
-    for i in range(cache.size):
-        total, mass = total + p[i] * distances[i], mass + p[i]
-    return abs(total / mass + cache.diagonal[shortest] * state.batch.fit_intercept)
+    return abs(dot(p, distances, cache.size) / total_of(p, cache.size) + cache.diagonal[shortest] * state.batch.fit_intercept)
 
 
 cdef (double, double) solve_trivial(State* state, const double* p) noexcept nogil:
@@ -86,11 +84,10 @@ cdef (double, double) solve_trivial(State* state, const double* p) noexcept nogi
     cdef const Batch* batch = &state.batch
     cdef const Conjugate* conjugate = &batch.conjugate
     cdef Rows* two = &state.part
-    cdef double[2] masses = [0.0, 0.0]
+    cdef double[2] masses
     cdef double a, margin
     cdef Int i
-    for i in range(state.cache.size):
-        masses[i >= state.n_positive] += p[i]
+    masses[0], masses[1] = total_of(p, state.n_positive), total_of(p + state.n_positive, state.cache.size - state.n_positive)
     for i in range(2):
         a = 0.0 if not batch.fit_margin else 1 / masses[i] if batch.fit_intercept else 2 / (masses[0] + masses[1])
         set_row(conjugate, two, i, (1 - 2 * i) * max(masses[i], 1e-300), inside(conjugate, a))
@@ -140,7 +137,9 @@ cdef int begin(State* state) except -1 nogil:
 
     positive, negative = solve_trivial(state, p)
     state.multiplier = strength
-    if batch.ball:
+    if batch.ball and is_scale_free(batch):
+        state.multiplier = 1.0
+    elif batch.ball:
         # Only a guess, until there is a v to set it by.
         state.multiplier = 0.1 * sqrt(typical(cache.diagonal, size)) * (max(positive, negative) or 1.0) / strength
     for i in range(size):
@@ -149,7 +148,7 @@ cdef int begin(State* state) except -1 nogil:
         if not batch.started:
             # Rows that must all move anyway start at their optimum for w = 0.
             a = 0.0 if conjugate.box or not batch.fit_margin else positive if i < state.n_positive else negative
-        slopes[i], state.entered[i] = top if a >= AT_CAP * top else inside(conjugate, a), -1.0
+        slopes[i], state.moved[i] = top if a >= AT_CAP * top else inside(conjugate, a), 0.0
     if not conjugate.box:
         meet_sums(batch, slopes, p, state.n_positive, size)
     for i in range(size):

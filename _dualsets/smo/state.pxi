@@ -83,9 +83,9 @@ cdef struct State:
     # The work of pair updates that active-set steps might have spared, or −1 at the start.
     double smo_work
     uint64_t random
-    # Each row's share of the gap, and the round in which it last entered the working set.
+    # Each row's share of the gap, and how far it has moved of late.
     double* gaps
-    double* entered
+    double* moved
     double* zeros
     # Scratch.
     double* numbers[3]

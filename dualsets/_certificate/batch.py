@@ -5,6 +5,7 @@ Both objectives are computed here, from the loss itself. The tests hold the resu
 """
 
 from dataclasses import dataclass
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from dualsets._utils.types import Array
 
 # A gain over w = 0 that is below this share of the objective's terms may be rounding.
 _NO_GAIN = 1e-14
-_LOG_RANGE = np.log(1e30)
+_RANGE = 1e30
 
 
 class Measures(NamedTuple):
@@ -117,8 +118,11 @@ def certify_batch(batch: Batch, points: Points, tol: float) -> Certified:
         gap, gain = primal - dual, measures.trivial - primal
         ratio = abs(gap) / size
         settled = (ratio <= tol) & (gap <= CLEAR * gain) & (gain > _NO_GAIN * measures.trivial_size)
-        settled &= (square > measures.near) | (measures.trivial_size > 0)
+        if batch.offsets.fit_margin:
+            settled &= (square > measures.near) | (measures.trivial_size > 0)
         # Numbers that near the ends of float64's range are for `Spec` to check.
-        settled &= (abs(np.log(multiplier)) < _LOG_RANGE) & (abs(np.log(batch.source.largest)) < _LOG_RANGE)
+        settled &= abs(np.log(multiplier)) < (
+            log(_RANGE) if 1 / _RANGE < batch.source.largest < _RANGE else 0
+        )
     figures = Figures(primal, dual, ratio, margins, positive, levels - positive, distance, measures.n_iter)
     return Certified(batch, points, figures, weights, intercepts, settled)

@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import manhattan_distances
 
+from _dualsets.rbf import decayed, from_products
 from dualsets._rows.columns import Columns, narrowed
 from dualsets._rows.matrix import dense, inner_products, squared_norms, subtract_row
 from dualsets._utils.storage import Stored
@@ -59,21 +60,19 @@ class RBF(Kernel):
     def __post_init__(self) -> None:
         object.__setattr__(self, "gamma", check_number("gamma", self.gamma, allow_low=True))
 
+    def _near_origin(self, X: Matrix) -> bool:
+        return bool(self.gamma * squared_norms(X).max() <= _NEAR_ORIGIN)
+
     def _matrix(self, A: Matrix, B: Matrix) -> Array:
         full = not (sparse.issparse(A) or sparse.issparse(B))
         if full and len(A) <= _FEW_ROWS:
-            return np.exp(np.maximum(-self.gamma * cdist(A, B, "sqeuclidean"), -300.0))
-        if full or self.gamma * squared_norms(B).max() > _NEAR_ORIGIN:
+            return decayed(cdist(A, B, "sqeuclidean"), self.gamma)
+        if full or not self._near_origin(B):
             A, B = centred(A, B)
-        left, right = self.gamma * squared_norms(A), self.gamma * squared_norms(B)
-        if max(left.max(), right.max()) > EXPANSION_LIMIT:
-            exponent = -self.gamma * cdist(*_used_columns(A, B), "sqeuclidean")
-        else:
-            exponent = inner_products(2 * self.gamma * A, B)
-            exponent -= left[:, None]
-            exponent -= right
-        # Subnormal numbers are slow, and worth nothing here.
-        return np.exp(exponent.clip(-300.0, 0.0, out=exponent), out=exponent)
+        left, right = squared_norms(A), squared_norms(B)
+        if self.gamma * max(left.max(), right.max()) > EXPANSION_LIMIT:
+            return decayed(cdist(*_used_columns(A, B), "sqeuclidean"), self.gamma)
+        return from_products(np.ascontiguousarray(inner_products(A, B)), left, right, self.gamma)
 
 
 def centred(A: Matrix, B: Matrix) -> tuple[Matrix, Matrix]:

@@ -14,7 +14,7 @@ from dualsets._utils.threads import run_spans
 from dualsets._utils.types import Array, Index, Matrix
 
 # Dense rows with more entries than this go to BLAS, which is then faster than the compiled tiles.
-_FUSED_COLUMNS = 48
+_FUSED_COLUMNS = 64
 # Work on fewer entries than this is not worth preparing the tiles, or waking the threads.
 _SMALL = 2**18
 # Fewer rows than this do not fill the compiled tiles' vectors.
@@ -132,7 +132,7 @@ class _SparseRows(_CompiledRows):
 
 def is_narrow(X: Matrix) -> bool:
     """Whether the rows are dense, and short enough for the compiled tiles to beat BLAS."""
-    return X.shape[1] <= _FUSED_COLUMNS and not (X.shape[1] > _FUSED_COLUMNS // 2 and _is_thin(X))
+    return X.shape[1] <= _FUSED_COLUMNS and not (X.shape[1] > _FUSED_COLUMNS // 3 and _is_thin(X))
 
 
 def _is_thin(X: Matrix) -> bool:
@@ -146,10 +146,10 @@ def kernel_rows(kernel: Kernel, A: Matrix, B: Matrix = None) -> KernelRows:
         return _LinearRows(kernel, A)
     if isinstance(kernel, RBF) and A.shape[0] >= _FEW_ROWS and is_narrow(B):
         return _DenseRows(kernel, A)
-    # The compiled tiles take sparse rows as they are, and cannot centre them.
-    large = isinstance(kernel, RBF) and A.shape[0] * B.shape[0] > _SMALL
-    if large and isinstance(kernel, RBF) and _is_thin(B) and not offset_columns(*narrowed(B)).any():
-        return _SparseRows(kernel, A)
+    if isinstance(kernel, RBF) and A.shape[0] * B.shape[0] > _SMALL and _is_thin(B):
+        # The compiled tiles take sparse rows as they are, and cannot centre them.
+        if kernel._near_origin(B) or not offset_columns(*narrowed(B)).any():
+            return _SparseRows(kernel, A)
     return KernelRows(kernel, A)
 
 

@@ -108,15 +108,16 @@ class Source:
                     return cls(TABLE, distances, 1.0, kernel.gamma)
             if not direct:
                 return cls.table(_matrix(kernel, X))
+        if direct and isinstance(kernel, Linear):
+            return cls(LINEAR, np.ascontiguousarray(X), float(squared_norms(X).max()))
         gram = gram or Gram(kernel, X if direct else given, np.full(n_rows, 1 / n_rows), np.arange(n_rows))
         if not direct:
             return cls.outside(gram)
         rows = np.ascontiguousarray(X)
         if isinstance(kernel, RBF):
             return cls(SQUARED_DISTANCES, rows, 1.0, kernel.gamma, gram=gram)
+        assert isinstance(kernel, Polynomial)
         largest = squared_norms(rows).max()
-        if not isinstance(kernel, Polynomial):
-            return cls(LINEAR, rows, float(largest))
         with np.errstate(over="ignore"):
             largest = (kernel.gamma * largest + kernel.coef0) ** kernel.degree
         if size > HELD_ROWS or not largest <= LARGEST**2:

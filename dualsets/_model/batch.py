@@ -13,6 +13,11 @@ from dualsets._model.offsets import Offsets
 from dualsets._utils.types import Array, Index
 
 
+def class_order(codes: Index) -> Index:
+    """The stable order of some classes' numbers. NumPy sorts 16-bit ones in linear time."""
+    return codes.astype(np.int16 if codes.max(initial=0) < 2**15 else np.intp).argsort(kind="stable")
+
+
 @dataclass(frozen=True, eq=False)
 class Members:
     """Problem k has the `rows` from starts[k] to starts[k + 1], and the first n_positive[k] are positive.
@@ -36,7 +41,7 @@ class Members:
     def pairs(cls, codes: Index, pairs: Index, weights: Array) -> "Members":
         """A problem for each (negative class, positive class). Rows without weight are left out."""
         kept = weights.nonzero()[0]
-        order, counts = kept[codes[kept].argsort(kind="stable")], np.bincount(codes[kept])
+        order, counts = kept[class_order(codes[kept])], np.bincount(codes[kept])
         classes = pairs[:, ::-1].ravel()
         lengths = counts[classes]
         places = (counts.cumsum()[classes] - lengths.cumsum()).repeat(lengths)

@@ -18,7 +18,7 @@ from dualsets._kernels.functions import Kernel
 from dualsets._kernels.held import HELD_ROWS
 from dualsets._kernels.source import Source
 from dualsets._losses.piecewise import NuHinge
-from dualsets._model.batch import Members
+from dualsets._model.batch import Members, class_order
 from dualsets._model.functions import Function, KernelFunction, LinearFunction
 from dualsets._model.spaces import RESOLUTION
 from dualsets._model.spec import Spec
@@ -180,7 +180,7 @@ class JointSolver:
         )
         weights[lines, members.rows] = found.weights * members.each(units)
         rows = weights.any(axis=0).nonzero()[0]
-        rows = rows[codes[rows].argsort(kind="stable")]
+        rows = rows[class_order(codes[rows])]
         return Support.of(self.training, self.kernel, rows, weights[:, rows])
 
 

@@ -26,14 +26,14 @@ from dualsets._rows.source import Data
 from dualsets._solvers.driver import Driver
 from dualsets._solvers.dual.pieces import is_box, table_of
 from dualsets._solvers.dual.start import Last, carried, sample_start
-from dualsets._solvers.dual.workers import Start, Workers
+from dualsets._solvers.dual.workers import FIRST_STEPS, Start, Workers
 from dualsets._solvers.low_rank import low_rank, max_rank
 from dualsets._solvers.settings import Settings
 from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.threads import thread_pool
 
-# Pair updates for each row: at first, if the matrix has no small factor, and if that is all there is to try.
-_FIRST_STEPS, _MORE_STEPS, _LAST_STEPS = 20, 300, 3000
+# Pair updates for each row: if the matrix has no small factor, and if that is all there is to try.
+_MORE_STEPS, _LAST_STEPS = 300, 3000
 # While the certificate asks for more, the solver goes on with the tolerance cut by these factors.
 _TIGHTER = (1.0, 0.1, 1e-3, 1e-6)
 
@@ -65,7 +65,7 @@ def turn_to_factor(driver: Driver) -> None:
         _follow(driver, _LAST_STEPS)
     elif not driver.result.overlap:
         # The factor's w is a sum over its pivots. Prefer the sum over support vectors, if it certifies too.
-        _follow(driver, _FIRST_STEPS)
+        _follow(driver, FIRST_STEPS)
 
 
 def solve_batch(batch: Batch, settings: Settings, near_share: float) -> Points:
@@ -73,15 +73,9 @@ def solve_batch(batch: Batch, settings: Settings, near_share: float) -> Points:
     last = settings.warm.take(Last)
     start = last.start(batch) if last and last.serves(batch) else sample_start(batch, settings)
     workers = Workers.of(batch, last and last.workers)
-    points = workers.solve(batch, settings, start, near_share, _first_steps(batch))
+    points = workers.solve(batch, settings, start, near_share)
     settings.warm.keep(Last(batch, points, workers))
     return points
-
-
-def _first_steps(batch: Batch) -> float:
-    """The active-set method ends a hinge's problem surely, where it has the room."""
-    sure = batch.source.definite and batch.offsets.sums and batch.members.sizes.max() <= HELD_ROWS
-    return np.inf if sure and is_box(table_of(batch.loss)) else _FIRST_STEPS
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +128,7 @@ def _candidates(spec: Spec[KernelSpace], settings: Settings, max_steps: float | 
     for share in _TIGHTER:
         rest = settings.max_iter and settings.max_iter - n_iter
         own = replace(settings, tol=share * settings.tol, max_iter=rest, near=near)
-        points = workers.solve(batch, own, start, max_steps=max_steps or _first_steps(batch))
+        points = workers.solve(batch, own, start, max_steps=max_steps)
         settings.warm.keep(Last(batch, points, workers))
         start, measures = Start(points.slopes, points.scores), points.measures
         (intercept,), (margin,) = measures.offsets

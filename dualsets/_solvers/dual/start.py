@@ -16,7 +16,7 @@ _HELD_BACK = 0.3
 # A slope this close to its cap, as a share, is at it.
 _AT_CAP = 1 - 1e-12
 # Problems with more rows than this start from a sample of one row in so many, solved to this gap.
-_SAMPLED_ROWS, _ONE_IN, _ROUGH = 5792, 4, 0.03
+_SAMPLED_ROWS, _ONE_IN, _ROUGH = 3000, 4, 0.03
 
 
 @dataclass(frozen=True, eq=False)

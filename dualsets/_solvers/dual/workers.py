@@ -14,7 +14,7 @@ from dualsets._certificate.verdict import CLEAR, FLOORS
 from dualsets._kernels.held import HELD_ROWS
 from dualsets._kernels.source import LINEAR, OUTSIDE, TABLE
 from dualsets._model.batch import Batch
-from dualsets._solvers.dual.pieces import table_of
+from dualsets._solvers.dual.pieces import is_box, table_of
 from dualsets._solvers.settings import Settings
 from dualsets._utils.reuse import reused
 from dualsets._utils.threads import interruptibly, thread_pool
@@ -22,13 +22,15 @@ from dualsets._utils.types import Array, Index
 
 # The solver's own limit on a problem's rounds, beyond one for each row.
 _MAX_ROUNDS = 10_000
+# Its limit on the pair updates for each row, before other ways are tried.
+FIRST_STEPS = 20
 # Problems share the cores if their matrices have this many entries in all. A set-up counts as some more.
 _THREADED_ENTRIES, _SET_UP_ENTRIES = 2**18, 2000
 # With this many multiplications in its matrix, a problem's start alone may keep Ctrl-C waiting for a second.
 _SLOW_START = 4e9
-# Of a matrix too large to hold, a line is kept once so many products have needed it.
-_PATIENCE = 2
-_WHOLE_ROWS, _FOCUS = HELD_ROWS, 2048
+# A lone fit on more rows than this makes most entries again rather than keep them, since fresh memory costs as
+# much as rows of this many columns. A path keeps all that fit.
+_KEPT_ROWS, _MEMORY_COLUMNS = 3000, 50
 
 
 class Start(NamedTuple):
@@ -44,7 +46,8 @@ class Task(NamedTuple):
     If it has `started`, `slopes` is the start, and if that is `scored`, `scores` goes with it. To `resume` is
     to find the kernel's lines of the one problem in the workspace. A problem is given up after `max_work`
     multiplications or `max_steps` pair updates for each row, or once its sets are within `near` of each
-    other, or within `near_share` of a bound on its rows' spread.
+    other, or within `near_share` of a bound on its rows' spread. A line of the kernel matrix is kept once
+    `patience` products have done without it.
     """
 
     starts: Index
@@ -86,10 +89,10 @@ class Workers:
     def of(cls, batch: Batch, last: "Workers | None" = None) -> "Workers":
         """A search keeps them for its next kernel, since fresh pages cost as much as their entries."""
         size, source = int(batch.members.sizes.max()), batch.source
-        held = size <= _WHOLE_ROWS and source.kind != OUTSIDE
-        n_lines = size if held else 0 if source.kind in (OUTSIDE, LINEAR) else min(HELD_ROWS**2 // size, size)
         width = 0 if source.kind in (TABLE, OUTSIDE) else source.values.shape[1]
-        shape = size, width, n_lines, size if held else min(size, _FOCUS)
+        shape = size, width, min(HELD_ROWS**2 // size, size), size if size <= HELD_ROWS else LARGEST_BLOCK
+        if source.kind == OUTSIDE:
+            shape = size, 0, 0, min(size, LARGEST_BLOCK)
         return last if last and last.shape == shape else reused("workers", partial(cls, shape), *shape)
 
     def solve(
@@ -98,17 +101,24 @@ class Workers:
         settings: Settings,
         start: Start | None = None,
         near_share: float = 0.0,
-        max_steps: float = np.inf,
+        max_steps: float | None = None,
     ) -> Points:
         source, members, offsets, held = batch.source, batch.members, batch.offsets, self.holds
         (size, width, _, _), count, total = self.shape, len(members), len(members.rows)
-        whole = size <= _WHOLE_ROWS
+        table, patience = table_of(batch.loss), 0
+        if size > (HELD_ROWS if settings.warm.on_path else _KEPT_ROWS):
+            # Of a box, only the few free rows' lines are needed again and again.
+            patience = (1 + _MEMORY_COLUMNS // (width or _MEMORY_COLUMNS)) * (1 if is_box(table) else 2)
+        if max_steps is None:
+            # The active-set method ends a hinge's problem surely, where it has the room.
+            sure = is_box(table) and source.definite and offsets.sums and size <= HELD_ROWS
+            max_steps = np.inf if sure else FIRST_STEPS
         task = Task(
             members.starts,
             members.n_positive,
             members.rows,
             members.p,
-            table_of(batch.loss),
+            table,
             offsets.fit_margin,
             offsets.fit_intercept,
             batch.strengths,
@@ -119,7 +129,7 @@ class Workers:
             and held.source is source
             and held.members.rows is members.rows
             and held.offsets == offsets,
-            patience=0 if whole else _PATIENCE,
+            patience=patience,
             tol=settings.tol,
             floor=FLOORS[offsets.fit_margin],
             clear=CLEAR,
@@ -136,15 +146,15 @@ class Workers:
         )
         self.holds, points = None, Points(task.slopes, task.scores, task.coef, Measures(*task.measures.T))
         # Large problems go one at a time, and spread their products over the cores.
-        large = not whole or source.kind == OUTSIDE
+        large = size > HELD_ROWS or source.kind == OUTSIDE
         shared = count > 1 and members.sizes @ members.sizes + _SET_UP_ENTRIES * count >= _THREADED_ENTRIES
-        with thread_pool() if large or shared else nullcontext() as pool:
+        with thread_pool() if large or shared or (patience and source.gram) else nullcontext() as pool:
             n_threads = min(pool._max_workers, count) if pool and not large else 1
             self.workspaces += [Workspace(*self.shape) for _ in range(len(self.workspaces), n_threads)]
             workspaces, step = self.workspaces[:n_threads], Workspace.advance
             for first, workspace in enumerate(workspaces):
                 workspace.take(source, task, first, n_threads)
-            if not large and source.kind != LINEAR and size**2 * width > _SLOW_START:
+            if not (large or patience) and source.kind != LINEAR and size**2 * width > _SLOW_START:
                 step = partial(interruptibly, step)
             apply: Callable[..., Iterable[bool]] = pool.map if pool and n_threads > 1 else map
             # Each call takes a round or ends a problem, and a problem's rounds are limited.
