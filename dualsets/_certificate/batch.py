@@ -21,6 +21,8 @@ from dualsets._utils.types import Array
 # A gain over w = 0 that is below this share of the objective's terms may be rounding.
 _NO_GAIN = 1e-14
 _RANGE = 1e30
+# Rounding of the scores below this share of the gap that is allowed is left out of account.
+_NEGLIGIBLE = 1e-5
 
 
 class Measures(NamedTuple):
@@ -90,13 +92,15 @@ class Certified:
         return coef, self.intercepts if source.origin is None else self.intercepts - coef @ source.origin
 
 
-def _losses(batch: Batch, z: Array, weights: Array) -> Array:
-    """As in `bound_rows`, rounding in a kernel's scores counts at a kink."""
-    if batch.source.linear:
-        return batch.loss(z)
-    members = batch.members
-    rounding = members.each(2 * EPS * batch.source.largest * np.sqrt(members.sums(weights * weights)))
-    return (batch.loss(z - rounding) + batch.loss(z + rounding)) / 2
+def _mean_losses(batch: Batch, z: Array, weights: Array, matters: Array) -> Array:
+    """As in `bound_rows`, rounding in a kernel's scores counts at a kink, if it is as large as `matters`."""
+    members, loss = batch.members, batch.loss
+    if not batch.source.linear:
+        rounding = 2 * EPS * batch.source.largest * np.sqrt(members.sums(weights * weights))
+        if (rounding >= matters).any():
+            rounding = members.each(rounding)
+            return members.sums(members.p * (loss(z - rounding) + loss(z + rounding))) / 2
+    return members.sums(members.p * loss(z))
 
 
 def certify_batch(batch: Batch, points: Points, tol: float) -> Certified:
@@ -112,8 +116,9 @@ def certify_batch(batch: Batch, points: Points, tol: float) -> Certified:
         positive = members.class_sums(conjugates)[0] if batch.offsets.geometric and levels.any() else levels
         # On a ball λ is at least ‖v‖/radius, so w is feasible.
         price = strengths * distance if batch.ball else distance / strengths * distance / 2
-        primal = members.sums(p * _losses(batch, z, weights)) - 2 * margins + (0.0 if batch.ball else price)
         dual = -levels - price
+        losses = _mean_losses(batch, z, weights, _NEGLIGIBLE * tol * abs(dual))
+        primal = losses - 2 * margins + (0.0 if batch.ball else price)
         size = size_of(primal, dual, measures.trivial_size, batch.offsets.fit_margin)
         gap, gain = primal - dual, measures.trivial - primal
         ratio = abs(gap) / size

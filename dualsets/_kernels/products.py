@@ -144,13 +144,15 @@ def kernel_rows(kernel: Kernel, A: Matrix, B: Matrix = None) -> KernelRows:
     B = A if B is None else B
     if isinstance(kernel, Linear):
         return _LinearRows(kernel, A)
-    if isinstance(kernel, RBF) and A.shape[0] >= _FEW_ROWS and is_narrow(B):
+    if not isinstance(kernel, RBF):
+        return KernelRows(kernel, A)
+    if A.shape[0] >= _FEW_ROWS and is_narrow(B):
         return _DenseRows(kernel, A)
-    if isinstance(kernel, RBF) and A.shape[0] * B.shape[0] > _SMALL and _is_thin(B):
-        # The compiled tiles take sparse rows as they are, and cannot centre them.
-        if kernel._near_origin(B) or not offset_columns(*narrowed(B)).any():
-            return _SparseRows(kernel, A)
-    return KernelRows(kernel, A)
+    if A.shape[0] * B.shape[0] <= _SMALL or not _is_thin(B):
+        return KernelRows(kernel, A)
+    # The compiled tiles take sparse rows as they are, and cannot centre them.
+    centred = kernel._near_origin(B) or not offset_columns(*narrowed(B)).any()
+    return _SparseRows(kernel, A) if centred else KernelRows(kernel, A)
 
 
 def lines_dot(matrix: Array, lines: Index, weights: Array) -> Array:

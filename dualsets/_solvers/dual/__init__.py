@@ -17,7 +17,6 @@ from dualsets._certificate.batch import Points
 from dualsets._certificate.bounds import Candidate
 from dualsets._certificate.verdict import MEETING
 from dualsets._kernels.gram import Gram, Product
-from dualsets._kernels.held import HELD_ROWS
 from dualsets._kernels.source import Source
 from dualsets._model.batch import Batch, Members
 from dualsets._model.spaces import KernelSpace

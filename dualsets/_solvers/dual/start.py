@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dualsets._certificate.batch import Points
+from dualsets._certificate.verdict import MEETING
 from dualsets._model.batch import Batch, Members
 from dualsets._solvers.dual.pieces import is_box, table_of
-from dualsets._solvers.dual.workers import Start, Workers
+from dualsets._solvers.dual.workers import Start, Workers, kept_rows
 from dualsets._solvers.settings import Settings
 from dualsets._utils.types import Array
 
@@ -15,8 +16,8 @@ from dualsets._utils.types import Array
 _HELD_BACK = 0.3
 # A slope this close to its cap, as a share, is at it.
 _AT_CAP = 1 - 1e-12
-# Problems with more rows than this start from a sample of one row in so many, solved to this gap.
-_SAMPLED_ROWS, _ONE_IN, _ROUGH = 3000, 4, 0.03
+# Large problems start from a sample of one row in so many, solved to this gap.
+_ONE_IN, _ROUGH = 4, 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +62,11 @@ def carried(members: Members, shares: Array, caps: Array, growth: Array | float 
 def sample_start(batch: Batch, settings: Settings) -> Start | None:
     """The slopes that a rough solution on some of the rows gives to all of them. None if the rows are few."""
     members, loss, gram = batch.members, batch.loss, batch.source.gram
-    if gram is None or members.sizes.min() <= _SAMPLED_ROWS:
+    if gram is None or members.sizes.min() <= kept_rows(batch.source):
         return None
     sample = replace(batch, members=_sample(members))
     rough = Settings(_ROUGH, report=lambda n_iter, gap: settings.report(0, np.inf))
-    points = Workers.of(sample).solve(sample, rough, sample_start(sample, settings), 1e-7, max_steps=10)
+    points = Workers.of(sample).solve(sample, rough, sample_start(sample, settings), MEETING, max_steps=10)
     if points.measures.spent.any():
         return None
     weights = sample.members.y * sample.members.p * points.slopes

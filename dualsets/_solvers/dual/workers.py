@@ -11,8 +11,9 @@ import numpy as np
 from _dualsets.dual import Workspace
 from dualsets._certificate.batch import Measures, Points
 from dualsets._certificate.verdict import CLEAR, FLOORS
+from dualsets._kernels.gram import LARGEST_BLOCK
 from dualsets._kernels.held import HELD_ROWS
-from dualsets._kernels.source import LINEAR, OUTSIDE, TABLE
+from dualsets._kernels.source import LINEAR, OUTSIDE, SQUARED_DISTANCES, TABLE, Source
 from dualsets._model.batch import Batch
 from dualsets._solvers.dual.pieces import is_box, table_of
 from dualsets._solvers.settings import Settings
@@ -28,9 +29,15 @@ FIRST_STEPS = 20
 _THREADED_ENTRIES, _SET_UP_ENTRIES = 2**18, 2000
 # With this many multiplications in its matrix, a problem's start alone may keep Ctrl-C waiting for a second.
 _SLOW_START = 4e9
-# A lone fit on more rows than this makes most entries again rather than keep them, since fresh memory costs as
-# much as rows of this many columns. A path keeps all that fit.
-_KEPT_ROWS, _MEMORY_COLUMNS = 3000, 50
+# Fresh memory costs as much as making the entries of rows with this many columns. So a lone fit on more than
+# so many rows, of half that width or less, makes most entries again rather than keep them.
+_MEMORY_COLUMNS, _KEPT_ROWS = 48, 3000
+
+
+def kept_rows(source: Source) -> int:
+    """The most rows of which a lone fit keeps every line that it makes."""
+    narrow = source.kind == SQUARED_DISTANCES and source.values.shape[1] <= _MEMORY_COLUMNS / 2
+    return _KEPT_ROWS if narrow else HELD_ROWS
 
 
 class Start(NamedTuple):
@@ -106,9 +113,9 @@ class Workers:
         source, members, offsets, held = batch.source, batch.members, batch.offsets, self.holds
         (size, width, _, _), count, total = self.shape, len(members), len(members.rows)
         table, patience = table_of(batch.loss), 0
-        if size > (HELD_ROWS if settings.warm.on_path else _KEPT_ROWS):
+        if size > (HELD_ROWS if settings.warm.on_path else kept_rows(source)):
             # Of a box, only the few free rows' lines are needed again and again.
-            patience = (1 + _MEMORY_COLUMNS // (width or _MEMORY_COLUMNS)) * (1 if is_box(table) else 2)
+            patience = max(_MEMORY_COLUMNS // max(width, 8), 1) * (1 if is_box(table) else 2)
         if max_steps is None:
             # The active-set method ends a hinge's problem surely, where it has the room.
             sure = is_box(table) and source.definite and offsets.sums and size <= HELD_ROWS
