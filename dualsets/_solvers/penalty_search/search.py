@@ -19,14 +19,14 @@ from dualsets._model.regularizers import Penalty
 from dualsets._model.spaces import KernelSpace
 from dualsets._model.spec import Spec
 from dualsets._solvers.penalty_search.secant import Secant
-from dualsets._solvers.penalty_search.trials import Point, Trial, balanced
+from dualsets._solvers.penalty_search.trials import Point, Trial, balanced, between
 from dualsets._solvers.settings import Settings
-from dualsets._solvers.warm_start import WarmStart
+from dualsets._solvers.warm_start import WarmStart, Waypoint
 
 # The most plain problems that are solved, and the most that the dual solver may fall short on.
 _MAX_SOLVES, _MAX_SHORT = 200, 2
 # A point is offered to the certificate once it misses the budget by no more than this share.
-_NEAR = 0.01
+_NEAR = 0.02
 # A plain problem's gap is this share of residual²·‖v‖·‖w‖. Up to a half, the residual's sign is sure.
 _NOISE = 0.1
 # log μ stays this close to that of the rows' squared spread.
@@ -47,7 +47,7 @@ class Memo:
     warm: WarmStart
     budget: float
     x: float
-    elasticity: float = 0.4
+    elasticity: float = 0.55
 
 
 @dataclass
@@ -105,7 +105,11 @@ class Search:
 
     def _without_flips(self) -> Generator[Candidate, None, Trial]:
         """Find μ for the loss itself. It ends only on a trial at which a flip would pay."""
-        secant, x, expected = Secant(self._memo.elasticity), self._memo.x, 1.0
+        secant, x, expected = Secant(self._memo.elasticity), self._memo.x, 0.05
+        if self._memo.warm.solution is None:
+            # A rough solve only moves the start, since its residual may even have the wrong sign.
+            residual = self._solve(x, None, 1.0, rough=True).residual
+            x, expected = x - np.clip(residual / secant.slope, -2, 2), max(_after_a_step(residual), 0.02)
         while True:
             trial = self._solve(x, None, expected)
             if trial.residual < 0.5 and self._flip_pays(trial):
@@ -185,13 +189,15 @@ class Search:
         least = self._share * min(self._settings.tol * self._size, 0.003 * self._weight)
         return max(_NOISE * min(residual**2, 0.1) * self._weight, least)
 
-    def _solve(self, x: float, flipped: Flipped | None, expected: float) -> Trial:
-        """The trial at log μ = x. It is solved again if its residual is far below the `expected` one."""
+    def _solve(self, x: float, flipped: Flipped | None, expected: float, rough: bool = False) -> Trial:
+        """The trial at log μ = x. Unless `rough`, it goes on if its residual is far below the `expected`."""
         spec, settings = self._spec, self._settings
         unit = 2 * np.log(spec.space.spread or 1.0) + np.log(spec.trivial.faintness)
         self._memo.x = float(np.clip(x, unit - _RANGE, unit + _RANGE))
         penalty = spec.regularizer.penalty + float(np.exp(self._memo.x))
         plain = Spec(spec.space, flipped or spec.loss, spec.offsets, Penalty(penalty))
+        if plain.loss._smooth and (guess := between(spec.space, self._trials, penalty)) is not None:
+            self._memo.warm.waypoints = (Waypoint.of(plain, guess),)
         while True:
             left = settings.max_iter and settings.max_iter - self._n_iter
             if self._solves == _MAX_SOLVES or self._short > _MAX_SHORT or (left is not None and left <= 0):
@@ -211,7 +217,7 @@ class Search:
             self._size = objective_size(spec, value)
             self._weight = max(self._budget * (1 + trial.excess) * length, 1e-9 * self._size)
             settings.report(self._n_iter, abs(trial.excess) * self._weight / self._size)
-            if not reached or tol == 1e-14 or point.gap <= 3 * self._allowed(expected := trial.residual):
+            if rough or not reached or tol == 1e-14 or point.gap <= 3 * self._allowed(expected := trial.residual):
                 return trial
 
 

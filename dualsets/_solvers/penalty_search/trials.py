@@ -111,3 +111,14 @@ def _remoteness(last: Trial, other: Trial) -> float:
         return abs(other.excess)
     near = abs(last.excess) < 0.3 * abs(other.excess) and abs(np.log(last.penalty / other.penalty)) < 0.5
     return 10 * abs(other.excess) if near else np.inf
+
+
+def between(space: KernelSpace, trials: Sequence[Trial], penalty: float) -> Array | None:
+    """α·y and its scores, interpolated between the nearest trials on the two sides of a penalty, if any."""
+    below, above = ([t for t in trials if sign * (t.penalty - penalty) > 0] for sign in (-1, 1))
+    if not (below and above):
+        return None
+    low, high = max(below, key=lambda t: t.penalty), min(above, key=lambda t: t.penalty)
+    share = np.log(penalty / low.penalty) / np.log(high.penalty / low.penalty)
+    ends = np.array([[space.block.y * space.block.p * t.point.slopes, t.point.scores] for t in (low, high)])
+    return ends[0] + share * (ends[1] - ends[0])
