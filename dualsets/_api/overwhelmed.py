@@ -163,12 +163,6 @@ def _with_radii_times(spec: Spec, factor: float) -> Spec:
     return replace(spec, adversary=spec.adversary.rescaled(1 / factor))
 
 
-PERTURBATION_TOO_LARGE = (
-    "The optimum is w = 0, which classifies nothing: with the perturbation, the rows can be moved until no "
-    "direction tells the classes apart. Lower the perturbation, which is in X's units, or any norm_penalty."
-)
-
-
 def norm_penalty_too_large(spec: Spec, solution: Solution) -> str:
     """The warning for an optimum w = 0 with no adversary. It is empty unless `norm_penalty` is the cause.
 

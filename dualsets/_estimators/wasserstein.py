@@ -1,6 +1,7 @@
 """The classifier with the least risk under the worst distribution near the sample."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,61 +9,37 @@ from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from dualsets._api.overwhelmed import epsilon_advice, epsilon_limit, only_side, tells_apart
-from dualsets._api.progress import warn_unless_optimal
+from dualsets._api.overwhelmed import only_side
+from dualsets._api.progress import gap_bar, warn_unless_optimal
 from dualsets._api.solve import solve_next
-from dualsets._estimators.link import Link, choose_link
+from dualsets._certificate.solution import Solution
+from dualsets._estimators.balls import Balls
+from dualsets._estimators.batched import Solved
+from dualsets._estimators.link import Choice, Link, choose_link, shared_links
 from dualsets._estimators.losses import require_smooth
-from dualsets._estimators.pairwise import PairFit, PairwiseClassifier, heavier_class
+from dualsets._estimators.pairwise import OneAgainstOne, heavier_class
+from dualsets._estimators.joining import PairFit
+from dualsets._estimators.schemes import Pairs
 from dualsets._estimators.training import Training
-from dualsets._estimators.votes import pairing
 from dualsets._kernels.functions import Kernel
 from dualsets._losses.base import Loss
 from dualsets._losses.names import named_loss
-from dualsets._model.spaces import ColumnSpace, Space, gram_of
-from dualsets._model.spec import Spec
-from dualsets._model.wasserstein import check_label_cost, wasserstein_spec
-from dualsets._norms import dual_of
-from dualsets._rows.distinct import count_distinct
-from dualsets._rows.source import Data
-from dualsets._utils.errors import OverlapWarning, warn
-from dualsets._utils.reuse import FALLING, RISING, remembering, reused
-from dualsets._utils.types import Array, Index
-from dualsets._utils.validation import check_choice
+from dualsets._model.wasserstein import check_label_cost
+from dualsets._solvers.settings import Settings
+from dualsets._utils.errors import OverlapWarning, muted, warn
+from dualsets._utils.reuse import FALLING, RISING
+from dualsets._utils.types import Array
+from dualsets._utils.validation import check_choice, check_number
 
 # Where the optimum is f = 0, an f of this size chooses a class, and leaves the risk as it is.
 _LEAN = 1e-12
-# The share of the sampling noise in v that epsilon="auto" takes, without a kernel and with one.
-_NOISE_SHARE, _KERNEL_NOISE_SHARE = 0.25, 0.4
-# The share of the lighter class's labels that it lets the ball flip.
-_FLIPPED_SHARE = 0.1
-
-
-def automatic_epsilon(space: Space, label_cost: float, transport_norm: float) -> float:
-    """¼·spread·√(P₊P₋/m) for m distinct rows, with 0.4 for a kernel, and at most label_cost·min(P₊, P₋)/10.
-
-    With the logistic loss, w = 0 is optimal from ε = ‖v‖ up, where v is the gradient at w = 0. If the labels
-    were noise, ‖v‖ would be about spread·√(P₊P₋/m). So the ball shrinks what noise could explain, and stays
-    well below the limit wherever there is a signal.
-
-    Without a kernel the spread is the transport norm of the columns' standard deviations, but no more than if
-    all were the median, so that a few wide columns do not silence the rest.
-    """
-    space, masses = space.narrow, space.data.masses
-    spread = space.spread
-    if isinstance(space, ColumnSpace) and spread:
-        scales, size = space._near_scales, dual_of(transport_norm, "transport_norm")._dual
-        spread = min(size(scales), size((scales > 0) * np.median(scales[scales > 0])))
-    noise = (spread or 1.0) * np.sqrt(masses.prod() / count_distinct(space.rows))
-    share = _NOISE_SHARE if isinstance(space, ColumnSpace) else _KERNEL_NOISE_SHARE
-    return float(min(share * noise, _FLIPPED_SHARE * label_cost * masses.min()))
 
 
 def _is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
-class WassersteinClassifier(PairwiseClassifier):
+class WassersteinClassifier(OneAgainstOne):
     """The classifier of a `WassersteinProblem`: the least risk under the worst distribution within `epsilon`.
 
     Moving a unit of mass costs ‖x − x′‖, plus `label_cost` if its label changes. Both are in X's units. With
@@ -103,8 +80,6 @@ class WassersteinClassifier(PairwiseClassifier):
     """
 
     _path: ClassVar[dict[str, int]] = {"label_cost": RISING, "epsilon": FALLING}
-    solution_: Any
-    epsilon_: Any
     # What `choose_link` gave for each pair.
     _links: Any
 
@@ -154,68 +129,53 @@ class WassersteinClassifier(PairwiseClassifier):
             self.label_cost_ = check_label_cost(self.label_cost)
         return super()._prepare(training)
 
-    def _specify(self, data: Data, kernel: Kernel | None) -> tuple[Spec, float]:
-        """A pair's problem, and its ε."""
-        gram, epsilon, costs = gram_of(data, kernel), self.epsilon, (self.label_cost_, self.transport_norm)
-        if isinstance(epsilon, str):
-            epsilon = automatic_epsilon(Space.of(data, gram, centred=True), *costs)
-        return wasserstein_spec(data, gram, self.loss_, epsilon, *costs, self.fit_intercept), float(epsilon)
+    def _fit_pairs(self, training: Training, kernel: Kernel | None) -> None:
+        epsilon = None if _is_auto(self.epsilon) else check_number("epsilon", self.epsilon, allow_low=True)
+        scheme, stated = Pairs(training), (self.label_cost_, self.transport_norm, self.fit_intercept)
+        balls = Balls(scheme, kernel, self.loss_, epsilon, *stated)
+        # The sign of the one class that a pair always predicts, by its number.
+        lost: dict[int, int] = {}
+        fit_one, together = partial(self._fit_one, balls, lost), None
+        if self.max_iter is None:
+            with gap_bar(self.verbose) as report, muted():
+                tol = check_number("tol", self.tol)
+                together = balls.solve_together(Settings(tol, None, self._warm_start(scheme.name), report))
+        if together is None:
+            self._keep(scheme, fits := scheme.each(fit_one))
+            solutions = [fit.attributes["solution_"] for fit in fits]
+            solution, risks = solutions.__getitem__, np.array([each.primal_value for each in solutions])
+        else:
+            self._keep_solved(solved := Solved.of(*together, tol, fit_one))
+            solution, risks = solved.solution, solved.figures.primal_value.copy()
+        self.epsilon_: Any = balls.epsilons if len(scheme) > 1 else balls.epsilons.item()
+        self.worst_case_risk_: Any = risks if len(scheme) > 1 else risks.item()
+        with muted():
+            if len(scheme) > 1:
+                self._links = _links(balls, solution)
+            message = lost and _no_classifier(balls, lost, solution)
+        if message:
+            warn(message, OverlapWarning)
 
-    def _fit_pair(self, data: Data, kernel: Kernel | None) -> PairFit:
-        spec, epsilon = self._specify(data, kernel)
-        warm = self._warm_start(*data.classes.tolist())
+    def _fit_one(self, balls: Balls, lost: dict[int, int], number: int) -> PairFit:
+        """It adds the pair to those that are `lost` if it always predicts one class."""
+        spec, warm = balls.spec(number), self._warm_start(balls.scheme.name, number)
         solution = solve_next(spec, warm, tol=self.tol, max_iter=self.max_iter, verbose=self.verbose)
         warn_unless_optimal(solution, self.tol)
-        function, side = solution._function, 0
+        function = solution._function
         if solution.overlap:
             if not function.intercept:
-                function = heavier_class(function, data).scaled(_LEAN)
-            side = int(np.sign(function.intercept))
-        elif spec.adversary is not None and solution.status == "optimal":
-            side = only_side(spec, solution)
-        attributes = {
-            "solution_": solution,
-            "worst_case_risk_": solution.primal_value,
-            "epsilon_": epsilon,
-            "n_iter_": solution.n_iter,
-            "_links": choose_link(spec, solution, calibrate=True),
-            "_side": side,
-        }
+                function = heavier_class(function, spec.data).scaled(_LEAN)
+            lost[number] = int(np.sign(function.intercept))
+        elif (
+            spec.adversary is not None
+            and solution.status == "optimal"
+            and (side := only_side(spec, solution))
+        ):
+            lost[number] = side
+        attributes = {"solution_": solution, "n_iter_": solution.n_iter}
+        if len(balls.scheme) == 1:
+            attributes["_links"] = choose_link(spec, solution, calibrate=True)
         return PairFit(function, attributes)
-
-    def _fit_pairs(self, training: Training, kernel: Kernel | None) -> None:
-        super()._fit_pairs(training, kernel)
-        if (sides := np.atleast_1d(vars(self).pop("_side"))).any():
-            warn(self._no_classifier(sides, training, kernel), OverlapWarning)
-
-    def _no_classifier(self, sides: Index, training: Training, kernel: Kernel | None) -> str:
-        """One warning for all the pairs that always predict one class. `sides` has its sign, and else 0."""
-        lost = np.flatnonzero(sides)
-        classes, pairs = training.classes, pairing(len(training.classes)).pairs[lost]
-        tried: list[Spec] = []
-
-        def specs() -> Iterator[Spec]:
-            for pair in pairs.tolist():
-                tried[:] = self._specify(training.pair(*pair), kernel)[:1]
-                yield tried[0]
-
-        def advise() -> str:
-            limit = epsilon_limit(specs(), useful=tells_apart, rough=remembering())
-            return epsilon_advice(limit, tried[0], 'class_weight="balanced", and leave epsilon at "auto"')
-
-        # The limit takes a dozen fits, so a search finds it once a fold, and only roughly.
-        others = self.loss_, self.label_cost_, self.transport_norm, self.fit_intercept
-        advice = reused("epsilon advice", advise, training, kernel, *others)
-        if len(classes) == 2:
-            solutions = [self.solution_]
-            outcome = f"Class {classes.tolist()[int(sides[0] > 0)]!r} is always predicted."
-        else:
-            solutions = [self.solution_[pair] for pair in lost]
-            outcome = f"The pairs of classes that are not told apart: {classes[pairs].tolist()!r:.200}."
-        nearly = "" if all(each.overlap for each in solutions) else " or nearly so beside b"
-        epsilon = np.atleast_1d(self.epsilon_)[lost].max()
-        cause = f"At epsilon={epsilon:g} the optimum is w = 0{nearly}, which classifies nothing."
-        return f"{cause} {advice} {outcome}"
 
     @available_if(lambda self: require_smooth(self._stated_loss()))
     def predict_proba(self, X: ArrayLike) -> Array:
@@ -225,3 +185,23 @@ class WassersteinClassifier(PairwiseClassifier):
         """
         check_is_fitted(self)
         return self._apply(Link.of(self.loss_, np.zeros(1), self._links).probabilities, X)
+
+
+def _links(balls: Balls, solution: Callable[[int], Solution]) -> Array:
+    """A `Choice` for each pair. Many pairs share one, which is fitted to a sample of them."""
+    if not balls.loss._smooth:
+        return np.array(Choice())
+    solved = {number: (balls.spec(number), solution(number)) for number in balls.sample}
+    if len(solved) == len(balls.scheme):
+        return np.array([choose_link(*each, calibrate=True) for each in solved.values()])
+    return shared_links(solved, sizes=np.ones(len(balls.scheme)), against_rest=False)
+
+
+def _no_classifier(balls: Balls, lost: dict[int, int], solution: Callable[[int], Solution]) -> str:
+    """One warning for all the pairs that always predict one class."""
+    numbers, scheme = [*lost], balls.scheme
+    nearly = "" if all(solution(number).overlap for number in numbers) else " or nearly so beside b"
+    epsilon = balls.epsilons[numbers].max()
+    cause = f"At epsilon={epsilon:g} the optimum is w = 0{nearly}, which classifies nothing."
+    outcome = scheme.concerns(numbers) or f" So {scheme.sides(0)[lost[0] > 0]} is always predicted."
+    return f"{cause} {balls.advice(numbers)}{outcome}"

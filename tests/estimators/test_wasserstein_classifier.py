@@ -1,5 +1,6 @@
 import re
 import warnings
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import dualsets as ds
 from dualsets._api.overwhelmed import epsilon_limit
-from dualsets._estimators import wasserstein
+from dualsets._estimators import balls
 from tests.cases import blobs, cancer
 
 X, Y = blobs(30, d=3, shift=1.6, negatives=45)
@@ -31,7 +32,7 @@ def test_scikit_learn_checks(estimator, check, monkeypatch):
     elif not check.func.__name__.startswith(("check_classifiers_train", "check_fit_idempotent")):
         # The others try the interface, in hundreds of fits, so they get the quickest.
         estimator = clone(estimator).set_params(loss="logistic", label_cost=np.inf, tol=0.01)
-    monkeypatch.setattr(wasserstein, "epsilon_limit", lambda specs, **options: next(specs) and 0.0)
+    monkeypatch.setattr(balls, "epsilon_limit", lambda specs, **options: next(specs) and 0.0)
     with warnings.catch_warnings():
         # Some checks have random labels, for which the optimum is w = 0.
         warnings.simplefilter("ignore", ds.OverlapWarning)
@@ -75,7 +76,7 @@ def test_too_large_an_epsilon_gets_the_limit_and_the_heavier_class():
 
 def test_many_classes_get_one_warning_with_the_limit_of_the_nearest_pair():
     rows, y = make_blobs(30, centers=[[0, 9], [1, 0], [-1, 0]], random_state=0)
-    with pytest.warns(ds.OverlapWarning, match=r"\[\[0, 1\], \[0, 2\], \[1, 2\]\]") as caught:
+    with pytest.warns(ds.OverlapWarning, match=r"3 of the 3 pairs") as caught:
         Classifier("logistic", epsilon=9, label_cost=np.inf).fit(rows, y)
     (message,) = (str(each.message) for each in caught)
     limit = np.linalg.norm(rows[y == 1].mean(axis=0) - rows[y == 2].mean(axis=0)) / 4
@@ -97,9 +98,7 @@ def test_a_search_starts_warm_and_scores_as_a_grid_does():
 
 def test_a_search_finds_the_limit_once_a_fold(monkeypatch):
     calls = []
-    monkeypatch.setattr(
-        wasserstein, "epsilon_limit", lambda *a, **k: calls.append(1) or epsilon_limit(*a, **k)
-    )
+    monkeypatch.setattr(balls, "epsilon_limit", lambda *a, **k: calls.append(1) or epsilon_limit(*a, **k))
     model, folds = Classifier("logistic", label_cost=np.inf), [(np.arange(len(Y)), [0, -1])] * 2
     with pytest.warns(ds.OverlapWarning) as caught:
         ds.PathSearchCV(model, {"epsilon": [0.05, 1, 2]}, cv=folds, refit=False).fit(X, Y)
@@ -199,7 +198,7 @@ def test_a_w_that_flips_hold_tiny_beside_b_is_warned_of_with_a_limit_that_works(
     )
     rows, y = rows[:200], y[:200]
     model = Classifier(loss, epsilon=epsilon, kernel=kernel)
-    with pytest.warns(ds.OverlapWarning, match="nearly so.*Class 0 is always predicted") as caught:
+    with pytest.warns(ds.OverlapWarning, match="nearly so.*class 0 is always predicted") as caught:
         assert not model.fit(rows, y).predict(rows).any()
     assert np.ptp(model.decision_function(rows)) > 0
     assert model.set_params(epsilon=limit_in(caught)).fit(rows, y).predict(rows).any()
@@ -219,3 +218,35 @@ def test_epsilon_0_separates_separable_rows(loss, kernel):
     model = Classifier(loss, epsilon=0, kernel=kernel).fit(X, y)
     assert (model.solution_.status, model.score(X, y), model.epsilon_) == ("optimal", 1, 0)
     assert model.worst_case_risk_ < 1e-3
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"kernel": "rbf", "class_weight": {0: 3}},
+        {"epsilon": 0.02, "label_cost": np.inf, "fit_intercept": False},
+        # Flips pay in some of the pairs.
+        {"epsilon": 0.02, "label_cost": 4},
+        {"loss": "logistic", "epsilon": 0.02, "label_cost": 4},
+    ],
+    ids=repr,
+)
+def test_the_pairs_of_a_batch_have_their_own_problems_optima(options):
+    rows, y = make_blobs(90, 4, centers=6, cluster_std=1.5, center_box=(-3, 3), random_state=0)
+    model = Classifier(**options).fit(rows, y)
+    assert len(model._solved.single) < 15 * (model.label_cost_ < np.inf) + 1
+    kernel = ds.RBF(model.gamma_) if "kernel" in options else None
+    ball = {"label_cost": model.label_cost_, "kernel": kernel, "fit_intercept": model.fit_intercept}
+    for number, pair in list(enumerate(combinations(range(6), 2)))[::2]:
+        weights = np.isin(y, pair) * np.where(y == 0, 3 if kernel else 1, 1)
+        ball |= {"epsilon": model.epsilon_[number], "sample_weight": weights}
+        alone = ds.solve(ds.WassersteinProblem(rows, y == pair[1], model.loss_, **ball))
+        own = model.solution_[number]
+        assert own.status == "optimal"
+        assert own.dual_value <= alone.primal_value and alone.dual_value <= own.primal_value
+        assert model.worst_case_risk_[number] == pytest.approx(alone.primal_value, rel=2e-6)
+        z = np.where(y == pair[1], -1, 1) * own.decision_function(rows)
+        theirs = np.where(y == pair[1], -1, 1) * alone.decision_function(rows)
+        risks = (np.average(model.loss_(each), weights=weights) for each in (z, theirs))
+        assert next(risks) == pytest.approx(next(risks), rel=0.02, abs=1e-5)

@@ -19,14 +19,12 @@ from dualsets._model.regularizers import Penalty
 from dualsets._model.spaces import KernelSpace
 from dualsets._model.spec import Spec
 from dualsets._solvers.penalty_search.secant import Secant
-from dualsets._solvers.penalty_search.trials import Point, Trial, balanced, between
+from dualsets._solvers.penalty_search.trials import ELASTICITY, NEAR, Point, Trial, balanced, between
 from dualsets._solvers.settings import Settings
 from dualsets._solvers.warm_start import WarmStart, Waypoint
 
 # The most plain problems that are solved, and the most that the dual solver may fall short on.
 _MAX_SOLVES, _MAX_SHORT = 200, 2
-# A point is offered to the certificate once it misses the budget by no more than this share.
-_NEAR = 0.02
 # A plain problem's gap is this share of residual²·‖v‖·‖w‖. Up to a half, the residual's sign is sure.
 _NOISE = 0.1
 # log μ stays this close to that of the rows' squared spread.
@@ -47,7 +45,7 @@ class Memo:
     warm: WarmStart
     budget: float
     x: float
-    elasticity: float = 0.55
+    elasticity: float = ELASTICITY
 
 
 @dataclass
@@ -101,7 +99,7 @@ class Search:
             yield from self._with_flips((yield from self._without_flips()))
         except Stalled:
             assert self._latest is not None
-            yield balanced(self._spec.space, [*self._trials, self._latest], self._n_iter)
+            yield balanced(self._spec, [*self._trials, self._latest], self._n_iter)
 
     def _without_flips(self) -> Generator[Candidate, None, Trial]:
         """Find μ for the loss itself. It ends only on a trial at which a flip would pay."""
@@ -159,7 +157,7 @@ class Search:
             room, residual = np.log(radius / max(trial.length, 1e-12 * radius)), trial.residual
             # What complementary slackness leaves of the gap, for each unit of μ.
             slack, allowed = trial.length * abs(radius - trial.length), self._allowed(residual)
-            if trial.penalty * slack <= allowed and room > -_NEAR:
+            if trial.penalty * slack <= allowed and room > -NEAR:
                 return trial, residual
             mean = (residual + ball.weight * room) / (1 + ball.weight)
             half = (residual - ball.weight * room) / 2
@@ -173,13 +171,13 @@ class Search:
             if room > 0:
                 ball.x = max(x, np.log(allowed / 2 / max(slack, 1e-300)))
 
-    def _offer(self, trial: Trial, secant: Secant) -> Iterator[Candidate]:
+    def _offer(self, trial: Trial, secant: Secant[float]) -> Iterator[Candidate]:
         """The point so far, if it may do. If it meets the budget and does not, the solves tighten."""
         self._trials.append(trial)
-        miss = min(abs(trial.excess), secant.high - secant.low)
+        miss = min(abs(trial.excess), secant.width)
         # Until a trial overspends, each may prove that w = 0 is optimal.
-        if miss <= _NEAR or (self._solves > 1 and all(each.excess < 0 for each in self._trials)):
-            yield balanced(self._spec.space, self._trials, self._n_iter)
+        if miss <= NEAR or (self._solves > 1 and all(each.excess < 0 for each in self._trials)):
+            yield balanced(self._spec, self._trials, self._n_iter)
         if miss <= self._settings.tol:
             self._share /= 10
             secant.reopen()
@@ -217,7 +215,12 @@ class Search:
             self._size = objective_size(spec, value)
             self._weight = max(self._budget * (1 + trial.excess) * length, 1e-9 * self._size)
             settings.report(self._n_iter, abs(trial.excess) * self._weight / self._size)
-            if rough or not reached or tol == 1e-14 or point.gap <= 3 * self._allowed(expected := trial.residual):
+            if (
+                rough
+                or not reached
+                or tol == 1e-14
+                or point.gap <= 3 * self._allowed(expected := trial.residual)
+            ):
                 return trial
 
 

@@ -1,57 +1,67 @@
 """The root of a rising function whose values are dear and a little noisy, one step at a time."""
 
 from dataclasses import dataclass, field
+from typing import Generic
 
 import numpy as np
 
-# The longest step of the first, which doubles each time that it is taken.
+from dualsets._certificate.verdict import Value
+
+# Without a bracket a step is at most this long, and twice as long each time that it was.
 _STRIDE = 2.0
 # Slopes are believed within this range.
 _SLOPES = 1e-9, 1e9
 
 
 @dataclass
-class Secant:
+class Secant(Generic[Value]):
     """Secant steps, which bisect when they leave the bracket or fail to shorten (Dekker and Brent).
 
-    `slope` is a guess at first, and then the last secant's.
+    It follows one function, or an array of them. `slope` is a guess at first, and then the last secant's.
     """
 
-    slope: float
-    low: float = -np.inf
-    high: float = np.inf
-    _stride: float = _STRIDE
-    _points: list[tuple[float, float]] = field(default_factory=list)
+    slope: Value
+    _points: list[tuple[Value, Value]] = field(default_factory=list)
 
-    def next(self, x: float, value: float) -> float:
+    def __post_init__(self) -> None:
+        self._stride = np.array(_STRIDE)
+        self.reopen()
+
+    def next(self, x: Value, value: Value) -> Value:
         """Where to look, given the value at x."""
         points = self._points
-        if points and x != points[-1][0]:
-            slope = (value - points[-1][1]) / (x - points[-1][0])
-            # Where the function is flat, or noise hides its slope, the steps lengthen.
-            self.slope = float(np.clip(max(slope, self.slope / 8), *_SLOPES))
-        points.append((x, value))
-        if value < 0:
-            self.low, self.high = x, self.high if self.high > x else np.inf
-        elif value > 0:
-            self.low, self.high = self.low if self.low < x else -np.inf, x
-        step = -value / self.slope
-        if np.isfinite(self.high - self.low):
+        with np.errstate(all="ignore"):
+            if points:
+                slope = np.divide(value - points[-1][1], x - points[-1][0])
+                # Where the function is flat, or noise hides its slope, the steps lengthen.
+                slope = np.maximum(slope, self.slope / 8).clip(*_SLOPES)
+                self.slope = np.where(x == points[-1][0], self.slope, slope)[()]
+            points.append((x, value))
+            low = self._low = np.where(value < 0, x, np.where(self._low < x, self._low, -np.inf))
+            high = self._high = np.where(value > 0, x, np.where(self._high > x, self._high, np.inf))
+            step, bracketed = -value / self.slope, high - low < np.inf
             slow = len(points) > 3 and abs(step) > abs(points[-2][0] - points[-3][0]) / 2
-            if not value or (self.low < x + step < self.high and not slow):
-                return x + step
-            return (self.low + self.high) / 2
-        if abs(step) > self._stride:
-            step, self._stride = np.sign(step) * self._stride, 2 * self._stride
-        return x + step
+            bisects = bracketed & (value != 0) & (slow | (x + step <= low) | (x + step >= high))
+            stride, self._stride = (
+                self._stride,
+                self._stride * (1 + (~bracketed & (abs(step) > self._stride))),
+            )
+            return np.where(
+                bisects, (low + high) / 2, x + np.where(bracketed, step, np.clip(step, -stride, stride))
+            )[()]
+
+    @property
+    def width(self) -> Value:
+        """The bracket's."""
+        return (self._high - self._low)[()]
 
     @property
     def one_sided(self) -> bool:
-        """Whether the last three points all fell on one side of a bracket, and hardly nearer the root."""
-        values = [value for _, value in self._points[-3:]]
+        """Whether one function's last three points fell on one side of a bracket, and hardly came nearer."""
+        values = [float(value) for _, value in self._points[-3:]]
         alike = len(values) == 3 and values[0] * values[1] > 0 < values[0] * values[2]
-        return alike and self.high - self.low < np.inf and abs(values[2]) > 0.3 * abs(values[0])
+        return bool(alike and self.width < np.inf and abs(values[2]) > 0.3 * abs(values[0]))
 
     def reopen(self) -> None:
         """Forget the bracket, whose ends may have been noise."""
-        self.low, self.high, self._points = -np.inf, np.inf, self._points[-1:]
+        self._low, self._high, self._points = np.array(-np.inf), np.array(np.inf), self._points[-1:]

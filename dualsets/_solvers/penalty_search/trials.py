@@ -8,6 +8,7 @@ import numpy as np
 
 from dualsets._certificate.bounds import Candidate
 from dualsets._certificate.solution import Solution
+from dualsets._certificate.verdict import Value
 from dualsets._kernels.gram import Product
 from dualsets._losses.flipped import Flipped
 from dualsets._model.flips import LabelFlips
@@ -15,6 +16,11 @@ from dualsets._model.spaces import KernelSpace
 from dualsets._model.spec import Spec
 from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.types import Array
+
+# A typical d log ‖v‖ / d log μ.
+ELASTICITY = 0.55
+# A point is offered to the certificate once it misses the budget by no more than this share.
+NEAR = 0.02
 
 
 class Point(NamedTuple):
@@ -80,15 +86,24 @@ class Trial:
         return float(np.log(max(1 + self.excess, 1e-12)))
 
 
-def balanced(space: KernelSpace, trials: Sequence[Trial], n_iter: int) -> Candidate:
+def balanced(spec: Spec[KernelSpace], trials: Sequence[Trial], n_iter: int) -> Candidate:
     """The last trial, mixed with an earlier one so as to spend just the budget.
 
     A point that misses the budget has a gap of first order in the miss. The mixture's is of second order, and
     it takes no product with the kernel.
     """
     *earlier, last = trials
-    other = min(earlier, key=lambda each: _remoteness(last, each), default=last)
-    share = last.excess / (last.excess - other.excess) if _remoteness(last, other) < np.inf else 0.0
+    partners = [t for t in earlier if is_partner(last.excess, t.excess, last.penalty / t.penalty)]
+    # One on the same side is the poorer partner.
+    other = min(
+        partners, key=lambda t: abs(t.excess) * (10 if t.excess * last.excess > 0 else 1), default=last
+    )
+    space, regularizer, share = spec.space, spec.regularizer, 0.0
+    if partners:
+        cross = (space.block.y * space.block.p * last.point.slopes) @ other.point.scores
+        excesses, distances = np.array([[t.excess, t.distance] for t in (last, other)]).T
+        rate = (1 - regularizer.penalty / last.penalty) / regularizer.norm_penalty
+        share = float(mixing_share(excesses, distances, cross, rate))
     parts = (
         (t.point.slopes, t.point.scores, t.penalty * t.point.offsets, t.penalty, t.masses)
         for t in (last, other)
@@ -105,12 +120,23 @@ def balanced(space: KernelSpace, trials: Sequence[Trial], n_iter: int) -> Candid
     )
 
 
-def _remoteness(last: Trial, other: Trial) -> float:
-    """How poor a partner the other trial is. One on the same side serves only for a short extrapolation."""
-    if last.excess * other.excess < 0:
-        return abs(other.excess)
-    near = abs(last.excess) < 0.3 * abs(other.excess) and abs(np.log(last.penalty / other.penalty)) < 0.5
-    return 10 * abs(other.excess) if near else np.inf
+def is_partner(excess: Value, other: Value, penalty_ratio: Value) -> np.ndarray:
+    """Whether the other trial is on the other side of the budget, or serves for a short extrapolation."""
+    return (excess * other < 0) | ((abs(excess) < 0.3 * abs(other)) & (abs(np.log(penalty_ratio)) < 0.5))
+
+
+def mixing_share(excesses: Array, distances: Array, cross: Value, rate: Value) -> Array:
+    """The second of two trials' share in a mixture that has no excess.
+
+    `cross` is the inner product of their v, and `rate` what a unit of ‖v‖ adds to the excess.
+    """
+    (first, second), shortfall = distances, 0.0
+    for _ in range(3):
+        share = (excesses[0] - rate * shortfall) / (excesses[0] - excesses[1])
+        # The mixture's ‖v‖ falls short of the mixed lengths, by the angle between the two.
+        mixed = first + share * (second - first)
+        shortfall = mixed - np.sqrt(abs(mixed**2 - 2 * share * (1 - share) * (first * second - cross)))
+    return share
 
 
 def between(space: KernelSpace, trials: Sequence[Trial], penalty: float) -> Array | None:
