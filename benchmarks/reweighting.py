@@ -15,7 +15,7 @@ CASES = [(loss, Q) for loss in ("hinge", "logistic") for Q in SETS]
 
 
 def subgroups(X, y, Q):
-    return 2 * (X[:, 0] > 0.5) + (y > 0) if Q == ds.WorstGroup() else None
+    return 2 * (X[:, 0] > 0.5) + (y > 0) if ds.WorstGroup() == Q else None
 
 
 def fit(X, y, loss, Q, **settings):

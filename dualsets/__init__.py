@@ -18,6 +18,7 @@ from dualsets._estimators.random_features import RandomFourierFeatures
 from dualsets._estimators.search.search_cv import PathSearchCV
 from dualsets._estimators.streaming.classifier import KernelSGDClassifier
 from dualsets._estimators.svm.nu_svc import NuSVC
+from dualsets._estimators.svm.one_class import OneClassSVM
 from dualsets._estimators.svm.robust import RobustNuSVC
 from dualsets._estimators.svm.svc import SVC
 from dualsets._estimators.uncertainty_set import UncertaintySetClassifier
@@ -63,6 +64,7 @@ __all__ = [
     "MinimumDistanceClassifier",
     "NuHinge",
     "NuSVC",
+    "OneClassSVM",
     "OverlapWarning",
     "PathSearchCV",
     "Polynomial",

@@ -1,11 +1,12 @@
 """A solver's points, made feasible, and both objectives there. Each kind of adversary has its own way."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from dualsets._certificate.feasible import feasible
 from dualsets._certificate.repair import Repair, break_ties, survey
 from dualsets._kernels.gram import Product
 from dualsets._losses.base import Loss
@@ -30,7 +31,8 @@ class Candidate:
     `coef` and `intercept` are as the spec's space takes them, and `slopes` holds aᵢ = αᵢ/pᵢ for the blocks of
     its rows. `product` may pass on a product with the kernel matrix that is at hand, to be checked and used.
     `aim` says how the dual moves perturbed rows; without one they move so as to hurt w most. Under a
-    reweighting, `ratios` are each unit's q/p, and the slopes are αᵢ/qᵢ.
+    reweighting, `ratios` are each unit's q/p, and the slopes are αᵢ/qᵢ. `multipliers` are those of any
+    constraints on w.
     """
 
     coef: Array
@@ -41,6 +43,13 @@ class Candidate:
     product: Product | None = None
     aim: Aim | None = None
     ratios: Array | None = None
+    multipliers: Array | None = None
+
+    def with_dual_of(self, other: "Candidate") -> "Candidate":
+        """This primal point beside another's dual point."""
+        return replace(
+            other, coef=self.coef, intercept=self.intercept, margin=self.margin, product=self.product
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +66,8 @@ class Bounds:
     aim: Aim | None = None
     # The dual point's q, by the caller's rows.
     weights: Array | None = None
+    # Under constraints, v is what is left of Σ αᵢyᵢxᵢ once their pull u is taken from it. This is σ(u).
+    support: float = 0.0
 
 
 def bound_rows(perturbation: Perturbation | None, spec: Spec, candidate: Candidate, ties: bool) -> Bounds:
@@ -66,9 +77,12 @@ def bound_rows(perturbation: Perturbation | None, spec: Spec, candidate: Candida
     rows is the ordinary one at the candidate's q. The primal is always at the worst that w allows.
     """
     space, rows, offsets, domain = spec.space, spec.space.rows, spec.offsets, spec.loss.conjugate_domain
-    w, product = space.weigh(candidate.coef, candidate.product)
+    coef, support = candidate.coef, 0.0
+    if (polyhedron := spec.constraints) is not None:
+        coef = feasible(polyhedron, spec.regularizer, coef, space.finite_units)
+    w, product = space.weigh(coef, candidate.product)
     shrink = spec.regularizer.inward(w)
-    coef, w, scores = shrink * candidate.coef, w.scaled(shrink), space.scores(product, shrink)
+    coef, w, scores = shrink * coef, w.scaled(shrink), space.scores(product, shrink)
     bars = radii = aim = by_row = None
     if perturbation is not None:
         aim = candidate.aim or perturbation.bars.aim_at(coef)
@@ -103,11 +117,15 @@ def bound_rows(perturbation: Perturbation | None, spec: Spec, candidate: Candida
     )
     alpha, (levels,) = rows.sweep(_weights, slopes, reads_rows=False, loss=spec.loss, factor=1.0)
     difference = space.difference(alpha := rows.gather(alpha), class_sums, product)
+    if polyhedron is not None:
+        multipliers = polyhedron.allowed(candidate.multipliers)
+        difference = space.reduced(difference, polyhedron.pull(multipliers))
+        support = polyhedron.support(multipliers)
     if (factor := spec.regularizer.dual_inward(difference.v)) < 1:
         alpha, (levels,) = rows.sweep(_weights, slopes, reads_rows=False, loss=spec.loss, factor=factor)
         alpha, difference = rows.gather(alpha), difference.scaled(factor)
     primal = spec.primal_value(spec.mean(losses), margin, w)
-    return Bounds(coef, intercept, margin, primal, alpha, levels, difference, aim, weights)
+    return Bounds(coef, intercept, margin, primal, alpha, levels, difference, aim, weights, factor * support)
 
 
 def _measure(

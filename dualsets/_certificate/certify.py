@@ -32,7 +32,7 @@ def relative_gap(spec: Spec, primal: float, dual: float) -> float:
 def certify(spec: Spec, candidate: Candidate, tol: float, *, changed: bool = False) -> Solution:
     """Repair the candidate, and bound the optimum from both sides.
 
-    `changed` says that the candidate solves some other problem, such as one with a user's constraints.
+    `changed` says that the candidate solves some other problem, such as a program with a user's additions.
     Its classifier is then kept as it is, and the status is "uncertified".
     """
     space, offsets = spec.space, spec.offsets
@@ -42,12 +42,13 @@ def certify(spec: Spec, candidate: Candidate, tol: float, *, changed: bool = Fal
     bounds = _bound(spec.adversary, spec, candidate, not changed)
     coef, intercept, margin, levels = bounds.coef, bounds.intercept, bounds.margin, bounds.levels
     v, separation, points = bounds.difference
-    primal, dual = bounds.primal, spec.dual_value(levels.sum(), v)
+    cost = levels.sum() + bounds.support
+    primal, dual = bounds.primal, spec.dual_value(cost, v)
     separation *= spec.regularizer.excess(v) / (v.length or 1.0)
 
     # w = 0 is optimal if a dual point whose v is free attains its value, or if the rows are all one point.
     trivial = spec.trivial
-    attained = trivial.value + levels.sum() <= (MEETING * trivial.size or 1e-20) or not space.spread
+    attained = trivial.value + cost <= (MEETING * trivial.size or 1e-20) or not space.spread
     overlap = bool(separation <= MEETING * trivial.faintness and attained and not changed)
     if overlap:
         coef, intercept, margin = np.zeros_like(coef), trivial.intercept, trivial.margin

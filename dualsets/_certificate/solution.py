@@ -28,8 +28,8 @@ _ONE_ROW, _SAME_ROW = 0.99, 1e-6
 def _knows_labels(classifier: "Classifier") -> bool:
     if classifier._classes is None:
         raise AttributeError(
-            "This solution was stored by a version that did not keep its labels. Solve again, or take the "
-            "greater label where decision_function(X) > 0."
+            "This solution has no labels. If it is a OneClassSVM's, use that model's predict. If an early "
+            "version stored it, solve again, or take the greater label where decision_function(X) > 0."
         )
     return True
 
@@ -38,7 +38,7 @@ class Classifier(Stored):
     """The public face of a decision function f(x) = w·x + b."""
 
     _function: Function
-    # The negative label and the positive one. The first release did not store them.
+    # The negative label and the positive one. One class has none, and the first release did not store them.
     _classes: np.ndarray | None = None
     _schema: Schema = FLOATS
 
@@ -84,7 +84,8 @@ class Solution(Classifier):
         ρ.
     closest_points, levels, distance
         (z₊, z₋), (c₊, c₋) and ‖z₊ − z₋‖*, in the dual norm. None unless ρ and b are both fitted. The points
-        include any perturbation. With a kernel they have no coordinates, and are None.
+        include any perturbation. With a kernel they have no coordinates, and are None. Under constraints the
+        distance leaves out the part of z₊ − z₋ that they keep w from using.
     overlap : bool
         Whether the optimal w is 0, so that f is constant.
     n_iter : int

@@ -1,4 +1,4 @@
-"""What the exact classifiers and the streaming one share."""
+"""What the estimators that predict with decision functions share."""
 
 from collections.abc import Hashable
 from functools import partial
@@ -24,11 +24,10 @@ from dualsets._utils.types import Array
 from dualsets._utils.validation import is_dask, read_only
 
 
-class KernelClassifier(SavedModel, ClassifierMixin, Estimator):
-    """A classifier with a `kernel`, which takes sparse rows and predicts lazily on Dask ones."""
+class KernelModel(SavedModel, Estimator):
+    """An estimator with a `kernel`, which takes sparse rows and predicts lazily on Dask ones."""
 
     kernel: Any
-    classes_: np.ndarray
     _scores: Scores
     # The parameters along which `PathSearchCV` starts each fit from the last, each RISING or FALLING.
     _path: ClassVar[dict[str, int]] = {}
@@ -73,6 +72,18 @@ class KernelClassifier(SavedModel, ClassifierMixin, Estimator):
         self._require_fitted()
         return map_rows(partial(self._scores, finish=finish), check_rows(self, X, reset=False))
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
+        return tags
+
+
+class KernelClassifier(ClassifierMixin, KernelModel):
+    """One whose decision functions choose among `classes_`."""
+
+    classes_: np.ndarray
+
     def _predict(self, choose: Finish, X: ArrayLike) -> np.ndarray:
         """The classes whose numbers `choose` gives."""
         self._require_fitted()
@@ -87,12 +98,6 @@ class KernelClassifier(SavedModel, ClassifierMixin, Estimator):
         right = align(predicted, predicted, "X") == align(y, predicted, "y")
         outcomes, totals, _, _ = Census.of(*lazy_targets(predicted, right, sample_weight) or ())
         return float(totals @ outcomes / totals.sum())
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
-        return tags
 
 
 def accuracy(y: ArrayLike, predicted: np.ndarray, sample_weight: ArrayLike | None) -> float:

@@ -15,14 +15,13 @@ from dualsets._estimators.schemes import Scheme
 from dualsets._estimators.scores import Scores
 from dualsets._kernels.functions import Kernel
 from dualsets._kernels.held import HELD_ROWS
-from dualsets._kernels.source import Source
+from dualsets._kernels.source import Source, used_columns
 from dualsets._model.batch import Members
 from dualsets._model.functions import LinearFunction
 from dualsets._rows.columns import Columns
 from dualsets._rows.matrix import dense
 from dualsets._rows.schema import Schema
 from dualsets._rows.source import is_blocked
-from dualsets._utils.reuse import reused
 from dualsets._utils.storage import Stored, without_rows
 from dualsets._utils.types import Array, Matrix
 
@@ -51,10 +50,9 @@ class Layout:
         weights = np.ones(X.shape[0]) if training.weights is None else training.weights
         members = scheme.members(weights)
         size = int(members.sizes.max())
-        columns = Columns.of(X) if kernel is None or kernel._definite else Columns(X.shape[1])
+        X, columns = used_columns(X, kernel)
         if kernel is None and size > min(max(_SMALL, _TALL * len(columns)), HELD_ROWS):
             return None
-        X = reused("used columns", lambda: columns.select(training.X), X)
         kept = weights.nonzero()[0] if centred else None
         source = Source.of_rows(X, kept) if kernel is None else Source.of(kernel, X, size)
         return None if source is None else cls(scheme, kernel, source, members, columns)

@@ -136,6 +136,13 @@ class Problems:
             cause = f"{advice} With error_bars it is their factor, and no scaler rescales them."
         elif spec.worst_mean is not None:
             cause = reweighting_too_large(map(self.spec, lost), rough=remembering())
+        elif spec.constraints is not None:
+            also = " or lower norm_penalty" if spec.regularizer.norm_penalty else ""
+            cause = (
+                "The optimum is w = 0: no direction that the constraints allow tells the classes apart. A "
+                f"positive weight speaks for {sides[1]}. Check the signs, relax the constraints{also}, or try "
+                "a smooth loss or balanced class weights."
+            )
         elif not (cause := norm_penalty_too_large(spec, solution)):
             cause = (
                 f"The uncertainty sets of {self.scheme.both(first)} overlap: the optimum is w = 0. Try a "

@@ -83,6 +83,8 @@ class ByRow(NamedTuple):
 
     error_bars: Any = None
     subgroups: Any = None
+    # Those that were stated, or that a function made from the rows.
+    constraints: Any = None
 
 
 NOTHING_BY_ROW = ByRow()

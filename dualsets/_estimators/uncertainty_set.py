@@ -14,6 +14,7 @@ from dualsets._api.progress import gap_bar, warn_unless_optimal
 from dualsets._api.solve import solve_next
 from dualsets._certificate.verdict import MEETING
 from dualsets._estimators.batched import Layout, Solved
+from dualsets._estimators.constraints import stated_constraints
 from dualsets._estimators.error_bars import stated_radii
 from dualsets._estimators.kernels import is_linear
 from dualsets._estimators.link import Link, choose_link
@@ -58,7 +59,7 @@ class UncertaintySetClassifier(OneAgainstOne):
     loss : Loss, or "truncated_quadratic", "quadratic", "exponential", "logistic" or "hinge"
     radius : float or "scale"
         "scale" chooses it from the data, by leave-one-out on a sample of the rows. It follows X's units, and
-        takes no account of a perturbation or a reweighting.
+        takes no account of a perturbation, a reweighting or constraints.
     penalty : float, optional
         Adds penalty/2·‖w‖₂² to the objective in place of the ball.
     norm : 1, 2, np.inf or GroupNorm
@@ -72,6 +73,9 @@ class UncertaintySetClassifier(OneAgainstOne):
         The norm of those moves. With error bars by entry, 2 gives ellipsoids and np.inf boxes.
     reweighting : CVaR, ChiSquare, KL, TotalVariation, Divergence or WorstGroup, optional
         Minimize the worst mean of the losses over this set of weights on the rows, or on `fit`'s `subgroups`.
+    constraints : scipy.optimize.Bounds or LinearConstraint, a list of them, or a function that returns those
+        Limits on w, which must allow w = 0. They need two classes and the linear kernel. A function is called
+        with `fit`'s X and y, and with `sample_weight` and `subgroups` if it names them.
     fit_margin : bool or "auto"
         Whether ρ is fitted. "auto" holds it at 0 where the problem would be unbounded: for a loss whose slope
         stays too small, such as Hinge and Logistic, and under `norm_penalty` alone. So does a reweighting,
@@ -130,6 +134,7 @@ class UncertaintySetClassifier(OneAgainstOne):
         perturbation: float | None = None,
         perturbation_norm: float = 2,
         reweighting: Reweighting | None = None,
+        constraints: Any = None,
         fit_margin: bool | str = "auto",
         fit_intercept: bool = True,
         multi_class: str = "auto",
@@ -154,6 +159,7 @@ class UncertaintySetClassifier(OneAgainstOne):
         self.perturbation = perturbation
         self.perturbation_norm = perturbation_norm
         self.reweighting = reweighting
+        self.constraints = constraints
         self.fit_margin = fit_margin
         self.fit_intercept = fit_intercept
         self.multi_class = multi_class
@@ -189,7 +195,10 @@ class UncertaintySetClassifier(OneAgainstOne):
 
         If it fails, the estimator stays as it was.
         """
-        return self._fit(X, y, sample_weight, ByRow(error_bars, subgroups))
+        constraints = stated_constraints(
+            self.constraints, X, y, sample_weight=sample_weight, subgroups=subgroups
+        )
+        return self._fit(X, y, sample_weight, ByRow(error_bars, subgroups, constraints))
 
     def _prepare(self, training: Training) -> tuple[Training, Kernel | None]:
         self._loss = named_loss(self.loss)
@@ -198,7 +207,10 @@ class UncertaintySetClassifier(OneAgainstOne):
         check_choice("solver", self.solver, OPTIONS)
         radii, subgroups = stated_radii(self, training.by_row.error_bars, training), training.by_row.subgroups
         grouped = check_reweighting(self.reweighting) is not None and subgroups is not None
-        by_row = ByRow(radii, subgroup_codes(subgroups, training.X.shape[0]) if grouped else None)
+        codes = subgroup_codes(subgroups, training.X.shape[0]) if grouped else None
+        by_row = ByRow(radii, codes, training.by_row.constraints)
+        if by_row.constraints is not None:
+            self._require_constrainable(training)
         training, kernel = super()._prepare(training.with_rows(by_row))
         norm = as_norm(self.norm, training.X.shape[1])
         if kernel is not None and (radii is not None or norm != L2()):
@@ -213,6 +225,18 @@ class UncertaintySetClassifier(OneAgainstOne):
         X, features = training.X, self.features_._map
         held = not is_blocked(X) and X.shape[0] * features.n_components <= HELD_FEATURES
         return replace(training, X=features(X) if held else Mapped(X, features, features.n_components)), None
+
+    def _require_constrainable(self, training: Training) -> None:
+        if not is_linear(self.kernel):
+            raise ValueError(
+                'constraints need kernel="linear": they are stated in X\'s columns, which neither a kernel nor '
+                "its random features (n_components) keep."
+            )
+        if len(training.classes) > 2:
+            raise ValueError(
+                f"constraints need two classes, and y has {len(training.classes)}: a sign means nothing until "
+                "it is said which class is positive. Fit each two-class problem with its own constraints."
+            )
 
     def _require_blockwise(self) -> None:
         if self.n_components is None:
@@ -240,6 +264,7 @@ class UncertaintySetClassifier(OneAgainstOne):
             "fit_intercept": fit_intercept,
             "perturbation": training.by_row.error_bars,
             "subgroups": training.by_row.subgroups,
+            "constraints": training.by_row.constraints,
         }
         same = "penalty", "norm_penalty", "norm", "perturbation_norm", "reweighting"
         stated |= {name: getattr(self, name) for name in same}

@@ -15,10 +15,10 @@ from dualsets._api.solve import solve_next
 from dualsets._certificate.solution import Solution
 from dualsets._estimators.balls import Balls
 from dualsets._estimators.batched import Solved
+from dualsets._estimators.joining import PairFit
 from dualsets._estimators.link import Choice, Link, choose_link, shared_links
 from dualsets._estimators.losses import require_smooth
 from dualsets._estimators.pairwise import OneAgainstOne, heavier_class
-from dualsets._estimators.joining import PairFit
 from dualsets._estimators.schemes import Pairs
 from dualsets._estimators.training import Training
 from dualsets._kernels.functions import Kernel

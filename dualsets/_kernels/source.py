@@ -10,6 +10,7 @@ from dualsets._kernels.functions import RBF, Kernel, Linear, Polynomial, Precomp
 from dualsets._kernels.gram import LARGEST_BLOCK, Gram
 from dualsets._kernels.held import HELD_ROWS, HeldGram, held_matrix, squared_distances, whole_matrix
 from dualsets._kernels.products import is_narrow
+from dualsets._rows.columns import Columns
 from dualsets._rows.matrix import dense, squared_norms
 from dualsets._utils.reuse import remembering, reused
 from dualsets._utils.types import Array, Matrix
@@ -110,7 +111,9 @@ class Source:
                 return cls.table(_matrix(kernel, X))
         if direct and isinstance(kernel, Linear):
             return cls(LINEAR, np.ascontiguousarray(X), float(squared_norms(X).max()))
-        gram = gram or Gram(kernel, X if direct else given, np.full(n_rows, 1 / n_rows), np.arange(n_rows))
+        # Only the RBF kernel has tiles that gain from zeros.
+        X = given if isinstance(kernel, RBF) and not direct else X
+        gram = gram or Gram(kernel, X, np.full(n_rows, 1 / n_rows), np.arange(n_rows))
         if not direct:
             return cls.outside(gram)
         rows = np.ascontiguousarray(X)
@@ -134,6 +137,12 @@ class Source:
         matrix = _matrix(kernel, X)
         gram = Gram(Precomputed(), matrix, np.full(n_rows, 1 / n_rows), np.arange(n_rows))
         return None if gram.asymmetry > _ASYMMETRY or gram.indefinite else cls.table(matrix)
+
+
+def used_columns(X: Matrix, kernel: Kernel | None) -> tuple[Matrix, Columns]:
+    """The rows without their empty columns, and the columns left. A user's kernel gets them all."""
+    columns = Columns.of(X) if kernel is None or kernel._definite else Columns(X.shape[1])
+    return reused("used columns", lambda: columns.select(X), X), columns
 
 
 def densified(X: Matrix) -> Matrix:

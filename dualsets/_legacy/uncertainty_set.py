@@ -9,7 +9,7 @@ added(UncertaintySetClassifier, calibrate="auto", _links=(0.0, 0.0), last_format
 added(
     UncertaintySetClassifier, norm=2, norm_penalty=None, perturbation=None, perturbation_norm=2, last_format=1
 )
-added(UncertaintySetClassifier, multi_class="ovo", reweighting=None, last_format=2)
+added(UncertaintySetClassifier, multi_class="ovo", reweighting=None, constraints=None, last_format=2)
 
 
 @migration(UncertaintySetClassifier, last_format=2)

@@ -40,7 +40,7 @@ def from_class_shifts(positive: float, negative: float) -> tuple[float, float]:
     return float(negative - positive) / 2, float(negative + positive) / 2
 
 
-def _quantile(values: Array, weights: Array, mass: float) -> float:
+def quantile(values: Array, weights: Array, mass: float) -> float:
     """The least value at or below which lies that much weight. Equal weights need no sort."""
     if weights.min() == weights.max():
         rank = np.searchsorted(weights.cumsum(), mass)
@@ -102,7 +102,7 @@ class Offsets:
                 return float(s.max()) + steep_from
             if total and low == 0 and flat_until == steep_from:
                 # For a hinge it is a quantile.
-                return _quantile(s, weights, total / high) + steep_from
+                return quantile(s, weights, total / high) + steep_from
             pull, start = weights * signs, float(s.mean()) if total else 0.0
             return scalar_root(lambda u: float(pull @ loss.derivative(signs * u - s)) - total, start, width)
 

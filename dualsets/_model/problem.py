@@ -1,7 +1,7 @@
 """A loss with a regularizer, which is also a pair of uncertainty sets."""
 
 from collections.abc import Callable
-from copy import copy
+from copy import copy, deepcopy
 from typing import Any, Self
 
 import numpy as np
@@ -62,6 +62,8 @@ class Problem(Stated):
         A set of weights q around p. The mean loss is then the greatest over that set. It needs ρ held.
     subgroups : a label for each row, or a table whose combinations of values are the groups
         The set then holds the groups' shares. Without a `reweighting` they are ignored.
+    constraints : scipy.optimize.Bounds or LinearConstraint, or a list of them
+        Limits on w, which must allow w = 0. They need the linear kernel.
 
     Raises
     ------
@@ -72,7 +74,7 @@ class Problem(Stated):
 
     _settings = (
         *("loss", "radius", "penalty", "norm", "norm_penalty", "perturbation", "perturbation_norm"),
-        *("fit_margin", "fit_intercept", "kernel", "reweighting", "subgroups"),
+        *("fit_margin", "fit_intercept", "kernel", "reweighting", "subgroups", "constraints"),
     )
     radius: float | None
     penalty: float | None
@@ -82,6 +84,7 @@ class Problem(Stated):
     fit_margin: bool
     reweighting: Reweighting | None = None
     subgroups: Any = None
+    constraints: Any = None
 
     def __init__(
         self,
@@ -101,6 +104,7 @@ class Problem(Stated):
         perturbation_norm: float = 2,
         reweighting: Reweighting | None = None,
         subgroups: object = None,
+        constraints: object = None,
     ) -> None:
         data = Data.of(X, y, sample_weight)
         self._state(
@@ -118,6 +122,7 @@ class Problem(Stated):
             perturbation_norm=perturbation_norm,
             reweighting=reweighting,
             subgroups=subgroups,
+            constraints=constraints,
         )
 
     @staticmethod
@@ -127,7 +132,8 @@ class Problem(Stated):
         strengths = {name: None if value is None else float(value) for name, value in stated.items()}
         strengths["radius"] = vars(spec.regularizer).get("radius")
         given = {name: settings[name] for name in ("norm", "perturbation_norm", "reweighting")}
-        return spec, strengths | given | {"subgroups": copy(settings["subgroups"])} | vars(spec.offsets)
+        copies = {"subgroups": copy(settings["subgroups"]), "constraints": deepcopy(settings["constraints"])}
+        return spec, strengths | given | copies | vars(spec.offsets)
 
     def _shown(self) -> dict[str, Any]:
         return {
@@ -155,9 +161,10 @@ class Problem(Stated):
         return super().replace(**(dict.fromkeys(dropped) | changes))
 
     def objective(self, coef: ArrayLike, intercept: float = 0.0, margin: float = 0.0) -> float:
-        """The primal objective at (w, b, ρ); inf if w is outside the ball, or a held b or ρ is not 0.
+        """The primal objective at (w, b, ρ); inf outside the ball or the constraints.
 
-        With a kernel, `coef` has a weight βᵢ for each row, and w = Σ βᵢ k(xᵢ, ·).
+        So it is if a held b or ρ is not 0. With a kernel, `coef` has a weight βᵢ for each row, and
+        w = Σ βᵢ k(xᵢ, ·).
         """
         coef = np.asarray(coef, dtype=float)
         length = self.X.shape[1 if self._gram is None else 0]
@@ -169,6 +176,8 @@ class Problem(Stated):
             scores, w = spec.data.rows.scatter(everyone), Vector(float(np.sqrt(abs(coef @ everyone))))
         offsets = intercept, margin
         if spec.regularizer.inward(w) < 1 - 1e-7 or spec.offsets.held(*offsets) != offsets:
+            return np.inf
+        if spec.constraints is not None and not spec.constraints.holds(coef):
             return np.inf
         bars, radii = (
             (None, None) if self._perturbation is None else self._perturbation.by_blocks(spec.data.rows)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dualsets._kernels.functions import Precomputed
+from dualsets._kernels.functions import Kernel, Precomputed
 from dualsets._kernels.gram import Factor, Gram, Product
 from dualsets._kernels.held import held
 from dualsets._kernels.mended import mended, symmetric
@@ -175,6 +175,16 @@ class ColumnSpace(Space):
         near, scales = self._near_scales, self.scales
         return np.where(near > 0, near, np.where(scales > 0, np.minimum(scales, self.spread), np.inf))
 
+    @cached_property
+    def finite_units(self) -> Array:
+        """`units`, with a typical one for a constant column."""
+        varies = np.isfinite(self.units)
+        return (
+            self.units
+            if varies.all()
+            else np.where(varies, self.units, self.spread / np.sqrt(varies.sum() or 1) or 1.0)
+        )
+
     def weigh(self, coef: Array, product: Product | None = None) -> tuple[Vector, None]:
         return Vector.of(coef), None
 
@@ -186,6 +196,11 @@ class ColumnSpace(Space):
         v = sums[0] - sums[1]
         separation = np.max(np.abs(v) / self.units)
         return Difference(Vector.of(v), float(separation), sums + self.origin)
+
+    def reduced(self, difference: Difference, pull: Array) -> Difference:
+        """With v less the pull of some constraints, which can reach a constant column too."""
+        v = Vector.of(difference.v.coordinates - pull)
+        return Difference(v, float(np.max(np.abs(v.coordinates) / self.finite_units)), difference.points)
 
     def function(self, coef: Array, intercept: float) -> LinearFunction:
         return LinearFunction(coef, float(intercept - coef @ self.origin), self.among)
@@ -267,12 +282,17 @@ def gram_of(data: Data, given: object) -> Gram | None:
     """The kernel matrix of the rows that have weight. None for the linear kernel."""
     if (kernel := kernel_on(data.X, data.sample_weight, data.schema, given)) is None:
         return None
-    if isinstance(kernel, Precomputed) and data.X.shape[0] != data.X.shape[1]:
-        raise ValueError(f"A precomputed kernel must be a square matrix, got shape {data.X.shape}.")
     gram = reused("gram", lambda: Gram.of(kernel, data.rows), data, kernel)
-    if len(gram) > MAX_KERNEL_ROWS:
+    check_kernel_rows(kernel, data.X, len(gram))
+    return symmetric(held(gram, data.X))
+
+
+def check_kernel_rows(kernel: Kernel, X: Matrix, count: int) -> None:
+    """Refuse X, of which `count` rows have weight, if an exact kernel cannot be fitted on it."""
+    if isinstance(kernel, Precomputed) and X.shape[0] != X.shape[1]:
+        raise ValueError(f"A precomputed kernel must be a square matrix, got shape {X.shape}.")
+    if count > MAX_KERNEL_ROWS:
         raise ValueError(
-            f"An exact kernel fit takes at most {MAX_KERNEL_ROWS:,} rows, and got {len(gram):,}. Use random "
+            f"An exact kernel fit takes at most {MAX_KERNEL_ROWS:,} rows, and got {count:,}. Use random "
             "features: UncertaintySetClassifier(n_components=...) or KernelSGDClassifier."
         )
-    return symmetric(held(gram, data.X))

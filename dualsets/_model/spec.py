@@ -13,6 +13,7 @@ from dualsets._losses.base import Loss
 from dualsets._losses.check import require_valid
 from dualsets._losses.piecewise import NuHinge
 from dualsets._model.adversary import Adversary
+from dualsets._model.constraints import Polyhedron, as_polyhedron
 from dualsets._model.offsets import Offsets, Trivial
 from dualsets._model.perturbations import as_perturbation
 from dualsets._model.regularizers import Regularizer, Vector, as_regularizer
@@ -35,7 +36,8 @@ SpaceT = TypeVar("SpaceT", bound=Space, covariant=True)
 class Spec(Stored, Generic[SpaceT]):
     """min −2ρ + Σ pᵢ ℓ(ρ − yᵢf(xᵢ)) + R(w), at the worst that an `adversary` can do.
 
-    With a `worst_mean` the weights p are uncertain too. Making one checks that it has a minimizer.
+    With a `worst_mean` the weights p are uncertain too, and with `constraints` R is infinite outside them.
+    Making one checks that it has a minimizer.
     """
 
     space: SpaceT
@@ -44,6 +46,7 @@ class Spec(Stored, Generic[SpaceT]):
     regularizer: Regularizer
     adversary: Adversary | None = None
     worst_mean: WorstMean | None = None
+    constraints: Polyhedron | None = None
 
     @staticmethod
     def of(
@@ -58,14 +61,23 @@ class Spec(Stored, Generic[SpaceT]):
         perturbation_norm: float = 2,
         reweighting: object = None,
         subgroups: object = None,
+        constraints: object = None,
         **strengths: float | None,
     ) -> "Spec":
         """From data that is validated, and `Problem`'s other arguments."""
         offsets = Offsets(check_flag("fit_margin", fit_margin), check_flag("fit_intercept", fit_intercept))
         regularizer = as_regularizer(norm=as_norm(norm, data.X.shape[1]), **strengths)
+        if constraints is not None and gram is not None:
+            raise ValueError(
+                "constraints need the linear kernel: they are stated in X's columns, which a kernel's space "
+                "does not have. Leave out the kernel or the constraints."
+            )
+        if (polyhedron := as_polyhedron(constraints, data.X.shape[1])) is not None:
+            data = data.keeping(polyhedron.named)
         adversary = as_perturbation(perturbation, perturbation_norm, data)
         space = Space.of(data, gram, offsets.fit_intercept)
-        return Spec(space, loss, offsets, regularizer, adversary, as_worst_mean(reweighting, subgroups, data))
+        worst_mean = as_worst_mean(reweighting, subgroups, data)
+        return Spec(space, loss, offsets, regularizer, adversary, worst_mean, polyhedron)
 
     def __post_init__(self) -> None:
         require_valid(self.loss)
@@ -114,6 +126,7 @@ class Spec(Stored, Generic[SpaceT]):
             replace(self.regularizer, norm=norm),  # type: ignore[type-var]
             adversary and adversary.narrowed(columns),
             self.worst_mean,
+            self.constraints and self.constraints.narrowed(columns),
         )
 
     def restated(self, space: ColumnSpace) -> "Spec[ColumnSpace]":
@@ -132,8 +145,9 @@ class Spec(Stored, Generic[SpaceT]):
 
     @property
     def plain(self) -> bool:
-        """Whether w is a sum over the rows as they are: R is Euclidean, and nothing else is uncertain."""
-        return self.adversary is None and self.worst_mean is None and self.regularizer.euclidean
+        """Whether w is a sum over the rows as they are: R is Euclidean, and there is no other part."""
+        parts = self.adversary, self.worst_mean, self.constraints
+        return all(part is None for part in parts) and self.regularizer.euclidean
 
     @property
     def reach(self) -> float:

@@ -47,13 +47,13 @@ class Columns:
             return X
         if not sparse.issparse(X) or self.width <= 8 * X.nnz:
             return X[:, self.used]
-        places, found = self._find(X.indices)
+        places, found = self.find(X.indices)
         ends = np.r_[0, np.cumsum(found)][X.indptr]
         return sparse.csr_array((X.data[found], places[found], ends), shape=(X.shape[0], len(self)))
 
     def lacks(self, X: Matrix) -> Index:
         """The other columns in which sparse rows have entries."""
-        return np.unique(X.indices[~self._find(X.indices)[1]]).astype(np.intp)
+        return np.unique(X.indices[~self.find(X.indices)[1]]).astype(np.intp)
 
     def widen(self, values: Array) -> Array:
         """From a line for each used column to one for every column, with zeros for the others."""
@@ -71,11 +71,11 @@ class Columns:
             return values
         if source.used is None:
             return values[self.used]
-        (places, found), result = self._find(source.used), np.zeros((len(self), *values.shape[1:]))
+        (places, found), result = self.find(source.used), np.zeros((len(self), *values.shape[1:]))
         result[places[found]] = values[found]
         return result
 
-    def _find(self, columns: Index) -> tuple[Index, np.ndarray]:
+    def find(self, columns: Index) -> tuple[Index, np.ndarray]:
         """Each column's place among the used ones, and whether it has one."""
         if self.used is None:
             return columns, np.ones(len(columns), dtype=bool)

@@ -38,7 +38,8 @@ class Moments:
     def of(cls, rows: Rows) -> "Moments":
         _, (masses, sums) = rows.sweep(_class_sums)
         _, (first, second, counts) = rows.sweep(_spreads, center=(rough := sums.sum(axis=0)))
-        return cls(*_refined(rows, rough, first, second), sums / masses[:, None], far_limit(counts) < np.inf)
+        class_means = sums / np.where(masses > 0, masses, 1.0)[:, None]
+        return cls(*_refined(rows, rough, first, second), class_means, far_limit(counts) < np.inf)
 
 
 def column_moments(rows: Rows, *, may_be_point: bool = False) -> tuple[Array, Array]:

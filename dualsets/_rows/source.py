@@ -16,7 +16,7 @@ from dualsets._rows.local import LocalRows, block_length, row_size
 from dualsets._rows.moments import Moments, class_masses, recenter
 from dualsets._rows.schema import FLOATS, Schema
 from dualsets._utils.storage import State, Stored
-from dualsets._utils.types import Array, Matrix
+from dualsets._utils.types import Array, Index, Matrix
 from dualsets._utils.validation import (
     check_labels,
     check_matrix,
@@ -67,6 +67,8 @@ class Data(Stored):
     rows: Rows
     masses: Array
     schema: Schema = FLOATS
+    # Columns that count as used even if they are empty.
+    kept: Columns | None = None
     _shared = ("X",)
 
     @classmethod
@@ -94,21 +96,36 @@ class Data(Stored):
             )
         return cls(X, read_only(y), read_only(weights), classes, rows, masses, schema)
 
+    @classmethod
+    def one_class(cls, X: Matrix, weights: Array | None, schema: Schema = FLOATS) -> "Data":
+        """Rows in memory that are all positive, for a problem that holds b."""
+        y, rows = np.ones(X.shape[0], dtype=np.intp), make_rows(X, None, weights)
+        return cls(X, y, weights, np.array([-1, 1]), rows, np.array([1.0, 0.0]), schema)
+
     def restated(self, X: Array) -> "Data":
         """The rows that have weight, with other features: one row of X for each."""
         block = self.rows.whole("A kernel fit")
-        y = self.classes[(block.y > 0).astype(np.intp)]
-        return Data.checked(X if X.shape[1] else np.zeros((len(X), 1)), y, block.p, self.classes, block.y)
+        X, y = X if X.shape[1] else np.zeros((len(X), 1)), self.classes[(block.y > 0).astype(np.intp)]
+        return Data(X, y, block.p, self.classes, make_rows(X, block.y, block.p), self.masses)
 
     @cached_property
     def columns(self) -> Columns:
         """The columns that the rows with weight use."""
-        return Columns.of(self.rows.whole("").load()) if sparse.issparse(self.X) else Columns(self.X.shape[1])
+        if not sparse.issparse(self.X):
+            return Columns(self.X.shape[1])
+        used = Columns.of(self.rows.whole("").load())
+        return used if self.kept is None else used.union(self.kept)
+
+    def keeping(self, columns: Index) -> "Data":
+        """The same data, with these among its `columns`."""
+        known = self.columns.find(columns)[1].all()
+        return self if known else replace(self, kept=Columns(self.X.shape[1], columns))
 
     @cached_property
     def _narrow(self) -> "Data":
         X = self.columns.select(self.X)
-        return replace(self, X=X, rows=make_rows(X, signs_of(self.y, self.classes[1]), self.sample_weight))
+        rows = make_rows(X, signs_of(self.y, self.classes[1]), self.sample_weight)
+        return replace(self, X=X, rows=rows, kept=None if self.kept is None else Columns(X.shape[1]))
 
     @property
     def narrow(self) -> "Data":

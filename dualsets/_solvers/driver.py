@@ -48,7 +48,7 @@ class Driver:
         if self._settled(found) or found.primal_value < trivial.value - MEETING * trivial.size:
             return found
         assert self._lowest is not None and self._highest is not None
-        point = replace(self._lowest[1], slopes=self._highest[1].slopes, aim=self._highest[1].aim)
+        point = self._lowest[1].with_dual_of(self._highest[1])
         for share in _RETREATS:
             offsets = {
                 name: (1 - share) * getattr(trivial, name) + share * getattr(point, name)

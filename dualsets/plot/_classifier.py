@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.base import is_outlier_detector
 
 from dualsets._audit.pipelines import transform, unwrap
 from dualsets._certificate.solution import Classifier
+from dualsets._estimators.svm.one_class import OneClassSVM
 from dualsets._estimators.training import check_targets
 from dualsets._rows.matrix import dense
 from dualsets._rows.source import is_blocked
@@ -15,7 +17,7 @@ from dualsets._utils.types import Array, Index, Matrix
 from dualsets._utils.validation import check_matrix, distinct_labels
 from dualsets.plot._axes import axes, color, scatter
 from dualsets.plot._balls import draw_balls
-from dualsets.plot._geometry import View, draw_sets, scaling
+from dualsets.plot._geometry import View, draw_hull, draw_sets, scaling
 from dualsets.plot._shadows import frame, principal_plane, thin
 
 if TYPE_CHECKING:
@@ -25,7 +27,7 @@ _GRID = 160
 _BOUNDARY: dict[str, Any] = {"color": "black", "linewidth": 1.2, "label": "boundary", "zorder": 3}
 
 
-def classifier(model: Any, X: ArrayLike, y: ArrayLike, ax: "Axes | None" = None) -> "Axes":
+def classifier(model: Any, X: ArrayLike, y: ArrayLike | None = None, ax: "Axes | None" = None) -> "Axes":
     """Draw a fitted estimator, a `Solution` or a result of `minimum_distance` among the rows X.
 
     A linear model is drawn with its boundary, and with its two sets and their closest points if it has them.
@@ -38,6 +40,9 @@ def classifier(model: Any, X: ArrayLike, y: ArrayLike, ax: "Axes | None" = None)
     Any other model, such as a kernel model or a `Pipeline`, is drawn by its `decision_function`: as the curve
     f = 0 in two dimensions, and otherwise with f(x) as the horizontal axis. A linear model in a search, or
     after scalers in a `Pipeline`, brings its sets, in the units of X.
+
+    A `OneClassSVM` needs no y: its rows are marked as it calls them, inliers or outliers. With the
+    linear kernel its two sets are the reduced hull and the origin.
 
     More than two classes can be drawn in two dimensions only. At most 2,000 rows of a class are shown, and
     those that a `RobustNuSVC` ignores are ringed.
@@ -56,7 +61,10 @@ def classifier(model: Any, X: ArrayLike, y: ArrayLike, ax: "Axes | None" = None)
         return table
 
     source: Any = X if is_blocked(X) else check_matrix(X)
-    classes, codes = _classes(model, check_targets(np.asarray(y), source.shape[0]))
+    if hasattr(model, "__sklearn_tags__") and is_outlier_detector(model):
+        classes, codes = np.array(["outlier", "inlier"]), (np.asarray(model.predict(X)) > 0).astype(np.intp)
+    else:
+        classes, codes = _classes(model, check_targets(y if y is None else np.asarray(y), source.shape[0]))
     shown = np.sort(np.concatenate([thin(np.flatnonzero(codes == code)) for code in range(len(classes))]))
     rows = check_matrix(source[shown] if sparse.issparse(source) else np.asarray(source[shown]))
     scores = np.asarray(model.decision_function(like_X(rows)))
@@ -84,7 +92,10 @@ def classifier(model: Any, X: ArrayLike, y: ArrayLike, ax: "Axes | None" = None)
         if (inner := _linear_function(last, seen, scores)) is not None:
             matrix = np.c_[inner[0], plane[:, 0] / factors] if by_score else plane / factors[:, None]
             view = View(matrix, (points - seen @ matrix).mean(axis=0))
-            draw_sets(ax, last, view)
+            if isinstance(last, OneClassSVM):
+                draw_hull(ax, last, view, seen)
+            else:
+                draw_sets(ax, last, view)
             if rows.shape[1] == 2:
                 draw_balls(ax, last, view, dense(seen), shown, codes)
     if linear is not None:

@@ -9,9 +9,12 @@ from scipy import sparse
 from dualsets._audit.pipelines import jacobian
 from dualsets._certificate.solution import Solution
 from dualsets._estimators.streaming.classifier import KernelSGDClassifier
+from dualsets._estimators.svm.one_class import OneClassSVM
 from dualsets._estimators.wasserstein import WassersteinClassifier
+from dualsets._rows.matrix import dense
+from dualsets._sets.hulls import ReducedConvexHull
 from dualsets._utils.errors import RowsNotSavedError
-from dualsets._utils.types import Array
+from dualsets._utils.types import Array, Matrix
 from dualsets.plot._axes import color
 from dualsets.plot._shadows import draw_shadow, outline
 
@@ -65,5 +68,21 @@ def draw_sets(ax: "Axes", model: Any, view: View) -> None:
     if not sets and (reason := _why_no_sets(model, solution)):
         ax.plot([], [], " ", label=f"no sets: {reason}")
     if points is not None:
-        x, y = (np.asarray(points) @ view.matrix + view.offset).T
-        ax.plot(x, y, "-o", color="black", mfc="white", lw=1, ms=4.5, zorder=4, label="closest points")
+        _draw_points(ax, np.asarray(points), view)
+
+
+def draw_hull(ax: "Axes", model: OneClassSVM, view: View, rows: Matrix) -> None:
+    """The origin and the nearest point to it, and the reduced hull if the model weighed these rows equally."""
+    weights, count = dense(model.dual_coef_), rows.shape[0]
+    fitted = rows.shape == model.shape_fit_ and np.allclose(
+        dense(rows[model.support_]), dense(model.support_vectors_)
+    )
+    if fitted and np.isclose(weights.sum(), model.nu * count) and weights.max() <= 1:
+        hull = ReducedConvexHull(rows, 1 / (model.nu * count))
+        draw_shadow(ax, outline(hull, view.matrix) + view.offset, color(1), 0.25)
+    _draw_points(ax, np.outer([1, 0], model.solution_.coef), view)
+
+
+def _draw_points(ax: "Axes", points: Array, view: View) -> None:
+    x, y = (points @ view.matrix + view.offset).T
+    ax.plot(x, y, "-o", color="black", mfc="white", lw=1, ms=4.5, zorder=4, label="closest points")

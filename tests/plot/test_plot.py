@@ -314,3 +314,15 @@ def test_the_legend_says_why_there_are_no_sets(model, saved, reason, ax):
     model = model.fit(X, y)
     plot.classifier(pickle.loads(pickle.dumps(model)) if saved else model, X, y, ax)
     assert f"no sets: {reason}" in legend(ax) and not ax.patches
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_one_class_is_drawn_as_it_calls_its_rows(ax, kernel):
+    X = blobs(50)[0] + 4
+    model = ds.OneClassSVM(0.2, kernel=kernel).fit(X)
+    plot.classifier(model, X, ax=ax)
+    assert legend(ax)[:2] == ["outlier", "inlier"] and "boundary" in legend(ax)
+    assert_allclose(ax.collections[0].get_offsets(), X[model.predict(X) < 0])
+    if kernel == "linear":
+        assert_allclose(line(ax, "closest points").get_xydata(), [model.solution_.coef, [0, 0]], atol=1e-12)
+        assert len(ax.patches) == 1

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn import get_config
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
@@ -20,7 +19,7 @@ from dualsets._estimators.schemes import Pairs
 from dualsets._estimators.scores import Scores
 from dualsets._estimators.svm.joint import Joint, JointSolver
 from dualsets._estimators.svm.platt import Reconciled, fit_sigmoids, probabilities, reconciliation
-from dualsets._estimators.svm.support import Support
+from dualsets._estimators.svm.support import Support, shown
 from dualsets._estimators.svm.trainer import Fit, Trainer
 from dualsets._estimators.training import Training
 from dualsets._estimators.votes import decisions, first_winners, pairing, winners
@@ -29,7 +28,7 @@ from dualsets._model.functions import LinearFunction
 from dualsets._rows.base import refuse_blocked
 from dualsets._rows.source import Data, is_blocked
 from dualsets._solvers.warm_start import WarmStart
-from dualsets._utils.types import Array, Index, Matrix
+from dualsets._utils.types import Array, Index
 from dualsets._utils.validation import check_choice, check_flag, check_max_iter, check_number, read_only
 
 
@@ -190,7 +189,7 @@ class SupportVectorClassifier(OneAgainstOne):
     def support_vectors_(self) -> Any:
         """X[support_]; empty with a precomputed kernel."""
         vectors = self._require_support().vectors
-        return _read_only(vectors, self._sparse or sparse.issparse(vectors))
+        return shown(vectors, self._sparse or sparse.issparse(vectors))
 
     @property
     def dual_coef_(self) -> Any:
@@ -216,17 +215,7 @@ class SupportVectorClassifier(OneAgainstOne):
         return self._support
 
     def _like_X(self, matrix: Any) -> Any:
-        return _read_only(matrix, self._sparse)
-
-
-def _read_only(matrix: Matrix, as_sparse: bool) -> Matrix:
-    """A write to it could not reach the classifier."""
-    if not as_sparse:
-        return read_only(matrix)
-    arrays = get_config().get("sparse_interface") == "sparray"
-    matrix = sparse.csr_array(matrix) if arrays else sparse.csr_matrix(matrix)
-    matrix.data = read_only(matrix.data)
-    return matrix
+        return shown(matrix, self._sparse)
 
 
 def _first_class_positive(scores: Array, n_classes: int) -> Array:

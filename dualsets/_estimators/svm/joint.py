@@ -16,7 +16,7 @@ from dualsets._estimators.training import Training
 from dualsets._estimators.votes import pairing
 from dualsets._kernels.functions import Kernel
 from dualsets._kernels.held import HELD_ROWS
-from dualsets._kernels.source import Source
+from dualsets._kernels.source import Source, used_columns
 from dualsets._losses.piecewise import NuHinge
 from dualsets._model.batch import Members, class_order
 from dualsets._model.functions import Function, KernelFunction, LinearFunction
@@ -29,7 +29,6 @@ from dualsets._solvers.settings import Settings
 from dualsets._solvers.table import drive_batch
 from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.numerics import EPS
-from dualsets._utils.reuse import reused
 from dualsets._utils.storage import Stored, without_rows
 from dualsets._utils.types import Array
 
@@ -135,8 +134,7 @@ class JointSolver:
         size = int(members.sizes.max())
         if kernel is None and size > HELD_ROWS:
             return None
-        columns = Columns.of(X) if kernel is None or kernel._definite else Columns(X.shape[1])
-        X = reused("used columns", lambda: columns.select(training.X), X)
+        X, columns = used_columns(X, kernel)
         source = Source.of_rows(X, weights.nonzero()[0]) if kernel is None else Source.of(kernel, X, size)
         return None if source is None else cls(training, kernel, source, members, columns)
 

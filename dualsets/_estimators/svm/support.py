@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
+from sklearn import get_config
 
 from dualsets._estimators.svm.trainer import Fit
 from dualsets._estimators.training import Training
@@ -11,6 +13,7 @@ from dualsets._estimators.votes import pairing
 from dualsets._kernels.functions import Kernel, Precomputed
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Index, Matrix
+from dualsets._utils.validation import read_only
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,3 +53,13 @@ class Support(Stored):
     def points(self, kernel: Kernel, places: Index | slice) -> Matrix:
         """What stands for some of the vectors as the kernel's second argument."""
         return self.rows[places].astype(np.intp) if isinstance(kernel, Precomputed) else self.vectors[places]
+
+
+def shown(matrix: Matrix, as_sparse: bool) -> Matrix:
+    """A fitted attribute as scikit-learn gives it, but read-only: a write could not reach the model."""
+    if not as_sparse:
+        return read_only(matrix)
+    arrays = get_config().get("sparse_interface") == "sparray"
+    matrix = sparse.csr_array(matrix) if arrays else sparse.csr_matrix(matrix)
+    matrix.data = read_only(matrix.data)
+    return matrix

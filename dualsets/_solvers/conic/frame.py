@@ -19,6 +19,8 @@ from dualsets._utils.types import Array, Matrix
 _FINEST = 1e-10
 # An interior point never reaches the zeros that a norm makes. Below this share of the largest, it has.
 _REMOVED = 1e-8
+# Nor does it reach a bound. Within this share it has, if the bound's multiplier is larger than the distance.
+_NEAR_BOUND = 1e-5
 
 
 class Point(NamedTuple):
@@ -30,6 +32,7 @@ class Point(NamedTuple):
     slopes: Array
     aim: Aim | None = None
     ratios: Array | None = None
+    multipliers: Array | None = None
 
     @property
     def finite(self) -> bool:
@@ -111,6 +114,17 @@ class Frame:
             effects = np.abs(point.w * self.scales)
             coef[effects < _REMOVED * effects.max()] = 0.0
         slopes = [part.T for part in self.spec.space.rows.split(point.slopes.T)]
-        return Candidate(
+        found = Candidate(
             coef, intercept, self.unit * point.margin, slopes, n_iter, aim=point.aim, ratios=point.ratios
         )
+        return found if point.multipliers is None else self._on_bounds(found, point)
+
+    def _on_bounds(self, found: Candidate, point: Point) -> Candidate:
+        polyhedron, multipliers = self.spec.constraints, point.multipliers
+        assert polyhedron is not None and multipliers is not None
+        ends = polyhedron.at_bounds(found.coef, multipliers)
+        distances = np.abs(ends - found.coef) * (self.scales * self.spread / self.unit)
+        largest, pushes = np.abs(point.w * self.scales).max(), np.zeros(len(ends))
+        pushes[polyhedron.bounded] = np.abs(multipliers[: len(polyhedron.bounded)])
+        near = distances <= np.clip(pushes / self.scales, _REMOVED * largest, _NEAR_BOUND * largest)
+        return replace(found, coef=np.where(near, ends, found.coef), multipliers=self.spread * multipliers)

@@ -14,6 +14,7 @@ from dualsets._model.perturbations import Perturbation
 from dualsets._sets.error_bars import Aim
 from dualsets._sets.family import UncertaintySet
 from dualsets._solvers.conic import flips
+from dualsets._solvers.conic.constrained import dual_price, primal_price
 from dualsets._solvers.conic.frame import Frame, Point
 from dualsets._solvers.conic.moves import Moves
 from dualsets._solvers.conic.parts import Model, Weights, linked, offset_sums
@@ -25,7 +26,7 @@ from dualsets._utils.types import Expression
 def primal_model(perturbation: Perturbation | None, frame: Frame) -> Model:
     """min −2ρ + Σ pᵢ ℓ(ρ − yᵢ(w·xᵢ + b) + σᵢ(w)) + R(w)."""
     unknowns, z = Weights.of(frame), cp.Variable(len(frame.p))
-    price, limits = frame.regularizer.primal_form(unknowns.w)
+    price, limits, pushes = primal_price(frame, unknowns.w)
     losses = mean_loss(frame, z)
     if perturbation is None:
         violations = unknowns.violations == z
@@ -40,7 +41,7 @@ def primal_model(perturbation: Perturbation | None, frame: Frame) -> Model:
         alpha = violations.dual_value / weight
         aim = None if perturbation is None else moves.aim(alpha, pull.dual_value / weight)
         slopes, ratios = losses.read(alpha, weight)
-        return unknowns.point(slopes, aim, ratios)
+        return unknowns.point(slopes, aim, ratios)._replace(multipliers=pushes(weight))
 
     objective = losses.value - 2 * unknowns.rho + price
     return Model(objective, [violations, *limits, *losses.constraints], read, unknowns.expressions)
@@ -67,7 +68,7 @@ def _minimum_distance(frame: Frame, alpha: Expression, perturbation: Perturbatio
         members.append(family.constraints(unmoved[-1], levels[-1], alpha=alpha[frame.y == sign]))
         clouds.append(family._cloud)
     v, link, coef = linked(frame, points[0] - points[1])
-    price, limits = frame.regularizer.dual_form(v)
+    price, limits, pushes = dual_price(frame, v)
 
     def read(weight: float) -> Point:
         # ±w is also the multiplier of each z± = Σ αᵢxᵢ. A user's change to z₊ − z₋ adds to both of those,
@@ -81,7 +82,9 @@ def _minimum_distance(frame: Frame, alpha: Expression, perturbation: Perturbatio
             float(sign * (u @ cloud.origin + (w - u) @ z.value) - total.dual_value) / weight
             for sign, u, cloud, z, (total, *_) in zip((1, -1), own, clouds, unmoved, members, strict=True)
         )
-        return Point(w / weight, *from_class_shifts(*shifts), alpha.value / frame.p, aim())
+        return Point(
+            w / weight, *from_class_shifts(*shifts), alpha.value / frame.p, aim(), None, pushes(weight)
+        )
 
     expressions = {"alpha": alpha, "points": points, "levels": levels}
     constraints = [link, *limits, *members[0], *members[1], *reach]
@@ -93,12 +96,12 @@ def _plain_dual(frame: Frame, alpha: Expression, perturbation: Perturbation | No
     cost, domain, weights = mean_conjugate(frame, alpha)
     shifts, reach, aim = _moved(frame, alpha, perturbation)
     v, link, coef = linked(frame, frame.X.T @ cp.multiply(frame.y, alpha) - shifts[0] - shifts[1])
-    price, limits = frame.regularizer.dual_form(v)
+    price, limits, pushes = dual_price(frame, v)
     sums, offsets = offset_sums(frame, alpha)
 
     def read(weight: float) -> Point:
         slopes, ratios = weights(alpha.value, weight)
-        return Point(coef() / weight, *offsets(weight), slopes, aim(), ratios)
+        return Point(coef() / weight, *offsets(weight), slopes, aim(), ratios, pushes(weight))
 
     return Model(cost + price, [*domain, link, *limits, *sums, *reach], read, {"alpha": alpha})
 

@@ -16,7 +16,7 @@ from dualsets._sets.error_bars import Aim, Balls, Boxes, Ellipsoids, ErrorBars
 from dualsets._solvers.newton.envelope import Envelope, Unsmoothed
 from dualsets._solvers.newton.flipped import FlipEnvelope
 from dualsets._solvers.newton.perturbed import BallEnvelope, BoxEnvelope, EllipsoidEnvelope
-from dualsets._solvers.newton.terms import STIFFNESS, NormTerm
+from dualsets._solvers.newton.terms import STIFFNESS, ConstraintTerm, NormTerm, Term
 from dualsets._utils.types import Array
 
 # Under label flips, no column's scale counts as less than this many times the norm's price εL.
@@ -32,7 +32,7 @@ class Objective:
     """
 
     envelope: Envelope
-    terms: list[NormTerm]
+    terms: list[Term]
     linear: Array
     penalty: float
     radius: float
@@ -57,7 +57,7 @@ class Objective:
             regularizer.penalty,
             regularizer.radius if regularizer.norm == L2() else np.inf,
             np.append(np.ones(d), spec.offsets.free),
-            np.append(np.where(np.isfinite(spec.space.units), spec.space.units, 1.0), [1.0, 1.0]),
+            np.append(spec.space.finite_units, [1.0, 1.0]),
             d,
         )
         if not smoothing:
@@ -65,6 +65,8 @@ class Objective:
         elif _oppose(spec.adversary, spec, objective) and not regularizer.euclidean:
             price = Price(regularizer.norm_penalty, 0.0 if regularizer.norm_penalty else regularizer.radius)
             objective.terms.append(NormTerm.of(regularizer.norm, price, objective.scales, d))
+        if spec.constraints is not None:
+            objective.terms.append(ConstraintTerm.of(spec.constraints, objective.scales[:d]))
         return objective
 
     def add_bound(self, cost: float, scale: float) -> None:
@@ -77,6 +79,7 @@ class Objective:
         if self.bound is None:
             return theta
         term = self.terms[self.bound]
+        assert isinstance(term, NormTerm)
         return np.append(theta, term.norm(term.factors[:-1] * theta[:-2]))
 
     def update(self, theta: Array, sigma: float) -> Envelope:
@@ -105,13 +108,15 @@ class Objective:
         terms = sum(term.at(theta, sigma).gradient @ step for term in self.terms)
         return float(self.linear @ step + self.penalty * (theta[:d] @ step[:d]) + terms)
 
-    def finish(self, w: Array) -> tuple[Array, Aim | None]:
-        """After an update: w with exact zeros, and the adversary's aim."""
+    def finish(self, w: Array) -> tuple[Array, Aim | None, Array | None]:
+        """After an update: w with exact zeros and bounds, the adversary's aim, and any constraints' pull."""
         w, aim = self.envelope.finish(np.where(self.removed, 0.0, w))
         if self.bound is not None:
             pulls = self.terms[self.bound].multipliers
             aim = Aim(pulls[:-1] / -pulls[-1]) if pulls[-1] else None
-        return w, aim
+        if self.terms and isinstance(last := self.terms[-1], ConstraintTerm):
+            return last.polyhedron.at_bounds(w, last.multipliers), aim, last.multipliers
+        return w, aim, None
 
 
 @singledispatch

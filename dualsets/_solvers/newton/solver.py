@@ -57,7 +57,7 @@ def is_wide(spec: Spec) -> bool:
 def needs_smoothing(spec: Spec) -> bool:
     """Whether it has a kink that a step cannot take as it is, or is so wide that smoothing helps."""
     regularizer = spec.regularizer
-    if not spec.loss._smooth or spec.adversary is not None or spec.worst_mean is not None:
+    if not spec.loss._smooth or spec.adversary or spec.worst_mean or spec.constraints:
         return True
     if regularizer.norm == L1() and regularizer.norm_penalty:
         return not spec.data.rows.in_memory
@@ -132,9 +132,9 @@ class Newton:
     def _candidates(self, slopes: PerBlock | None = None) -> Iterator[Candidate]:
         d, theta, space = self.rows.n_columns, self.theta, self.spec.space
         slopes = slopes or self.rows.sweep(multipliers, self.state, reads_rows=False)[0]
-        w, aim = self.objective.finish(theta[:d]) if self.move.before else (theta[:d], None)
-        point = self.sums.completed(Candidate(w, theta[d], theta[d + 1], slopes, self.n_iter, aim=aim))
-        yield point
+        w, aim, pushes = self.objective.finish(theta[:d]) if self.move.before else (theta[:d], None, None)
+        point = Candidate(w, theta[d], theta[d + 1], slopes, self.n_iter, aim=aim, multipliers=pushes)
+        yield (point := self.sums.completed(point))
         # An entry so small that a norm has removed it may still be what holds a far row in place.
         if (spared := (space.scales > _SWAMPED * space.units) & (w != theta[:d])).any():
             yield replace(point, coef=np.where(spared, theta[:d], w))
@@ -160,7 +160,7 @@ class Newton:
         for term in objective.terms:
             smoothed = term.at(theta, self.schedule.sigma)
             gradient, dual_step = gradient + smoothed.gradient, dual_step + smoothed.dual_step
-            pieces.append(term.curvature(smoothed))
+            pieces += term.curvature(smoothed, self.schedule.sigma)
         gradient[:d] += objective.penalty * theta[:d]
         gradient = (gradient + objective.linear) * objective.free
         model = Quadratic(objective, theta, self.state, gradient, hessian, pieces)

@@ -17,6 +17,7 @@ from dualsets._solvers.newton.objective import Objective
 from dualsets._solvers.newton.perturbed import BoxEnvelope
 from dualsets._solvers.newton.schedule import Schedule
 from dualsets._solvers.newton.steps import Steps
+from dualsets._solvers.newton.terms import NormTerm
 from dualsets._solvers.settings import Settings
 from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.types import Array
@@ -109,14 +110,14 @@ def _resume(spec: Spec, objective: Objective, before: Spec, last: Objective) -> 
     ratio = (spec.regularizer.norm_penalty or 1.0) / (before.regularizer.norm_penalty or 1.0)
     for number, (term, old) in enumerate(zip(objective.terms, last.terms, strict=True)):
         # A norm that is paid for has multipliers in proportion to the price.
-        paid = term.price or objective.linear[-1] > 0
+        paid = isinstance(term, NormTerm) and (term.price or objective.linear[-1] > 0)
         objective.terms[number] = replace(term, multipliers=old.multipliers * (ratio if paid else 1.0))
     if isinstance(objective.envelope, BoxEnvelope):
         objective.envelope = replace(objective.envelope, signs=last.envelope.signs)
 
 
 def _kind(spec: Spec, objective: Objective) -> object:
-    terms = [(term.norm, term.price is None) for term in objective.terms]
+    terms = [term.kind for term in objective.terms]
     return type(objective.envelope), terms, spec.offsets, bool(objective.lasso), objective.radius < np.inf
 
 

@@ -1,13 +1,15 @@
-"""A norm in the Newton solver. Like each row's loss it has a multiplier, and is smoothed around that."""
+"""Norms and constraints in the Newton solver. Like a row's loss, each is smoothed around its multipliers."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from dualsets._model.constraints import Polyhedron
 from dualsets._norms import Norm
 from dualsets._norms.prox import Price, Prox
-from dualsets._solvers.newton.curvature import ProxCurvature
+from dualsets._solvers.newton.curvature import Curvature, Diagonal, OuterProducts, ProxCurvature
 from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array, Index
 
@@ -15,32 +17,100 @@ from dualsets._utils.types import Array, Index
 STIFFNESS = 0.4
 # The same for a norm that the rows pull on, through t.
 _CONE_STIFFNESS = 0.5
+# The same for a linear constraint.
+_WALL = 1.0
 
 
 class Smoothed(NamedTuple):
-    """At some θ: the prox, the gradient in θ, Σ Δu²·σ/τ for the multipliers, and the share of the gap."""
+    """At some θ: the gradient in θ, Σ Δu²·σ/τ for the multipliers, and the share of the gap."""
 
-    prox: Prox
     multipliers: Array
     gradient: Array
     dual_step: float
     gap: float
+    prox: Prox | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class NormTerm:
+class Term(ABC):
+    """A convex function of some values of θ. `stiffness` is τ/σ for each value, and `multipliers` is the
+    gradient around which it is smoothed."""
+
+    stiffness: Array
+    multipliers: Array
+
+    @property
+    def kind(self) -> object:
+        """Terms of one kind can start from each other's multipliers."""
+        return type(self), len(self.multipliers)
+
+    @abstractmethod
+    def at(self, theta: Array, sigma: float) -> Smoothed:
+        """The smoothed function's first derivatives."""
+
+    @abstractmethod
+    def curvature(self, smoothed: Smoothed, sigma: float) -> list[Curvature]:
+        """Its Hessian."""
+
+    @abstractmethod
+    def updated(self, theta: Array, sigma: float) -> tuple[Self, np.ndarray | bool, float]:
+        """With the multipliers moved to the gradient at θ; the entries of w that it removes; and its gap."""
+
+    def deflated(self, factor: float) -> Self:
+        """For α and σ both multiplied by `factor`."""
+        return self
+
+    def _smoothed(self, multipliers: Array, gradient: Array, tau: Array) -> Smoothed:
+        # The values are change/τ away from their prox.
+        change = multipliers - self.multipliers
+        gap = np.abs(change / tau) @ (np.abs(multipliers) + np.abs(self.multipliers))
+        return Smoothed(multipliers, gradient, float(change @ (change / self.stiffness)), gap)
+
+
+@dataclass(frozen=True, eq=False)
+class ConstraintTerm(Term):
+    """The indicator of a polyhedron. Smoothed, it is Powell and Hestenes's augmented Lagrangian."""
+
+    polyhedron: Polyhedron
+
+    @classmethod
+    def of(cls, polyhedron: Polyhedron, scales: Array) -> "ConstraintTerm":
+        """`scales` holds the effect on the scores of each entry of w."""
+        return cls(_WALL / polyhedron.lengths(scales) ** 2, np.zeros(len(polyhedron.low)), polyhedron)
+
+    def at(self, theta: Array, sigma: float) -> Smoothed:
+        polyhedron, tau, gradient = self.polyhedron, sigma * self.stiffness, np.zeros(len(theta))
+        q = polyhedron.values(theta[: (d := polyhedron.A.shape[1])]) + self.multipliers / tau
+        multipliers = tau * (q - q.clip(polyhedron.low, polyhedron.high))
+        gradient[:d] = polyhedron.pull(multipliers)
+        return self._smoothed(multipliers, gradient, tau)
+
+    def curvature(self, smoothed: Smoothed, sigma: float) -> list[Curvature]:
+        polyhedron, diagonal = self.polyhedron, np.zeros(len(smoothed.gradient))
+        active = (smoothed.multipliers != 0) | (polyhedron.low == polyhedron.high)
+        on_bounds, on_lines = np.split(sigma * self.stiffness * active, [len(polyhedron.bounded)])
+        diagonal[polyhedron.bounded] = on_bounds
+        if not len(rows := np.flatnonzero(on_lines)):
+            return [Diagonal(diagonal)]
+        border = np.zeros((len(diagonal) - polyhedron.A.shape[1], len(rows)))
+        return [Diagonal(diagonal), OuterProducts(polyhedron.A, rows, on_lines[rows], border)]
+
+    def updated(self, theta: Array, sigma: float) -> tuple[Self, bool, float]:
+        smoothed = self.at(theta, sigma)
+        return replace(self, multipliers=smoothed.multipliers), False, smoothed.gap
+
+
+@dataclass(frozen=True, eq=False)
+class NormTerm(Term):
     """A `price` on norm(stretch ∘ w), or with none the constraint norm(stretch ∘ w) ≤ t, the last of θ.
 
-    Its argument is factors·θ[places], with an entry for t whose factor is 0 if it has a price. `stiffness`
-    is τ/σ for each entry of that, and `multipliers` is the gradient around which it is smoothed.
+    Its argument is factors·θ[places], with an entry for t whose factor is 0 if it has a price.
     """
 
     norm: Norm
     price: Price | None
     places: Index
     factors: Array
-    stiffness: Array
-    multipliers: Array
     # What `stiffness` would be if each column could have its own.
     unpooled: Array
 
@@ -57,28 +127,30 @@ class NormTerm:
             share = min(share, 4 * price.weight * norm(1 / scales[:d]) / np.sqrt(d))
         unpooled = share * scales[places] ** 2 / np.append(np.where(squares > 0, squares, squares.max()), 1.0)
         stiffness = np.append(norm._pooled(unpooled[:-1]), unpooled[-1])
-        return cls(norm, price, places, factors, stiffness, np.zeros(d + 1), unpooled)
+        return cls(stiffness, np.zeros(d + 1), norm, price, places, factors, unpooled)
+
+    @property
+    def kind(self) -> object:
+        return self.norm, self.price is None
 
     def at(self, theta: Array, sigma: float) -> Smoothed:
         tau = sigma * self.stiffness
         q = self.factors * theta[self.places] + self.multipliers / tau
         prox = self.norm._prox(q[:-1], tau[:-1], self.price or Price(bound=q[-1], compliance=1 / tau[-1]))
         multipliers = np.append(prox.gradient, -prox.slope * self.factors[-1])
-        gradient, change = np.zeros(len(theta)), multipliers - self.multipliers
+        gradient = np.zeros(len(theta))
         gradient[self.places] = self.factors * multipliers
-        # The argument is change/τ away from the prox.
-        gap = np.abs(change / tau) @ (np.abs(multipliers) + np.abs(self.multipliers))
-        return Smoothed(prox, multipliers, gradient, float(change @ (change / self.stiffness)), gap)
+        return self._smoothed(multipliers, gradient, tau)._replace(prox=prox)
 
-    def updated(self, theta: Array, sigma: float) -> tuple["NormTerm", np.ndarray, float]:
-        """With the multipliers moved to the gradient at θ; the entries of w that it removes; and its gap."""
+    def updated(self, theta: Array, sigma: float) -> tuple[Self, np.ndarray, float]:
         smoothed = self.at(theta, sigma)
+        assert smoothed.prox is not None
         removed = (smoothed.prox.point == 0) & (self.factors[:-1] != 0)
         stiffness = self._stiffness_along(smoothed.prox.point)
         return replace(self, multipliers=smoothed.multipliers, stiffness=stiffness), removed, smoothed.gap
 
-    def deflated(self, factor: float) -> "NormTerm":
-        """For α and σ both multiplied by `factor`. A price's multipliers and τ stay as they are."""
+    def deflated(self, factor: float) -> Self:
+        """A price's multipliers and τ stay as they are."""
         if self.price is None or not self.price.weight:
             return self
         return replace(self, stiffness=self.stiffness / factor, unpooled=self.unpooled / factor)
@@ -94,5 +166,6 @@ class NormTerm:
         )
         return np.append(tau, min(self.unpooled[-1], weighted.sum() / squares.sum()))
 
-    def curvature(self, smoothed: Smoothed) -> ProxCurvature:
-        return ProxCurvature(smoothed.prox, self.places, self.factors, len(smoothed.gradient))
+    def curvature(self, smoothed: Smoothed, sigma: float) -> list[Curvature]:
+        assert smoothed.prox is not None
+        return [ProxCurvature(smoothed.prox, self.places, self.factors, len(smoothed.gradient))]

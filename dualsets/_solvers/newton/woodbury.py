@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.linalg import blas, lapack
 
 from _dualsets.sparse import add_row_products
-from dualsets._rows.matrix import compressed
+from dualsets._rows.matrix import compressed, dense
 from dualsets._solvers.newton.curvature import BlockInverse, OuterProducts
 from dualsets._solvers.newton.trust_region import solve_factored
 from dualsets._utils.types import Array
@@ -19,7 +19,7 @@ class Woodbury:
         if sparse.issparse(X) and others:
             X = sparse.vstack([X, *map(sparse.csr_array, others)], format="csr")
         elif others:
-            X = np.vstack([X, *others])
+            X = np.vstack([X, *map(dense, others)])
         self._X, self._transposed, self._inverse = X, X.T, inverse
         self._border, d = np.hstack([piece.border for piece in pieces]), X.shape[1]
         # LAPACK reads the transpose, so that it finds the lower triangle as its upper one.

@@ -33,7 +33,8 @@ def require(spec: Spec) -> None:
     if not spec.plain:
         raise ValueError(
             'solver="sgd" takes only a Euclidean radius or a penalty: no other norm, norm_penalty, '
-            'perturbation, reweighting or Wasserstein ball. The native solver (solver="auto") takes them all.'
+            'constraints, perturbation, reweighting or Wasserstein ball. The native solver (solver="auto") '
+            "takes them all."
         )
     spec.data.rows.whole('solver="sgd"')
 
