@@ -60,6 +60,7 @@ nav:
       - reweighting.md
       - mpm.md
       - outliers.md
+      - one-class.md
       - constraints.md
       - own-loss.md
       - own-sets.md

@@ -19,10 +19,12 @@ from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array
 
 # A gain over w = 0 that is below this share of the objective's terms may be rounding.
-_NO_GAIN = 1e-14
+# With a curved loss, the solver knows the value at w = 0 only from a table, to about the second share.
+_NO_GAIN, _NO_TABULATED_GAIN = 1e-14, 1e-5
 _RANGE = 1e30
 # Rounding of the scores below this share of the gap that is allowed is left out of account.
-_NEGLIGIBLE = 1e-5
+# Above the second, the problem is left to `drive`, which can keep more of a wide kernel's digits.
+_NEGLIGIBLE, _COARSE = 1e-5, 0.3
 
 
 class Measures(NamedTuple):
@@ -85,22 +87,29 @@ class Certified:
         """With the linear kernel, each problem's line of w and its b, for the rows as they were given."""
         source, members, v = self.batch.source, self.batch.members, self.points.v
         if v.shape[1]:
-            coef = v / self.points.measures.multiplier[:, None]
+            coef: Array = v / self.points.measures.multiplier[:, None]
         else:
             shape = len(members), len(source)
             coef = dense(sparse.csr_array((self.weights, members.rows, members.starts), shape) @ source.X)
         return coef, self.intercepts if source.origin is None else self.intercepts - coef @ source.origin
 
 
-def _mean_losses(batch: Batch, z: Array, weights: Array, matters: Array) -> Array:
+def _rounding_cost(batch: Batch, z: Array, weights: Array, losses: Array, matters: Array) -> Array | float:
     """As in `bound_rows`, rounding in a kernel's scores counts at a kink, if it is as large as `matters`."""
     members, loss = batch.members, batch.loss
     if not batch.source.linear:
         rounding = 2 * EPS * batch.source.largest * np.sqrt(members.sums(weights * weights))
         if (rounding >= matters).any():
             rounding = members.each(rounding)
-            return members.sums(members.p * (loss(z - rounding) + loss(z + rounding))) / 2
-    return members.sums(members.p * loss(z))
+            return members.sums(members.p * (loss(z - rounding) + loss(z + rounding))) / 2 - losses
+    return 0.0
+
+
+def beats_zero(batch: Batch, measures: Measures, primal: Array, dual: Array) -> np.ndarray:
+    """Whether each classifier gains over w = 0, by far more than its gap."""
+    flat_until, steep_from = batch.loss._saturation
+    gain, least = measures.trivial - primal, _NO_GAIN if flat_until == steep_from else _NO_TABULATED_GAIN
+    return (primal - dual <= CLEAR * gain) & (gain > least * measures.trivial_size)
 
 
 def certify_batch(batch: Batch, points: Points, tol: float) -> Certified:
@@ -117,12 +126,14 @@ def certify_batch(batch: Batch, points: Points, tol: float) -> Certified:
         # On a ball λ is at least ‖v‖/radius, so w is feasible.
         price = strengths * distance if batch.ball else distance / strengths * distance / 2
         dual = -levels - price
-        losses = _mean_losses(batch, z, weights, _NEGLIGIBLE * tol * abs(dual))
-        primal = losses - 2 * margins + (0.0 if batch.ball else price)
+        losses = members.sums(p * loss(z))
+        rounding = _rounding_cost(batch, z, weights, losses, _NEGLIGIBLE * tol * abs(dual))
+        primal = losses + rounding - 2 * margins + (0.0 if batch.ball else price)
         size = size_of(primal, dual, measures.trivial_size, batch.offsets.fit_margin)
-        gap, gain = primal - dual, measures.trivial - primal
-        ratio = abs(gap) / size
-        settled = (ratio <= tol) & (gap <= CLEAR * gain) & (gain > _NO_GAIN * measures.trivial_size)
+        ratio = abs(primal - dual) / size
+        settled = (
+            (ratio <= tol) & (rounding <= _COARSE * tol * size) & beats_zero(batch, measures, primal, dual)
+        )
         if batch.offsets.fit_margin:
             settled &= (square > measures.near) | (measures.trivial_size > 0)
         # Numbers that near the ends of float64's range are for `Spec` to check.

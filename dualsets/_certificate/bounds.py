@@ -13,7 +13,7 @@ from dualsets._losses.base import Loss
 from dualsets._model.perturbations import Perturbation
 from dualsets._model.spaces import Difference
 from dualsets._model.spec import Spec
-from dualsets._rows.base import Block, PerBlock, Summary
+from dualsets._rows.base import Block, Largest, PerBlock, Summary
 from dualsets._rows.moments import class_totals, class_weights
 from dualsets._sets.error_bars import Aim, ErrorBars
 from dualsets._sets.projection import LEAST_RATIO, repaired
@@ -68,6 +68,8 @@ class Bounds:
     weights: Array | None = None
     # Under constraints, v is what is left of Σ αᵢyᵢxᵢ once their pull u is taken from it. This is σ(u).
     support: float = 0.0
+    # The largest αᵢ, which a Dask array could tell only while its cluster lives.
+    heaviest: float | None = None
 
 
 def bound_rows(perturbation: Perturbation | None, spec: Spec, candidate: Candidate, ties: bool) -> Bounds:
@@ -115,17 +117,18 @@ def bound_rows(perturbation: Perturbation | None, spec: Spec, candidate: Candida
         bars=bars,
         aim=aim and aim._replace(by_row=None),
     )
-    alpha, (levels,) = rows.sweep(_weights, slopes, reads_rows=False, loss=spec.loss, factor=1.0)
+    alpha, (levels, top) = rows.sweep(_weights, slopes, reads_rows=False, loss=spec.loss, factor=1.0)
     difference = space.difference(alpha := rows.gather(alpha), class_sums, product)
     if polyhedron is not None:
         multipliers = polyhedron.allowed(candidate.multipliers)
         difference = space.reduced(difference, polyhedron.pull(multipliers))
         support = polyhedron.support(multipliers)
     if (factor := spec.regularizer.dual_inward(difference.v)) < 1:
-        alpha, (levels,) = rows.sweep(_weights, slopes, reads_rows=False, loss=spec.loss, factor=factor)
+        alpha, (levels, top) = rows.sweep(_weights, slopes, reads_rows=False, loss=spec.loss, factor=factor)
         alpha, difference = rows.gather(alpha), difference.scaled(factor)
     primal = spec.primal_value(spec.mean(losses), margin, w)
-    return Bounds(coef, intercept, margin, primal, alpha, levels, difference, aim, weights, factor * support)
+    parts = aim, weights, factor * support, float(top.value)
+    return Bounds(coef, intercept, margin, primal, alpha, levels, difference, *parts)
 
 
 def _measure(
@@ -157,7 +160,7 @@ def _measure(
 
 
 def _weights(block: Block, slopes: Array, loss: Loss, factor: float) -> tuple[Array, Summary]:
-    """α for factor·slopes, with the sums c± = Σ pᵢ ℓ*(aᵢ)."""
+    """α for factor·slopes, with the sums c± = Σ pᵢ ℓ*(aᵢ) and the largest αᵢ."""
     slopes = slopes if factor == 1 else factor * slopes
     levels = class_totals(block, block.p * loss.conjugate(slopes))
-    return block.p * slopes * INSIDE, (levels,)
+    return (alpha := block.p * slopes * INSIDE), (levels, Largest(alpha.max(initial=0.0)))

@@ -67,6 +67,7 @@ def certify(spec: Spec, candidate: Candidate, tol: float, *, changed: bool = Fal
         certifiable=not (changed or space.indefinite),
         _spec=spec if spec.has_sets or bounds.aim is not None else None,
         _aim=bounds.aim,
+        _heaviest=bounds.heaviest,
         _worst_weights=bounds.weights,
         _classes=spec.data.classes,
         _schema=spec.data.schema,

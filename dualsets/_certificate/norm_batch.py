@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dualsets._certificate.batch import Certified, Points, certify_batch
-from dualsets._certificate.verdict import CLEAR, size_of
+from dualsets._certificate.batch import Certified, Points, beats_zero, certify_batch
+from dualsets._certificate.verdict import size_of
 from dualsets._losses.flipped import flip_gains
 from dualsets._model.batch import Batch
 from dualsets._utils.types import Array
@@ -27,7 +27,7 @@ def certify_norm_batch(batch: Batch, points: Points, budgets: Array, tol: float)
         primal = figures.primal_value - price + budgets * figures.distance / measures.multiplier
         dual = -figures.positive_level - figures.negative_level
         ratio = abs(primal - dual) / size_of(primal, dual, measures.trivial_size, False)
-        settled = plain.settled & (ratio <= tol) & (primal - dual <= CLEAR * (measures.trivial - primal))
+        settled = plain.settled & (ratio <= tol) & beats_zero(batch, measures, primal, dual)
     figures = figures._replace(primal_value=primal, dual_value=dual, relative_gap=ratio)
     return replace(plain, figures=figures, settled=settled)
 

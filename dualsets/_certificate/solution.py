@@ -116,6 +116,7 @@ class Solution(Classifier):
     _spec: Spec | None
     _aim: Aim | None = None
     _worst_weights: Array | None = None
+    _heaviest: float | None = None
     # The attributes that it lost by being saved inside a model.
     _withheld: tuple[str, ...] = ()
 
@@ -187,7 +188,7 @@ class Solution(Classifier):
         """Whether z₊ or z₋ is one training row, or that row as it was moved. Each class's α sums to 1."""
         if self._points is None or not isinstance(self._function, LinearFunction):
             return False
-        if self._alpha.max() > _ONE_ROW:
+        if (self._alpha.max() if self._heaviest is None else self._heaviest) > _ONE_ROW:
             return True
         if self._spec is None or not self._spec.has_sets:
             return False

@@ -34,6 +34,8 @@ _SAMPLED = 3, 9
 _UNEQUAL = 1.5
 # The radius, times the rows' spread, where any will do.
 _ANY_RADIUS = 3.0
+# Below this tolerance a few linear problems go to Newton's method, whose last step doubles w's digits.
+_NEWTON_TOL = 1e-9
 
 
 @dataclass(frozen=True)
@@ -97,9 +99,11 @@ class Problems:
         """Whether each has a radius and a sigmoid of its own."""
         return isinstance(self.scheme, Pairs) and len(self.scheme) <= _FEW_PAIRS
 
-    def batch(self) -> tuple[Layout, Batch] | None:
+    def batch(self, tol: float) -> tuple[Layout, Batch] | None:
         """Them all at once, if they are many and plain, and that is the quicker way."""
-        if len(self.scheme) == 1:
+        if len(self.scheme) == 1 or (
+            tol < _NEWTON_TOL and self.kernel is None and len(self.scheme) <= _FEW_PAIRS
+        ):
             return None
         with muted():
             # If any is unbounded, the most unequal is.
@@ -140,8 +144,8 @@ class Problems:
             also = " or lower norm_penalty" if spec.regularizer.norm_penalty else ""
             cause = (
                 "The optimum is w = 0: no direction that the constraints allow tells the classes apart. A "
-                f"positive weight speaks for {sides[1]}. Check the signs, relax the constraints{also}, or try "
-                "a smooth loss or balanced class weights."
+                f"positive weight speaks for {sides[1]}. Check the signs, relax the constraints{also}, or "
+                "try a smooth loss or balanced class weights."
             )
         elif not (cause := norm_penalty_too_large(spec, solution)):
             cause = (

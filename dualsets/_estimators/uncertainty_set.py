@@ -229,13 +229,13 @@ class UncertaintySetClassifier(OneAgainstOne):
     def _require_constrainable(self, training: Training) -> None:
         if not is_linear(self.kernel):
             raise ValueError(
-                'constraints need kernel="linear": they are stated in X\'s columns, which neither a kernel nor '
-                "its random features (n_components) keep."
+                'constraints need kernel="linear": they are stated in X\'s columns, which neither a kernel '
+                "nor its random features (n_components) keep."
             )
         if len(training.classes) > 2:
             raise ValueError(
-                f"constraints need two classes, and y has {len(training.classes)}: a sign means nothing until "
-                "it is said which class is positive. Fit each two-class problem with its own constraints."
+                f"constraints need two classes, and y has {len(training.classes)}: a sign means nothing "
+                "until it is said which class is positive. Fit each pair with its own constraints."
             )
 
     def _require_blockwise(self) -> None:
@@ -273,8 +273,9 @@ class UncertaintySetClassifier(OneAgainstOne):
     def _fit_pairs(self, training: Training, kernel: Kernel | None) -> None:
         problems = self._problems(training, kernel)
         scheme, fit_one = problems.scheme, partial(self._fit_one, problems)
-        if self.solver == "auto" and self.max_iter is None and (batch := problems.batch()):
-            solved = self._fit_batch(*batch, fit_one)
+        tol = check_number("tol", self.tol)
+        if self.solver == "auto" and self.max_iter is None and (batch := problems.batch(tol)):
+            solved = self._fit_batch(*batch, tol, fit_one)
             fits, solution, self._margins = solved.single, solved.solution, solved.figures.margin
         else:
             fits = dict(enumerate(scheme.each(fit_one)))
@@ -294,8 +295,9 @@ class UncertaintySetClassifier(OneAgainstOne):
                 message = problems.why_constant(lost, self._scores.intercepts, self.perturbation)
             warn(message, OverlapWarning)
 
-    def _fit_batch(self, layout: Layout, batch: Batch, fit_one: Callable[[int], PairFit]) -> Solved:
-        tol = check_number("tol", self.tol)
+    def _fit_batch(
+        self, layout: Layout, batch: Batch, tol: float, fit_one: Callable[[int], PairFit]
+    ) -> Solved:
         with gap_bar(self.verbose) as report:
             settings = Settings(tol, None, self._warm_start(layout.scheme.name), report)
             found = drive_batch(batch, settings, MEETING if layout.kernel is None else RESOLUTION)

@@ -140,6 +140,7 @@ class WassersteinClassifier(OneAgainstOne):
             with gap_bar(self.verbose) as report, muted():
                 tol = check_number("tol", self.tol)
                 together = balls.solve_together(Settings(tol, None, self._warm_start(scheme.name), report))
+        solution: Callable[[int], Solution]
         if together is None:
             self._keep(scheme, fits := scheme.each(fit_one))
             solutions = [fit.attributes["solution_"] for fit in fits]

@@ -20,6 +20,8 @@ from dualsets._rows.matrix import squared_norms
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Index, Matrix
 
+# An exact kernel's cost grows with the square of the rows. This many take hours.
+MAX_KERNEL_ROWS = 2_000_000
 # The largest block that is ever held whole.
 LARGEST_BLOCK = 2048
 # A claimed product is computed again on this many rows, and must agree to this share of its largest value.
@@ -298,3 +300,14 @@ class Gram(Stored):
         columns[: len(pivots)] *= units
         residual = np.maximum(residual, 0)
         return Factor(columns[: len(pivots)].T, pivots, residual * sizes, float(residual.max()))
+
+
+def check_kernel_rows(kernel: Kernel, X: Matrix, count: int) -> None:
+    """Refuse X, of which `count` rows have weight, if an exact kernel cannot be fitted on it."""
+    if isinstance(kernel, Precomputed) and X.shape[0] != X.shape[1]:
+        raise ValueError(f"A precomputed kernel must be a square matrix, got shape {X.shape}.")
+    if count > MAX_KERNEL_ROWS:
+        raise ValueError(
+            f"An exact kernel fit takes at most {MAX_KERNEL_ROWS:,} rows, and got {count:,}. Use random "
+            "features: UncertaintySetClassifier(n_components=...) or KernelSGDClassifier."
+        )

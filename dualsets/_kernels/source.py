@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from dualsets._kernels.functions import RBF, Kernel, Linear, Polynomial, Precomputed
-from dualsets._kernels.gram import LARGEST_BLOCK, Gram
+from dualsets._kernels.gram import LARGEST_BLOCK, Gram, check_kernel_rows
 from dualsets._kernels.held import HELD_ROWS, HeldGram, held_matrix, squared_distances, whole_matrix
 from dualsets._kernels.products import is_narrow
 from dualsets._rows.columns import Columns
@@ -80,6 +80,7 @@ class Source:
     @classmethod
     def of(cls, kernel: Kernel, X: Matrix, size: int | None = None) -> "Source | None":
         """Of the kernel on these rows, for problems of up to `size` of them. None if it may be indefinite."""
+        check_kernel_rows(kernel, X, size or X.shape[0])
         if not kernel._definite:
             return cls._tested(kernel, X)
         return cls._of_definite(kernel, X, size or X.shape[0], None)
@@ -131,8 +132,7 @@ class Source:
     @classmethod
     def _tested(cls, kernel: Kernel, X: Matrix) -> "Source | None":
         """A user's matrix, if it is one block, and is symmetric and positive semidefinite as it stands."""
-        n_rows, width = X.shape
-        if n_rows > LARGEST_BLOCK or (isinstance(kernel, Precomputed) and width != n_rows):
+        if (n_rows := X.shape[0]) > LARGEST_BLOCK:
             return None
         matrix = _matrix(kernel, X)
         gram = Gram(Precomputed(), matrix, np.full(n_rows, 1 / n_rows), np.arange(n_rows))

@@ -106,7 +106,7 @@ def as_polyhedron(given: object, width: int) -> Polyhedron | None:
     if given is None:
         return None
     lower, upper = np.full(width, -np.inf), np.full(width, np.inf)
-    lines, lows, highs = [sparse.csr_array((0, width))], [], []
+    lines, lows, highs = [sparse.csr_array((0, width))], list[Array](), list[Array]()
     several = isinstance(given, list | tuple)
     for number, each in enumerate(given if isinstance(given, list | tuple) else [given]):
         A, low, high = _checked(each, f"constraints[{number}]" if several else "constraints", width)

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dualsets._kernels.functions import Kernel, Precomputed
-from dualsets._kernels.gram import Factor, Gram, Product
+from dualsets._kernels.gram import Factor, Gram, Product, check_kernel_rows
 from dualsets._kernels.held import held
 from dualsets._kernels.mended import mended, symmetric
 from dualsets._kernels.names import kernel_on
@@ -25,8 +24,6 @@ from dualsets._utils.reuse import reused
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Matrix
 
-# An exact kernel's cost grows with the square of the rows. This many take hours.
-MAX_KERNEL_ROWS = 2_000_000
 # A kernel gives squared distances, to about 1e-16, and a distance d to a relative 1e-16/d². Below this
 # share of the spread that is too coarse to certify, and the classifier is noise soon after.
 RESOLUTION = 1e-4
@@ -199,8 +196,8 @@ class ColumnSpace(Space):
 
     def reduced(self, difference: Difference, pull: Array) -> Difference:
         """With v less the pull of some constraints, which can reach a constant column too."""
-        v = Vector.of(difference.v.coordinates - pull)
-        return Difference(v, float(np.max(np.abs(v.coordinates) / self.finite_units)), difference.points)
+        v = np.asarray(difference.v.coordinates) - pull
+        return Difference(Vector.of(v), float(np.max(np.abs(v) / self.finite_units)), difference.points)
 
     def function(self, coef: Array, intercept: float) -> LinearFunction:
         return LinearFunction(coef, float(intercept - coef @ self.origin), self.among)
@@ -285,14 +282,3 @@ def gram_of(data: Data, given: object) -> Gram | None:
     gram = reused("gram", lambda: Gram.of(kernel, data.rows), data, kernel)
     check_kernel_rows(kernel, data.X, len(gram))
     return symmetric(held(gram, data.X))
-
-
-def check_kernel_rows(kernel: Kernel, X: Matrix, count: int) -> None:
-    """Refuse X, of which `count` rows have weight, if an exact kernel cannot be fitted on it."""
-    if isinstance(kernel, Precomputed) and X.shape[0] != X.shape[1]:
-        raise ValueError(f"A precomputed kernel must be a square matrix, got shape {X.shape}.")
-    if count > MAX_KERNEL_ROWS:
-        raise ValueError(
-            f"An exact kernel fit takes at most {MAX_KERNEL_ROWS:,} rows, and got {count:,}. Use random "
-            "features: UncertaintySetClassifier(n_components=...) or KernelSGDClassifier."
-        )

@@ -54,13 +54,13 @@ def project(Q: Reweighting, u: Array, p: Array, shift: float = 0.0, step: float 
         nonlocal last
         weights, step = p * last.rates, expm1(x)
         if abs(step - last.step) > 4 * EPS * step:
-            drift = weights @ last.slopes / (weights.sum() or 1.0)
+            drift = float(weights @ last.slopes / (weights.sum() or 1.0))
             last = _on_plane(Q, u, p, last.shift - drift * (step - last.step), step)
             weights = p * last.rates
         if (cost := float(p @ Q._cost(last.ratios))) <= 0:
             return -inf, 0.0
         variance = weights @ (last.slopes - weights @ last.slopes / (weights.sum() or 1.0)) ** 2
-        return log(cost / size), (1 + step) * variance / cost
+        return log(cost / size), (1 + step) * float(variance) / cost
 
     _falling_root(excess, log1p(last.step), 1.0, _ACCURACY * max(1, 1e-2 / size), least=0.0, most=log1p(most))
     return last

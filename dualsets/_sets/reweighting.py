@@ -113,7 +113,7 @@ class Units(Stored):
     def p(self) -> Array:
         """Each unit's share of the weight."""
         weights = self.weights[self.kept]
-        return weights if self.codes is None else np.bincount(self.codes, weights)
+        return weights if self.codes is None else np.bincount(self.codes, weights).astype(float)
 
     def means(self, values: Array) -> Array:
         """Each unit's mean of the rows' values."""
@@ -121,7 +121,7 @@ class Units(Stored):
             return values
         return np.bincount(self.codes, self.weights[self.kept] * values) / self.p
 
-    def by_row(self, values: Array) -> Array:
+    def by_row(self, values: np.ndarray) -> Array:
         """Each unit's value at its rows, among all the caller's."""
         rows = np.zeros(len(self.weights))
         rows[self.kept] = values if self.codes is None else values[self.codes]

@@ -72,7 +72,7 @@ def draw_sets(ax: "Axes", model: Any, view: View) -> None:
 
 
 def draw_hull(ax: "Axes", model: OneClassSVM, view: View, rows: Matrix) -> None:
-    """The origin and the nearest point to it, and the reduced hull if the model weighed these rows equally."""
+    """The origin and its nearest point, and the reduced hull if the model weighed these rows equally."""
     weights, count = dense(model.dual_coef_), rows.shape[0]
     fitted = rows.shape == model.shape_fit_ and np.allclose(
         dense(rows[model.support_]), dense(model.support_vectors_)
@@ -80,7 +80,7 @@ def draw_hull(ax: "Axes", model: OneClassSVM, view: View, rows: Matrix) -> None:
     if fitted and np.isclose(weights.sum(), model.nu * count) and weights.max() <= 1:
         hull = ReducedConvexHull(rows, 1 / (model.nu * count))
         draw_shadow(ax, outline(hull, view.matrix) + view.offset, color(1), 0.25)
-    _draw_points(ax, np.outer([1, 0], model.solution_.coef), view)
+    _draw_points(ax, np.outer([1, 0], np.asarray(model.solution_.coef)), view)
 
 
 def _draw_points(ax: "Axes", points: Array, view: View) -> None:

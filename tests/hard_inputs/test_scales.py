@@ -142,7 +142,7 @@ def test_weights_from_tiny_to_huge_under_a_steep_loss(seed):
     assert_certified(problem, ds.solve(problem))
 
 
-@pytest.mark.parametrize("kernel", [None, ds.RBF(0.2)], ids=str)
+@pytest.mark.parametrize("kernel", [None, ds.RBF(0.02)], ids=str)
 @pytest.mark.parametrize("solver", ["auto", "primal", "dual", "sgd"])
 def test_an_unfinished_solver_is_never_worse_than_w_0(solver, kernel):
     rows, y = blobs(40, d=30, shift=0.3)

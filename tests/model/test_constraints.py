@@ -36,8 +36,8 @@ def on_cancer(constraints, loss="hinge", rows=CANCER):
 @pytest.mark.parametrize("loss", OPTIMA)
 @pytest.mark.parametrize(("number", "kind"), list(enumerate(KINDS)))
 def test_reference_optima_on_each_route(loss, number, kind):
-    assert (report := ds.verify_duality(on_cancer(KINDS[kind], loss))).ok
-    assert len(report.solutions) == 3
+    report = ds.verify_duality(on_cancer(KINDS[kind], loss))
+    assert report.ok and len(report.solutions) == 3
     for s in report.solutions.values():
         assert s.primal_value == pytest.approx(OPTIMA[loss][number], rel=1.2e-6)
         assert_met(KINDS[kind], s.coef)

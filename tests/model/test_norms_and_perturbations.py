@@ -172,7 +172,7 @@ def test_a_perturbation_that_leaves_no_classifier_warns(radii, norm, loss):
         ({"perturbation": -0.1}, "not negative"),
         ({"perturbation": np.nan}, "finite"),
         ({"perturbation": "wide"}, "a number or an array"),
-        ({"perturbation": np.ones(2)}, r"perturbation\[None, :\]"),
+        ({"perturbation": np.ones(2)}, r"np.reshape\(perturbation, \(1, "),
         ({"perturbation": np.ones((20, 2)), "perturbation_norm": 1}, "one radius a row"),
         ({"perturbation": 0.1, "perturbation_norm": 0}, "perturbation_norm must be"),
     ],

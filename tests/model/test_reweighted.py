@@ -71,7 +71,7 @@ def test_an_outsider_confirms_the_certificate(seed):
     assert ordinary.primal_value == pytest.approx(s.primal_value, rel=2e-5, abs=1e-10)
 
 
-@pytest.mark.parametrize("Q", SETS[:3] + SETS[4:], ids=repr)
+@pytest.mark.parametrize("Q", [ds.CVaR(0.6), *SETS[1:3], *SETS[4:]], ids=repr)
 def test_a_weight_is_a_repetition_and_the_upper_bound_is_fresh(Q):
     problem = problem_of(Q, sample_weight=WEIGHTS)
     rows = np.repeat(np.arange(len(y)), WEIGHTS)

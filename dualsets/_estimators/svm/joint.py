@@ -177,7 +177,7 @@ class JointSolver:
             members.by_class(pairing(n_classes).pairs - [0, 1]),
         )
         weights[lines, members.rows] = found.weights * members.each(units)
-        rows = weights.any(axis=0).nonzero()[0]
+        rows = np.flatnonzero(weights.any(axis=0))
         rows = rows[class_order(codes[rows])]
         return Support.of(self.training, self.kernel, rows, weights[:, rows])
 

@@ -30,14 +30,14 @@ class OneClassSVM(OutlierMixin, KernelModel):
     """The one-class ν-SVM: the boundary between the origin and the reduced convex hull αᵢ ≤ pᵢ/ν.
 
     It takes the place of `sklearn.svm.OneClassSVM`, with the same arguments, attributes and decision values
-    ν·Σ weights·(z·x − ρ), where z is the hull's nearest point to the origin. If the hull holds the origin there
-    is no boundary: it warns with `OverlapWarning`, and every row is an inlier. `shrinking` and `cache_size` are
-    accepted and have no effect.
+    ν·Σ weights·(z·x − ρ), where z is the hull's nearest point to the origin. If the hull holds the origin
+    there is no boundary: it warns with `OverlapWarning`, and every row is an inlier. `shrinking` and
+    `cache_size` are accepted and have no effect.
 
     Parameters
     ----------
     nu : float in (0, 1]
-        At most this share of the training rows' weight is called an outlier. Rows on the boundary are inliers.
+        At most this share of the training weight is called an outlier. Rows on the boundary are inliers.
     kernel, degree, gamma, coef0
         As in scikit-learn; `kernel` may also be "laplacian" or one of this library's kernels.
     tol : float
@@ -50,8 +50,8 @@ class OneClassSVM(OutlierMixin, KernelModel):
     Attributes
     ----------
     solution_ : Solution
-        Of min ½‖w‖² − ρ + Σ pᵢ·max(ρ − w·xᵢ, 0)/ν. Its `alpha` sums to 1, its w is z, its `distance` is ‖z‖, and
-        its `margin` is ρ: the least, where that is not unique.
+        Of min ½‖w‖² − ρ + Σ pᵢ·max(ρ − w·xᵢ, 0)/ν. Its `alpha` sums to 1, its w is z, its `distance` is ‖z‖,
+        and its `margin` is ρ: the least, where that is not unique.
     offset_ : array of one number
         ν·Σ weights·ρ, lowered by the solver's tolerance so that no row on the boundary falls under it.
     gamma_ : float
@@ -101,8 +101,8 @@ class OneClassSVM(OutlierMixin, KernelModel):
             solution, threshold = hull.fit(nu, tol, max_iter, bool(self.verbose), self._warm_start())
             if solution.overlap:
                 warn(
-                    f"At nu={nu:g} the reduced hull of the rows holds the origin, so there is no boundary and "
-                    'every row is an inlier. Use kernel="rbf", or do not centre the columns.',
+                    f"At nu={nu:g} the reduced hull of the rows holds the origin, so there is no boundary "
+                    'and every row is an inlier. Use kernel="rbf", or do not centre the columns.',
                     OverlapWarning,
                 )
             else:
@@ -129,9 +129,10 @@ class OneClassSVM(OutlierMixin, KernelModel):
         rows = np.flatnonzero(alpha)
         if isinstance(hull.kernel, Precomputed):
             vectors = np.empty((0, 0))
+        elif isinstance(function, LinearFunction) or not np.array_equal(function.numbers, rows):
+            vectors = hull.X[rows]
         else:
-            own = not isinstance(function, LinearFunction) and np.array_equal(function.numbers, rows)
-            vectors = function.points if own else hull.X[rows]
+            vectors = function.points
         counts = np.array([len(rows)], dtype=np.int32)
         self._support = Support(rows.astype(np.int32), counts, unit * alpha[None, rows], vectors)
         self._sparse = sparse.issparse(hull.X) and not isinstance(hull.kernel, Custom)

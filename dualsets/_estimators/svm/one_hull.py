@@ -1,7 +1,7 @@
 """One reduced hull against the origin: the one-class ν-SVM (Schölkopf et al., Neural Computation 2001).
 
-It is NuHinge(ν) with every row positive, b held and the penalty 2. That problem's α sums to 2, so its α and its
-objectives are twice the paper's, while w and ρ are the same.
+It is NuHinge(ν) with every row positive, b held and the penalty 2. That problem's α sums to 2, so its α and
+its objectives are twice the paper's, while w and ρ are the same.
 """
 
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ from dualsets._losses.piecewise import NuHinge
 from dualsets._model.batch import Batch, Members
 from dualsets._model.functions import Function, KernelFunction, LinearFunction
 from dualsets._model.offsets import Offsets, quantile
-from dualsets._model.spaces import RESOLUTION, check_kernel_rows, gram_of
+from dualsets._model.spaces import RESOLUTION, gram_of
 from dualsets._model.spec import Spec
 from dualsets._rows.columns import Columns
 from dualsets._rows.schema import Schema
@@ -63,10 +63,6 @@ class Hull:
     kernel: Kernel | None
     schema: Schema
 
-    def __post_init__(self) -> None:
-        if self.kernel is not None:
-            check_kernel_rows(self.kernel, self.X, len(self.members.rows))
-
     @cached_property
     def members(self) -> Members:
         weights = np.ones(self.X.shape[0]) if self.weights is None else self.weights / self.weights.max()
@@ -76,14 +72,16 @@ class Hull:
     def fit(
         self, nu: float, tol: float, max_iter: int | None, verbose: bool, warm: WarmStart
     ) -> tuple[Solution, float]:
-        """The paper's solution, and a threshold on w·x just below ρ, which no row on the boundary is under."""
-        p, (variance, square) = self.members.p, self._sizes
+        """The paper's solution, and a threshold on w·x just below ρ and every row on the boundary."""
+        p, (source, _), (variance, square) = self.members.p, self._source, self._sizes
         # Below the lightest row's weight no cap binds, and every ν gives the plain hull.
         nu = max(nu, float(p.min()) / 2)
         # Far from the origin, as under a wide kernel, the objective is almost a constant that hides the gap.
         finer = min(max(10 * tol * variance / (square or 1.0), _FINEST), tol)
         with gap_bar(verbose) as report, np.errstate(all="ignore"):
-            found = self._by_batch(nu, tol, Settings(finer, max_iter, warm, report))
+            found = (
+                None if source is None else self._by_batch(nu, tol, Settings(finer, max_iter, warm, report))
+            )
         if found is None:
             spec = self._spec(nu)
             solution = solve_next(spec, warm, tol=finer, max_iter=max_iter, verbose=verbose)
@@ -91,7 +89,7 @@ class Hull:
         solution = self._concluded(found, nu, tol)
         # The rows at their caps weigh at most ν, and so do those below ρ, however rough the solution is.
         loose = found.scores[found.alpha < (1 - 1e-9) * 2 * p / nu]
-        least = np.min(loose[loose >= solution.margin - _BOUNDARY * variance], initial=solution.margin)
+        least = float(loose[loose >= solution.margin - _BOUNDARY * variance].min(initial=solution.margin))
         rounding = _VARIANCE_ROUNDING * variance + _NORM_ROUNDING * max(square, abs(least))
         return solution, 0.0 if found.overlap else float(least - rounding)
 
@@ -117,8 +115,7 @@ class Hull:
 
     def _by_batch(self, nu: float, tol: float, settings: Settings) -> Found | None:
         (source, columns), members = self._source, self.members.scaled(np.array([1 / nu]))
-        if source is None:
-            return None
+        assert source is not None
         batch = Batch(source, members, _NU_HINGE, _MARGIN_ALONE, np.array([_PENALTY]), ball=False)
         found = drive_batch(batch, settings, MEETING if self.kernel is None else RESOLUTION)
         if not (found.settled[0] or (found := certify_batch(batch, found.points, tol)).settled[0]):

@@ -71,7 +71,7 @@ def solve_batch(batch: Batch, settings: Settings, near_share: float) -> Points:
     """On a path it starts from the last batch, if that had the same rows."""
     last = settings.warm.take(Last)
     start = last.start(batch) if last and last.serves(batch) else sample_start(batch, settings)
-    workers = Workers.of(batch, last and last.workers)
+    workers = Workers.of(batch, last.workers if last else None)
     points = workers.solve(batch, settings, start, near_share)
     settings.warm.keep(Last(batch, points, workers))
     return points
@@ -122,7 +122,7 @@ def _follow(driver: Driver, max_steps: float | None) -> None:
 def _candidates(spec: Spec[KernelSpace], settings: Settings, max_steps: float | None) -> Iterator[Candidate]:
     """It always yields the point that it ends on."""
     batch, last, space = _as_batch(spec, settings.warm), settings.warm.take(Last), spec.space
-    start, workers = _start(spec, batch, settings, last), Workers.of(batch, last and last.workers)
+    start, workers = _start(spec, batch, settings, last), Workers.of(batch, last.workers if last else None)
     near, n_iter, order = max(settings.near, MEETING * space.spread), 0, batch.members.rows.argsort()
     for share in _TIGHTER:
         rest = settings.max_iter and settings.max_iter - n_iter

@@ -36,7 +36,7 @@ class Last:
         old, members = self.batch, batch.members
         # The problems' weights may have been scaled.
         scales = members.p[members.starts[:-1]] / old.members.p[members.starts[:-1]]
-        factors = np.ones(len(members))
+        factors: Array = np.ones(len(members))
         if is_box(table_of(batch.loss)) and is_box(table_of(old.loss)):
             top = old.loss.conjugate_domain[1]
             growth = (

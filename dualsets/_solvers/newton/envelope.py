@@ -211,7 +211,8 @@ def begin(
 def linearize(block: Block, state: State, move: Move, in_pieces: bool) -> tuple[State, Summary]:
     """Make the move. Then sum the gradient and the Hessian, or its pieces, and the measures of progress."""
     state = move.made(block, state)
-    z, measures = state.z, np.zeros(2)
+    z = state.z
+    measures: Array = np.zeros(2)
     if move.before is not None:
         state = State(z, move.before.on(block).respond(state), state.radii)
         measures = move.before.measure(block, state)

@@ -93,7 +93,7 @@ class EntryEnvelope(Envelope):
 
     def slope(self, block: Block, state: State, step: Array) -> float:
         state = self.whole(state, step)
-        return (block.p * state.dz) @ super().respond(state)
+        return float((block.p * state.dz) @ super().respond(state))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

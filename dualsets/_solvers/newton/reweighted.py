@@ -7,6 +7,7 @@ The ratios r = q/p are multipliers too. Around them, the maximum over the set is
 where L is the rows' own envelope. So each evaluation first collects L, and then weighs the rows by r.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -33,7 +34,8 @@ class ReweightedSums(RowSums):
         assert spec.worst_mean is not None
         self._worst, self._units = spec.worst_mean, spec.worst_mean.units
         self._sharpness = _SHARPNESS / (float(np.abs(spec.trivial.slopes).max()) or 1.0) ** 2
-        self._ratios, units = np.ones(len(self._units.p)), self._units
+        units = self._units
+        self._ratios: Array = np.ones(len(units.p))
         if warm.solution is not None and (q := warm.solution.worst_weights) is not None:
             self._ratios = units.means(q[units.kept] / units.weights[units.kept])
         # The last projection's multipliers over τ, which change little from one to the next.
@@ -115,8 +117,8 @@ def _pulls(lines: Array, X: Matrix, border: Array) -> Array:
     return np.hstack([weighted_sums(lines, X).reshape(-1, X.shape[1]), lines @ border.T])
 
 
-def _summed(pieces: list[Curvature], in_pieces: bool) -> list[Curvature] | Array:
-    return pieces if in_pieces else total(pieces)
+def _summed(pieces: Sequence[Curvature], in_pieces: bool) -> list[Curvature] | Array:
+    return [*pieces] if in_pieces else total([*pieces])
 
 
 def _smoothed(envelope: Envelope, state: State) -> tuple[Array, Array]:
@@ -169,7 +171,7 @@ def _by_groups(
     block, envelope, codes = Block(block.load(), block.y, block.p), envelope.on(block), codes.astype(np.intp)
     gradient, pieces, dual_step = envelope.derivatives(replace(block, p=block.p * ratios), state)
     shares, (X, border) = (
-        block.p / p[codes] * block.y * envelope.respond(state),
+        block.p / p.take(codes.astype(np.intp)) * block.y * envelope.respond(state),
         envelope.jacobian(block, state),
     )
     means = sparse.csc_array((shares, codes, np.arange(len(codes) + 1)), shape=(len(p), len(codes)))

@@ -241,4 +241,5 @@ def _residual_gap(spec: Spec, w: Vector, v: Vector, sums: Array, mean_loss: floa
     regularizer, share = spec.regularizer, spec.regularizer.dual_inward(v)
     gap = regularizer.value(w) + regularizer.conjugate(v.scaled(share)) + (1 - share) ** 2 * mean_loss
     imbalance = (sums - [0.0, 2.0]) * spec.offsets.free / (spec.data.masses @ np.abs(spec.trivial.slopes))
-    return float(abs(gap - share * np.dot(w.coordinates, v.coordinates)) + 10 * size * imbalance @ imbalance)
+    assert w.coordinates is not None and v.coordinates is not None
+    return float(abs(gap - share * (w.coordinates @ v.coordinates)) + 10 * size * imbalance @ imbalance)

@@ -112,7 +112,7 @@ def _resume(spec: Spec, objective: Objective, before: Spec, last: Objective) -> 
         # A norm that is paid for has multipliers in proportion to the price.
         paid = isinstance(term, NormTerm) and (term.price or objective.linear[-1] > 0)
         objective.terms[number] = replace(term, multipliers=old.multipliers * (ratio if paid else 1.0))
-    if isinstance(objective.envelope, BoxEnvelope):
+    if isinstance(objective.envelope, BoxEnvelope) and isinstance(last.envelope, BoxEnvelope):
         objective.envelope = replace(objective.envelope, signs=last.envelope.signs)
 
 

@@ -29,12 +29,12 @@ def ball_step(
         if radius == np.inf:
             return step, 0.0
         padded[:d] += step[:d]
-        norm = np.sqrt(padded @ padded)
+        norm = float(np.sqrt(padded @ padded))
         if norm <= radius and multiplier == 0:
             return step, 0.0
         padded /= norm or 1.0
         tangent = solve_factored(factor, padded)
-        rate = padded @ tangent
+        rate = float(padded @ tangent)
         change = (norm / radius - 1) / rate if rate > 0 else -np.inf
         low, high = (multiplier, high) if norm > radius else (low, multiplier)
         # Once λ is nearly right, its first-order effect on the step is exact to rounding.
@@ -46,7 +46,7 @@ def ball_step(
         proposal = max(multiplier + change, 0.0)
         multiplier = proposal if low < proposal < high else (max(low, 0.0) + high) / 2
     end = w + step[:d]
-    if (norm := np.sqrt(end @ end)) > radius:
+    if (norm := float(np.sqrt(end @ end))) > radius:
         step[:d] -= end * (1 - radius / norm)
     return step, multiplier
 

@@ -78,7 +78,7 @@ def _balanced(batch: Batch, points: Points, last: Points, budgets: Array) -> Poi
     with np.errstate(all="ignore"):
         distances = np.sqrt([points.measures.square, last.measures.square])
         excesses, cross = distances / budgets - 1, _inner(batch, points.slopes, last.scores)
-        partners = is_partner(*excesses, points.measures.multiplier / last.measures.multiplier)
+        partners = is_partner(excesses[0], excesses[1], points.measures.multiplier / last.measures.multiplier)
         shares = np.where(partners, mixing_share(excesses, distances, cross, 1 / budgets), 0.0)
     return _mixed(batch, points, last, shares)
 
@@ -97,7 +97,7 @@ def _mixed(batch: Batch, points: Points, other: Points, shares: Array) -> Points
         square = np.where(
             np.isnan(mix(mine.square, theirs.square, shares)), np.nan, _inner(batch, slopes, scores)
         )
-        measures = Measures(*shifts, multiplier, square, *mine[4:])
+        measures = Measures._make((*shifts, multiplier, square, *mine[4:]))
         return Points(slopes, scores, mix(points.v, other.v, shares[:, None]), measures)
 
 

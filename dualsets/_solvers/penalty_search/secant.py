@@ -1,7 +1,7 @@
 """The root of a rising function whose values are dear and a little noisy, one step at a time."""
 
 from dataclasses import dataclass, field
-from typing import Generic
+from typing import Any, Generic
 
 import numpy as np
 
@@ -11,6 +11,11 @@ from dualsets._certificate.verdict import Value
 _STRIDE = 2.0
 # Slopes are believed within this range.
 _SLOPES = 1e-9, 1e9
+
+
+def _where(condition: Any, chosen: Any, other: Any) -> Any:
+    """`np.where`, which gives a number for numbers."""
+    return np.where(condition, chosen, other)[()]
 
 
 @dataclass
@@ -24,7 +29,9 @@ class Secant(Generic[Value]):
     _points: list[tuple[Value, Value]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._stride = np.array(_STRIDE)
+        self._stride: Any = _STRIDE
+        self._low: Any
+        self._high: Any
         self.reopen()
 
     def next(self, x: Value, value: Value) -> Value:
@@ -35,20 +42,16 @@ class Secant(Generic[Value]):
                 slope = np.divide(value - points[-1][1], x - points[-1][0])
                 # Where the function is flat, or noise hides its slope, the steps lengthen.
                 slope = np.maximum(slope, self.slope / 8).clip(*_SLOPES)
-                self.slope = np.where(x == points[-1][0], self.slope, slope)[()]
+                self.slope = _where(x == points[-1][0], self.slope, slope)
             points.append((x, value))
             low = self._low = np.where(value < 0, x, np.where(self._low < x, self._low, -np.inf))
             high = self._high = np.where(value > 0, x, np.where(self._high > x, self._high, np.inf))
             step, bracketed = -value / self.slope, high - low < np.inf
             slow = len(points) > 3 and abs(step) > abs(points[-2][0] - points[-3][0]) / 2
             bisects = bracketed & (value != 0) & (slow | (x + step <= low) | (x + step >= high))
-            stride, self._stride = (
-                self._stride,
-                self._stride * (1 + (~bracketed & (abs(step) > self._stride))),
-            )
-            return np.where(
-                bisects, (low + high) / 2, x + np.where(bracketed, step, np.clip(step, -stride, stride))
-            )[()]
+            free = np.where(bracketed, step, np.clip(step, -self._stride, self._stride))
+            self._stride = self._stride * (1 + (~bracketed & (abs(step) > self._stride)))
+            return _where(bisects, (low + high) / 2, x + free)
 
     @property
     def width(self) -> Value:

@@ -100,7 +100,7 @@ def balanced(spec: Spec[KernelSpace], trials: Sequence[Trial], n_iter: int) -> C
     )
     space, regularizer, share = spec.space, spec.regularizer, 0.0
     if partners:
-        cross = (space.block.y * space.block.p * last.point.slopes) @ other.point.scores
+        cross = float((space.block.y * space.block.p * last.point.slopes) @ other.point.scores)
         excesses, distances = np.array([[t.excess, t.distance] for t in (last, other)]).T
         rate = (1 - regularizer.penalty / last.penalty) / regularizer.norm_penalty
         share = float(mixing_share(excesses, distances, cross, rate))

@@ -61,7 +61,7 @@ def test_woodbury_inverts_the_rows_and_a_norms_blocks(form, grouped):
     rows = [OuterProducts(X, np.arange(k, 9, 3), r.random(3), r.normal(size=(2, 3))) for k in (0, 1)]
     norm = ds.GroupNorm(np.arange(d) % 4) if grouped else L1()
     term = NormTerm.of(norm, Price(0.5), np.ones(d + 2), d)
-    pieces = [*rows, term.curvature(term.at(r.normal(size=d + 2), 1.0))]
+    pieces = rows + term.curvature(term.at(r.normal(size=d + 2), 1.0), 1.0)
     free, shift, s = np.r_[np.ones(d + 1), 0], np.full(d + 2, 0.01), np.r_[r.normal(size=d + 1), 0]
     inverse = WideHessian(pieces, free, shift).woodbury(shift)
     np.testing.assert_allclose(inverse(total(pieces) @ s + shift * s), s, atol=1e-5)
