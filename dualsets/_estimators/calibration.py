@@ -22,6 +22,8 @@ from dualsets._model.spec import Spec
 from dualsets._rows.base import Block, PerBlock, Summary
 from dualsets._rows.distinct import MOST_DISTINCT, count_distinct, distinct_places, row_keys
 from dualsets._rows.matrix import bordered_gram
+from dualsets._utils.numerics import scalar_root
+from dualsets._utils.threads import serial_blas
 from dualsets._utils.types import Array, Index
 
 # Scores are in units of the margin, ρ less the z at which ℓ′ is 0. In those, the truncated quadratic's true
@@ -38,8 +40,12 @@ _FINEST, _SPACING, _FIRST_KNOT = 1e-4, 0.04, -275
 _KNOTS = _FINEST * np.sinh(_SPACING * np.arange(_FIRST_KNOT, 300))
 # The step of the difference that gives ℓ″, in units of the margin.
 _STEP = 1e-4
-# The largest order of a matrix that is factored for rows in memory.
-_ORDER = 1024
+# Rows in memory with more columns than this go by their inner products.
+_WIDE = 1024
+# The most rows that each get their own leverage, and the sample from which that of more is estimated.
+_OWN, _SAMPLE = 600, 320
+# A row whose bend is below this share of a typical one has no say in the others' leverages.
+_SLIGHT = 0.02
 # The least ridge, as a share of the Hessian's trace. A radius that does not bind has none.
 _LEAST_RIDGE = 1e-12
 # The leverage is 1 where the rows are interpolated, and the step is then 0/0.
@@ -87,7 +93,8 @@ def left_out_tally(spec: Spec, solution: Solution, unit: float) -> Array | None:
     scores, (pull,) = rows.sweep(_scores, space.scores(product), alpha, coef=coef, intercept=intercept, **at)
     bends, (bend, mass, count) = rows.sweep(_bends, scores, reads_rows=False, step=_STEP * unit, **at)
     # At the optimum v = ridge·w, so that w·v gives the penalty to which a ball amounts.
-    own, common = _shifts(space, bends, bend, mass, count, ridge=pull / w.length**2)
+    with serial_blas(count if isinstance(space, KernelSpace) else rows.n_columns):
+        own, common = _shifts(space, bends, bend, mass, count, ridge=pull / w.length**2)
     _, (tally,) = rows.sweep(_tally, scores, own, reads_rows=False, common=common, unit=unit, **at)
     return count_distinct(rows) * tally
 
@@ -173,28 +180,46 @@ def _shifts(
     rows = space.rows
     if not count:
         return None, 0.0
-    if isinstance(space, KernelSpace) or (rows.in_memory and rows.n_columns > min(count, _ORDER)):
-        gram = space.gram if isinstance(space, KernelSpace) else Gram.of(Linear(), rows)
-        own = np.concatenate(bends)
-        used = np.flatnonzero(own)
-        # Copies of a row are left out together.
-        firsts, copies = distinct_places(row_keys(gram.X)[used], space.block.y[used])
-        merged, distinct = np.bincount(copies, own[used]).astype(float), len(firsts)
-        if distinct <= _ORDER:
-            leverages = _leverages(gram, used[firsts], merged, ridge, space.centred)[0].clip(0, 1 - 1e-8)
-            own[used] = (leverages / (1 - leverages))[copies] * space.block.p[used] / own[used]
-            return rows.split(own), 0.0
-        freedom = _extrapolated_freedom(gram, used[firsts], merged, ridge, space.centred)
-        freedom = freedom if isinstance(space, KernelSpace) else min(freedom, rows.n_columns + space.centred)
-    else:
-        distinct = count_distinct(rows, rows.sweep(_positive, bends, reads_rows=False)[0])
-        distinct = distinct if distinct < MOST_DISTINCT else count
-        _, (bordered,) = rows.sweep(_hessian, bends)
-        hessian, sums, total = bordered[:-2, :-2], bordered[-2, :-2], bordered[-2, -2]
-        inverse = _inverse_factor(hessian - space.centred * np.outer(sums, sums) / total, ridge)
-        freedom = space.centred + len(inverse) - np.einsum("ij,ij", inverse, inverse)
+    if isinstance(space, KernelSpace) or (rows.in_memory and rows.n_columns > min(count, _WIDE)):
+        return rows.split(_shifts_by_rows(space, np.concatenate(bends), ridge)), 0.0
+    distinct = count_distinct(rows, rows.sweep(_positive, bends, reads_rows=False)[0])
+    distinct = distinct if distinct < MOST_DISTINCT else count
+    _, (bordered,) = rows.sweep(_hessian, bends)
+    hessian, sums, total = bordered[:-2, :-2], bordered[-2, :-2], bordered[-2, -2]
+    inverse = _inverse_factor(hessian - space.centred * np.outer(sums, sums) / total, ridge)
+    freedom = space.centred + len(inverse) - np.einsum("ij,ij", inverse, inverse)
     leverage = min(freedom / distinct, _MOST_LEVERAGE)
     return None, leverage / (1 - leverage) * mass / bend
+
+
+def _shifts_by_rows(space: Space, bends: Array, ridge: float) -> Array:
+    """From the rows' inner products. h/(1 − h) is a row's bend times the variance of its left-out score.
+
+    If too many rows bend for each to get its own, all get the variance that gives them the right sum of h.
+    """
+    gram = space.gram if isinstance(space, KernelSpace) else Gram.of(Linear(), space.rows)
+    used = np.flatnonzero(bends)
+    # Copies of a row are left out together.
+    firsts, copies = distinct_places(row_keys(gram.X)[used], space.block.y[used])
+    merged, places = np.bincount(copies, bends[used]).astype(float), used[firsts]
+    heavy = merged >= _SLIGHT * (merged @ merged) / merged.sum()
+    if len(merged) <= _OWN or np.count_nonzero(heavy) > _OWN:
+        heavy[:] = True
+    if len(stiff := merged[heavy]) <= _OWN:
+        leverages = _leverages(gram, places[heavy], stiff, ridge, space.centred)[0].clip(0, 1 - 1e-8)
+        variances = np.full(len(merged), np.median(own := leverages / (1 - leverages) / stiff))
+        variances[heavy] = own
+    else:
+        freedom = _extrapolated_freedom(gram, places, merged, ridge, space.centred)
+        freedom = min(freedom, _MOST_LEVERAGE * len(merged))
+        if not isinstance(space, KernelSpace):
+            freedom = min(freedom, space.rows.n_columns + space.centred)
+        logs = np.log(merged)
+        start = np.log(max(freedom, 1e-12) / merged.sum())
+        variances = np.full(len(merged), np.exp(scalar_root(lambda x: expit(logs + x).sum() - freedom, start, 1.0)))
+    shifts = np.zeros(len(bends))
+    shifts[used] = variances[copies] * space.block.p[used]
+    return shifts
 
 
 def _hessian(block: Block, bends: Array) -> tuple[None, Summary]:
@@ -213,12 +238,12 @@ def _leverages(gram: Gram, places: Index, bends: Array, ridge: float, centred: b
 
 def _extrapolated_freedom(gram: Gram, places: Index, bends: Array, ridge: float, centred: bool) -> float:
     """The sum of many rows' leverages: that of an even sample and of half of it, continued as a power law."""
-    sample = np.linspace(0, len(places) - 1, _ORDER).round().astype(np.intp)
+    sample = np.linspace(0, len(places) - 1, _SAMPLE).round().astype(np.intp)
     sample = np.r_[sample[::2], sample[1::2]]
     terms = _leverages(gram, places[sample], bends[sample], ridge, centred)[1]
-    whole, half = terms.sum(), terms[: _ORDER // 2].sum()
+    whole, half = terms.sum(), terms[: _SAMPLE // 2].sum()
     power = np.log2(np.clip(whole / half, 1, 2)) if half > 0 else 0.0
-    return centred + whole * (len(places) / _ORDER) ** power
+    return centred + whole * (len(places) / _SAMPLE) ** power
 
 
 def _inverse_factor(matrix: Array, ridge: float) -> Array:

@@ -14,6 +14,7 @@ from dualsets._norms import L2, Norm
 from dualsets._rows.columns import Columns
 from dualsets._rows.sample import MOST_SAMPLED, Sketch
 from dualsets._rows.source import Data
+from dualsets._utils.threads import serial_blas
 from dualsets._utils.types import Array
 
 # The sample has at least the first number of rows. With a kernel or many columns, at most the second.
@@ -45,9 +46,11 @@ def choose_radius(spec: Spec, unevenness: float | None = None) -> float | None:
     # How many times as much all the rows tell of the difference between the classes.
     sampled = np.array([np.count_nonzero(sample.y == sign) for sign in (1, -1)])
     ratio = np.sum(1 / sampled) / np.sum(1 / sketch.counts)
-    pilot = Pilot.of(sample, space.centred, matrix)
-    # A small sample may see only noise where all the rows show something.
-    if (fit := pilot.best(min(_LEAST_C * ratio**2, 1.0), unevenness)) is None:
+    with serial_blas(len(sample.y) if matrix is not None else min(sample.X.shape)):
+        pilot = Pilot.of(sample, space.centred, matrix)
+        # A small sample may see only noise where all the rows show something.
+        fit = pilot.best(min(_LEAST_C * ratio**2, 1.0), unevenness)
+    if fit is None:
         return None
     length = _own_length(pilot, fit, loss, offsets, curvature) if fit.length > 1e-9 else 0.0
     if norm != L2() and length:

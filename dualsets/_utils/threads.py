@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from threading import Lock, Thread, current_thread, local, main_thread
 from typing import Any, TypeVar
@@ -12,6 +12,9 @@ from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
+
+# BLAS leaves smaller matrices to one thread by itself.
+_THREADED_ORDER = 48
 
 _current = local()
 # Held by the one thread that has taken over. Most BLAS limits are the whole process's, so a second thread
@@ -68,6 +71,14 @@ def thread_pool() -> Iterator[ThreadPoolExecutor | None]:
                 vars(_current).pop("pool").shutdown(wait, cancel_futures=True)
     finally:
         _takeover.release()
+
+
+def serial_blas(order: int) -> AbstractContextManager[object]:
+    """For factoring matrices of this order. NumPy and SciPy each bring a BLAS, whose idle threads spin.
+
+    Those then slow each other, and whatever runs next, by more than a few short calls gain from them.
+    """
+    return thread_pool() if order >= _THREADED_ORDER else nullcontext()
 
 
 def run_spans(task: Callable[[slice], None], count: int, length: int, *, threaded: bool = True) -> None:

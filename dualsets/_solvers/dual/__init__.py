@@ -29,7 +29,7 @@ from dualsets._solvers.dual.workers import FIRST_STEPS, Start, Workers
 from dualsets._solvers.low_rank import low_rank, max_rank
 from dualsets._solvers.settings import Settings
 from dualsets._solvers.warm_start import WarmStart
-from dualsets._utils.threads import thread_pool
+from dualsets._utils.threads import serial_blas, thread_pool
 
 # Pair updates for each row: if the matrix has no small factor, and if that is all there is to try.
 _MORE_STEPS, _LAST_STEPS = 300, 3000
@@ -60,7 +60,9 @@ def turn_to_factor(driver: Driver) -> None:
     gram = driver.spec.space.gram
     if gram.indefinite:
         return
-    if not driver.follow(low_rank(driver.spec, driver.settings, max_rank(len(gram)))):
+    with serial_blas(len(gram)):
+        factored = driver.follow(low_rank(driver.spec, driver.settings, max_rank(len(gram))))
+    if not factored:
         _follow(driver, _LAST_STEPS)
     elif not driver.result.overlap:
         # The factor's w is a sum over its pivots. Prefer the sum over support vectors, if it certifies too.

@@ -168,13 +168,13 @@ def _by_groups(
     block: Block, state: State, ratios: Array, codes: Array, envelope: Envelope, in_pieces: bool, p: Array
 ) -> tuple[None, Summary]:
     """The derivatives at fixed ratios, and the gradients of the groups' mean losses, but for their sign."""
-    block, envelope, codes = Block(block.load(), block.y, block.p), envelope.on(block), codes.astype(np.intp)
+    block, envelope, numbers = Block(block.load(), block.y, block.p), envelope.on(block), codes.astype(np.intp)
     gradient, pieces, dual_step = envelope.derivatives(replace(block, p=block.p * ratios), state)
     shares, (X, border) = (
-        block.p / p.take(codes.astype(np.intp)) * block.y * envelope.respond(state),
+        block.p / p.take(numbers) * block.y * envelope.respond(state),
         envelope.jacobian(block, state),
     )
-    means = sparse.csc_array((shares, codes, np.arange(len(codes) + 1)), shape=(len(p), len(codes)))
+    means = sparse.csc_array((shares, numbers, np.arange(len(codes) + 1)), shape=(len(p), len(codes)))
     lines = means.tocsr() @ X if sparse.issparse(X) else means @ X
     return None, (gradient, _summed(pieces, in_pieces), dual_step, lines, (means @ border.T).T)
 
