@@ -162,7 +162,10 @@ cdef int improve(State* state, Survey one, Survey two, double share) except -1 n
         part.g[k] = rows.g[i] - (one.level if k < middle else two.level)
         state.curvature[k] = cache.diagonal[i] + rows.bend[i]
     mark_all(conjugate, part, n)
-    cdef double worst = max(violation(one.top, one.bottom, state.held), two.top - two.bottom)
+    # The worst violation of all may be that of a row with next to no gap, which was not drawn.
+    cdef Extremes first = extremes(part.g, part.u, part.u, 0.0, part.up, part.down, middle)
+    cdef Extremes second = extremes(part.g + middle, part.u, part.u, 0.0, part.up + middle, part.down + middle, n - middle)
+    cdef double worst = max(violation(first.top, first.bottom, state.held), second.top - second.bottom)
     cdef double goal = (CROWDED_BOX_GOAL if conjugate.box else CROWDED_GOAL) if crowded else GOAL * (not few)
     goal = worst * min(max(share / 2, goal), 0.5)
     if conjugate.fine:

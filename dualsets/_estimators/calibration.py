@@ -216,7 +216,9 @@ def _shifts_by_rows(space: Space, bends: Array, ridge: float) -> Array:
             freedom = min(freedom, space.rows.n_columns + space.centred)
         logs = np.log(merged)
         start = np.log(max(freedom, 1e-12) / merged.sum())
-        variances = np.full(len(merged), np.exp(scalar_root(lambda x: expit(logs + x).sum() - freedom, start, 1.0)))
+        variances = np.full(
+            len(merged), np.exp(scalar_root(lambda x: expit(logs + x).sum() - freedom, start, 1.0))
+        )
     shifts = np.zeros(len(bends))
     shifts[used] = variances[copies] * space.block.p[used]
     return shifts

@@ -10,6 +10,7 @@ from dualsets._kernels.functions import RBF, Kernel, Linear, Polynomial, Precomp
 from dualsets._kernels.gram import LARGEST_BLOCK, Gram, check_kernel_rows
 from dualsets._kernels.held import HELD_ROWS, HeldGram, held_matrix, squared_distances, whole_matrix
 from dualsets._kernels.products import is_narrow
+from dualsets._kernels.untested import SCREENED_ROWS, Untested, is_definite
 from dualsets._rows.columns import Columns
 from dualsets._rows.matrix import dense, squared_norms
 from dualsets._utils.reuse import remembering, reused
@@ -25,8 +26,6 @@ _FEW_SUPPORT = 4
 _SHARED = 16
 # Sparse rows are made dense if they are narrow, or if this share of their entries is not 0.
 _FULL = 0.1
-# Two entries that should be equal may differ by this share through rounding.
-_ASYMMETRY = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +34,7 @@ class Source:
 
     A table with a `gamma` holds the squared distances of an RBF kernel. The `gram` makes the entries of an
     OUTSIDE source, and large products for any other that has one. No entry is greater than `largest`. Of the
-    linear kernel, `X` has the rows less their `origin`.
+    linear kernel, `X` has the rows less their `origin`. An `untested` table is only thought to be definite.
     """
 
     kind: int
@@ -48,6 +47,7 @@ class Source:
     definite: bool = True
     X: Matrix = field(default=None, repr=False)
     origin: Array | None = None
+    untested: Untested | None = None
 
     def __len__(self) -> int:
         return len(self.values if self.gram is None else self.gram)
@@ -132,11 +132,17 @@ class Source:
     @classmethod
     def _tested(cls, kernel: Kernel, X: Matrix) -> "Source | None":
         """A user's matrix, if it is one block, and is symmetric and positive semidefinite as it stands."""
-        if (n_rows := X.shape[0]) > LARGEST_BLOCK:
+        if X.shape[0] > LARGEST_BLOCK:
             return None
-        matrix = _matrix(kernel, X)
-        gram = Gram(Precomputed(), matrix, np.full(n_rows, 1 / n_rows), np.arange(n_rows))
-        return None if gram.asymmetry > _ASYMMETRY or gram.indefinite else cls.table(matrix)
+        return cls.table(matrix) if is_definite(matrix := _matrix(kernel, X)) else None
+
+    @classmethod
+    def screened(cls, kernel: Kernel, X: Matrix, size: int) -> "Source | None":
+        """As `of`, for a caller that finishes a precomputed matrix's test before it certifies anything."""
+        if not isinstance(kernel, Precomputed) or sparse.issparse(X) or len(X) <= SCREENED_ROWS:
+            return cls.of(kernel, X, size)
+        check_kernel_rows(kernel, X, size)
+        return replace(cls.table(X), untested=untested) if (untested := Untested(X)).screened else None
 
 
 def used_columns(X: Matrix, kernel: Kernel | None) -> tuple[Matrix, Columns]:

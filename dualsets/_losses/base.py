@@ -141,10 +141,17 @@ class Loss(Stored, ABC):
 
     # What the solvers use. The built-in losses replace these with closed forms.
 
+    @property
+    def _fixed(self) -> bool:
+        """Whether it is a built-in loss that wraps no other, and so cannot change."""
+        return type(self).__module__ in ("dualsets._losses.piecewise", "dualsets._losses.entropic")
+
     def _remember(self, name: str, compute: Callable[[], Any]) -> Any:
         """Compute something once, and again if a user's loss has been changed in place since."""
-        with np.errstate(all="ignore"):
-            fingerprint = np.asarray(self.value(_PROBES.copy())).tobytes()
+        fingerprint = b""
+        if not self._fixed:
+            with np.errstate(all="ignore"):
+                fingerprint = np.asarray(self.value(_PROBES.copy())).tobytes()
         memory = vars(self).setdefault("_remembered", {})
         if name not in memory or memory[name][0] != fingerprint:
             memory[name] = fingerprint, compute()

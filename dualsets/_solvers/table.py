@@ -34,6 +34,7 @@ SOLVERS = (
     Solver("auto", dual.require, dual.run, fallbacks=(dual.persist, dual.turn_to_factor)),
     Solver("auto", penalty_search.require, lambda driver: penalty_search.run(driver, drive)),
     Solver("auto", low_rank.require, low_rank.run),
+    Solver("auto", dual.require_linear, dual.run_linear, fallbacks=(newton.run,)),
     Solver("auto", newton.require, newton.run),
     *(
         Solver(side, partial(conic.require, side=side), partial(conic.run, side=side), ("conic_solver",))

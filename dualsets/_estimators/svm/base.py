@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
@@ -28,6 +28,7 @@ from dualsets._model.functions import LinearFunction
 from dualsets._rows.base import refuse_blocked
 from dualsets._rows.source import Data, is_blocked
 from dualsets._solvers.warm_start import WarmStart
+from dualsets._utils.errors import warn
 from dualsets._utils.types import Array, Index
 from dualsets._utils.validation import check_choice, check_flag, check_max_iter, check_number, read_only
 
@@ -75,6 +76,8 @@ class SupportVectorClassifier(OneAgainstOne):
         trainer, pairs = self._trainer(training, kernel), pairing(len(training.classes)).pairs
         solver = _solver_on_path(training, trainer, warm := self._warm_start())
         joint, fits = solver and solver.fit(trainer, warm), None
+        if joint and not (joint.settled.all() or joint.certifiable):
+            joint = None
         if joint and joint.settled.all():
             self._scores, self._solutions, self.n_iter_ = joint.scores, joint, joint.n_iter
             self._support: Support | None = joint.support
@@ -114,6 +117,14 @@ class SupportVectorClassifier(OneAgainstOne):
         self._require_fitted()
         if isinstance(joint := self._solutions, Joint):
             self._solutions = [joint.fit(pair).solution for pair in range(len(joint.factors))]
+            if not joint.certifiable:
+                self.fit_status_ = 1
+                warn(
+                    "The precomputed kernel matrix is indefinite or not symmetric, or has been changed since the "
+                    "fit, so the result is uncertified. For a certificate, fit a positive semidefinite matrix, "
+                    "and read solution_ before changing it.",
+                    ConvergenceWarning,
+                )
         assert isinstance(self._solutions, list)
         if self._solutions == [None]:
             raise AttributeError("This fit has no solution_: it is an extended nu-SVM, or it was deleted.")

@@ -17,6 +17,7 @@ from dualsets._estimators.votes import pairing
 from dualsets._kernels.functions import Kernel
 from dualsets._kernels.held import HELD_ROWS
 from dualsets._kernels.source import Source, used_columns
+from dualsets._kernels.untested import Untested
 from dualsets._losses.piecewise import NuHinge
 from dualsets._model.batch import Members, class_order
 from dualsets._model.functions import Function, KernelFunction, LinearFunction
@@ -29,7 +30,7 @@ from dualsets._solvers.settings import Settings
 from dualsets._solvers.table import drive_batch
 from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.numerics import EPS
-from dualsets._utils.storage import Stored, without_rows
+from dualsets._utils.storage import State, Stored, without_rows
 from dualsets._utils.types import Array
 
 
@@ -53,6 +54,15 @@ class Joint(Stored):
     schema: Schema
     # Kept only where a solution has sets.
     training: Training | None
+    # Whether the kernel is positive semidefinite, or what will say so.
+    definite: Untested | bool = True
+
+    @property
+    def certifiable(self) -> bool:
+        return self.definite.definite if isinstance(self.definite, Untested) else self.definite
+
+    def __getstate__(self) -> State:
+        return super().__getstate__() | {"definite": self.certifiable}
 
     @property
     def n_iter(self) -> np.ndarray:
@@ -98,6 +108,7 @@ class Joint(Stored):
             alpha,
             geometric=geometric,
             points=points,
+            certifiable=self.certifiable,
             _classes=self.classes[pairing(len(self.classes)).pairs[pair]],
             _schema=self.schema,
             _spec=None
@@ -135,7 +146,9 @@ class JointSolver:
         if kernel is None and size > HELD_ROWS:
             return None
         X, columns = used_columns(X, kernel)
-        source = Source.of_rows(X, weights.nonzero()[0]) if kernel is None else Source.of(kernel, X, size)
+        source = (
+            Source.of_rows(X, weights.nonzero()[0]) if kernel is None else Source.screened(kernel, X, size)
+        )
         return None if source is None else cls(training, kernel, source, members, columns)
 
     def fit(self, trainer: Trainer, warm: WarmStart) -> Joint:
@@ -167,6 +180,7 @@ class JointSolver:
             training.classes,
             training.schema,
             training if trainer.fit_margin and self.kernel is None and n_classes == 2 else None,
+            self.source.untested or True,
         )
 
     def _support(self, found: Certified, units: Array) -> Support:

@@ -13,15 +13,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dualsets._certificate.batch import Points
+from dualsets._certificate.batch import Points, certify_batch
 from dualsets._certificate.bounds import Candidate
 from dualsets._certificate.verdict import MEETING
-from dualsets._kernels.gram import Gram, Product
+from dualsets._kernels.gram import Product
+from dualsets._kernels.held import HELD_ROWS
 from dualsets._kernels.source import Source
 from dualsets._model.batch import Batch, Members
-from dualsets._model.spaces import KernelSpace
+from dualsets._model.spaces import ColumnSpace, KernelSpace, Space
 from dualsets._model.spec import Spec
-from dualsets._rows.source import Data
 from dualsets._solvers.driver import Driver
 from dualsets._solvers.dual.pieces import is_box, table_of
 from dualsets._solvers.dual.start import Last, carried, sample_start
@@ -35,6 +35,8 @@ from dualsets._utils.threads import serial_blas, thread_pool
 _MORE_STEPS, _LAST_STEPS = 300, 3000
 # While the certificate asks for more, the solver goes on with the tolerance cut by these factors.
 _TIGHTER = (1.0, 0.1, 1e-3, 1e-6)
+# Linear sets are brought this close, as a share of the spread, so that they meet in every column.
+_MET = MEETING / 100
 
 
 def require(spec: Spec) -> None:
@@ -42,8 +44,37 @@ def require(spec: Spec) -> None:
         raise ValueError("The dual solver needs a kernel, and a radius or a penalty alone.")
 
 
+def require_linear(spec: Spec) -> None:
+    """On more rows, or with a curved loss, Newton's method is quicker."""
+    small = (
+        spec.data.rows.in_memory and spec.data.X.shape[0] <= HELD_ROWS and isinstance(spec.space, ColumnSpace)
+    )
+    if not (small and spec.plain and not spec.loss._smooth and is_box(table_of(spec.loss))):
+        raise ValueError("Without a kernel, the dual solver takes a hinge on a few thousand rows.")
+
+
 def run(driver: Driver) -> None:
     _follow(driver, None)
+
+
+def run_linear(driver: Driver) -> None:
+    """One try, which ends once it has cost as much as Newton's method would. That then starts afresh."""
+    spec, settings = driver.spec, driver.settings
+    if settings.max_iter is not None:
+        return
+    batch = _as_batch(spec, settings.warm)
+    with np.errstate(all="ignore"):
+        found = certify_batch(batch, solve_batch(batch, settings, _MET), settings.tol)
+        ((coef,), (intercept,)), measures = found.linear(), found.points.measures
+    margin, slopes = found.figures.margin[0], found.points.slopes[batch.members.rows.argsort()]
+    if not found.settled[0]:
+        # Its dual point may still prove that w = 0 is optimal.
+        coef, intercept, margin = np.zeros_like(coef), spec.trivial.intercept, spec.trivial.margin
+    if found.settled[0] or measures.square[0] <= measures.near[0]:
+        n_iter = max(int(measures.n_iter[0]), 1)
+        driver.follow([Candidate(coef, intercept, margin, spec.space.rows.split(slopes), n_iter)])
+    if not driver.over:
+        driver.restart()
 
 
 def persist(driver: Driver) -> None:
@@ -83,17 +114,25 @@ def solve_batch(batch: Batch, settings: Settings, near_share: float) -> Points:
 class _Stated:
     """A spec's rows as those of a batch, which a path keeps."""
 
-    gram: Gram
-    data: Data
+    space: Space
     source: Source
     members: Members
 
 
-def _as_batch(spec: Spec[KernelSpace], warm: WarmStart) -> Batch:
-    gram, block, known = spec.space.gram, spec.space.block, warm.take(_Stated)
-    if known is None or known.gram is not gram or known.data is not spec.data:
+def _rows_of(space: Space) -> tuple[object, object, bool]:
+    """All that a batch's rows depend on."""
+    return id(space.data), id(getattr(space, "gram", None)), space.centred and isinstance(space, ColumnSpace)
+
+
+def _as_batch(spec: Spec, warm: WarmStart) -> Batch:
+    space, block, known = spec.space, spec.space.block, warm.take(_Stated)
+    if known is None or _rows_of(known.space) != _rows_of(space):
         members = Members.of([(np.flatnonzero(block.y > 0), np.flatnonzero(block.y < 0))], block.p)
-        known = _Stated(gram, spec.data, Source.of_gram(gram), members)
+        if isinstance(space, KernelSpace):
+            source = Source.of_gram(space.gram)
+        else:
+            source = Source.of_rows(block.load(), members.rows if space.centred else None)
+        known = _Stated(space, source, members)
     warm.keep(known)
     penalty = spec.regularizer.penalty
     strengths = np.array([penalty or spec.regularizer.radius])

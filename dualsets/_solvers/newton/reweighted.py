@@ -168,7 +168,11 @@ def _by_groups(
     block: Block, state: State, ratios: Array, codes: Array, envelope: Envelope, in_pieces: bool, p: Array
 ) -> tuple[None, Summary]:
     """The derivatives at fixed ratios, and the gradients of the groups' mean losses, but for their sign."""
-    block, envelope, numbers = Block(block.load(), block.y, block.p), envelope.on(block), codes.astype(np.intp)
+    block, envelope, numbers = (
+        Block(block.load(), block.y, block.p),
+        envelope.on(block),
+        codes.astype(np.intp),
+    )
     gradient, pieces, dual_step = envelope.derivatives(replace(block, p=block.p * ratios), state)
     shares, (X, border) = (
         block.p / p.take(numbers) * block.y * envelope.respond(state),

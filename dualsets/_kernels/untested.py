@@ -1,0 +1,37 @@
+"""A precomputed matrix whose test of definiteness waits, since that takes far longer than a fit."""
+
+from functools import cached_property
+from zlib import crc32
+
+import numpy as np
+
+from dualsets._kernels.functions import Precomputed
+from dualsets._kernels.gram import Gram
+from dualsets._utils.types import Array
+
+# Two entries that should be equal may differ by this share through rounding.
+_ASYMMETRY = 1e-13
+# The rows that are tested at once. Most matrices that fail, fail on these.
+SCREENED_ROWS = 96
+
+
+def is_definite(matrix: Array) -> bool:
+    """Whether it is symmetric and positive semidefinite as it stands."""
+    gram = Gram(Precomputed(), matrix, np.full(len(matrix), 1 / len(matrix)), np.arange(len(matrix)))
+    return not (gram.asymmetry > _ASYMMETRY or gram.indefinite)
+
+
+class Untested:
+    """A large matrix may still be the caller's. If that is seen to have changed, nothing can be said of it."""
+
+    def __init__(self, matrix: Array) -> None:
+        self._matrix: Array | None = matrix
+        self._rows = np.linspace(0, len(matrix) - 1, SCREENED_ROWS).astype(np.intp)
+        self._digest = crc32(sample := matrix[np.ix_(self._rows, self._rows)])
+        self.screened = is_definite(sample)
+
+    @cached_property
+    def definite(self) -> bool:
+        matrix, self._matrix = self._matrix, None
+        assert matrix is not None
+        return crc32(matrix[np.ix_(self._rows, self._rows)]) == self._digest and is_definite(matrix)
