@@ -220,7 +220,7 @@ def _shifts_by_rows(space: Space, bends: Array, ridge: float) -> Array:
             len(merged), np.exp(scalar_root(lambda x: expit(logs + x).sum() - freedom, start, 1.0))
         )
     shifts = np.zeros(len(bends))
-    shifts[used] = variances[copies] * space.block.p[used]
+    shifts[used] = (variances * np.bincount(copies, space.block.p[used]))[copies]
     return shifts
 
 

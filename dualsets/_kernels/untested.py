@@ -22,16 +22,17 @@ def is_definite(matrix: Array) -> bool:
 
 
 class Untested:
-    """A large matrix may still be the caller's. If that is seen to have changed, nothing can be said of it."""
+    """A large matrix may still be the caller's. One that is seen to have changed counts as indefinite."""
 
     def __init__(self, matrix: Array) -> None:
         self._matrix: Array | None = matrix
         self._rows = np.linspace(0, len(matrix) - 1, SCREENED_ROWS).astype(np.intp)
-        self._digest = crc32(sample := matrix[np.ix_(self._rows, self._rows)])
+        self._digest = crc32((sample := matrix[np.ix_(self._rows, self._rows)]).tobytes())
         self.screened = is_definite(sample)
 
     @cached_property
     def definite(self) -> bool:
         matrix, self._matrix = self._matrix, None
         assert matrix is not None
-        return crc32(matrix[np.ix_(self._rows, self._rows)]) == self._digest and is_definite(matrix)
+        sample = matrix[np.ix_(self._rows, self._rows)]
+        return crc32(sample.tobytes()) == self._digest and is_definite(matrix)

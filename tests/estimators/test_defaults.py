@@ -111,7 +111,8 @@ def test_the_slope_is_near_that_of_real_leave_one_out():
 def test_a_sample_of_the_rows_gives_nearly_the_same_probabilities(kernel, monkeypatch):
     rows, y, _ = gaussians(500, 130, 0.5, 2)
     whole = Classifier(kernel=kernel).fit(rows, y).predict_proba(rows)
-    monkeypatch.setattr(calibration, "_ORDER", 128)
+    for name in "_WIDE", "_OWN", "_SAMPLE":
+        monkeypatch.setattr(calibration, name, 128)
     assert 0 < abs(Classifier(kernel=kernel).fit(rows, y).predict_proba(rows) - whole).mean() < 0.05
 
 

@@ -1,5 +1,7 @@
 """Precomputed matrices and kernel functions, as users have them."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -84,3 +86,28 @@ def test_a_kernel_function_gets_rows_that_keep_their_values():
     assert_allclose(ds.solve(problem, tol=1e-9).decision_function(rows + 0.5), expected, atol=1e-2)
     indexed = ds.Problem(np.arange(80)[:, None], Y, ds.NuHinge(0.6), kernel=lambda A, B: K[A, B.T])
     assert ds.solve(indexed.replace(sample_weight=np.arange(80) % 3)).status == "optimal"
+
+
+def with_hidden_defect():
+    """A matrix that is indefinite only in two rows which the first, short test does not read."""
+    rows, y = blobs(200, d=4)
+    matrix = ds.RBF(0.2)(rows)
+    matrix[[1, 2], [2, 1]] = 1.01
+    return matrix, y
+
+
+@pytest.mark.parametrize("name", ["NuSVC", "SVC"])
+@pytest.mark.parametrize("saved", [False, True])
+def test_a_defect_that_the_fit_does_not_see_is_never_certified(name, saved):
+    model = getattr(ds, name)(kernel="precomputed")
+    with pytest.warns(ConvergenceWarning, match="indefinite"):
+        model.fit(*with_hidden_defect())
+        assert (pickle.loads(pickle.dumps(model)) if saved else model).solution_.status == "uncertified"
+
+
+def test_a_saved_model_has_its_certificate_and_not_the_matrix():
+    rows, y = blobs(200, d=4)
+    matrix = ds.RBF(0.2)(rows)
+    saved = pickle.dumps(ds.SVC(kernel="precomputed").fit(matrix, y))
+    assert len(saved) < matrix.nbytes / 20
+    assert pickle.loads(saved).solution_.status == "optimal"

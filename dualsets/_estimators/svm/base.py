@@ -120,9 +120,9 @@ class SupportVectorClassifier(OneAgainstOne):
             if not joint.certifiable:
                 self.fit_status_ = 1
                 warn(
-                    "The precomputed kernel matrix is indefinite or not symmetric, or has been changed since the "
-                    "fit, so the result is uncertified. For a certificate, fit a positive semidefinite matrix, "
-                    "and read solution_ before changing it.",
+                    "The precomputed kernel matrix is indefinite or not symmetric, or has been changed since "
+                    "the fit, so the result is uncertified. For a certificate, fit a positive semidefinite "
+                    "matrix, and read solution_ before changing it.",
                     ConvergenceWarning,
                 )
         assert isinstance(self._solutions, list)

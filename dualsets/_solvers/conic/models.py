@@ -11,6 +11,7 @@ import numpy as np
 from dualsets._model.flips import LabelFlips
 from dualsets._model.offsets import from_class_shifts
 from dualsets._model.perturbations import Perturbation
+from dualsets._rows.matrix import squared_norms
 from dualsets._sets.error_bars import Aim
 from dualsets._sets.family import UncertaintySet
 from dualsets._solvers.conic import flips
@@ -19,7 +20,10 @@ from dualsets._solvers.conic.frame import Frame, Point
 from dualsets._solvers.conic.moves import Moves
 from dualsets._solvers.conic.parts import Model, Weights, linked, offset_sums
 from dualsets._solvers.conic.reweighted import mean_conjugate, mean_loss
-from dualsets._utils.types import Expression
+from dualsets._utils.types import Array, Expression
+
+# A row is far if its length is this many times the spread.
+_FAR = 100
 
 
 @singledispatch
@@ -28,8 +32,10 @@ def primal_model(perturbation: Perturbation | None, frame: Frame) -> Model:
     unknowns, z = Weights.of(frame), cp.Variable(len(frame.p))
     price, limits, pushes = primal_price(frame, unknowns.w)
     losses = mean_loss(frame, z)
+    units = np.ones(len(frame.p)) if perturbation else _row_units(frame)
     if perturbation is None:
-        violations = unknowns.violations == z
+        excess = (unknowns.violations - z) / units
+        violations = excess <= 0 if units.max() > 1 else excess == 0
     else:
         moves = Moves.of(perturbation.bars, frame.numbers)
         argument = moves.argument(unknowns.w)
@@ -38,13 +44,20 @@ def primal_model(perturbation: Perturbation | None, frame: Frame) -> Model:
         limits = [*limits, pull]
 
     def read(weight: float) -> Point:
-        alpha = violations.dual_value / weight
+        alpha = violations.dual_value / weight / units
         aim = None if perturbation is None else moves.aim(alpha, pull.dual_value / weight)
         slopes, ratios = losses.read(alpha, weight)
         return unknowns.point(slopes, aim, ratios)._replace(multipliers=pushes(weight))
 
     objective = losses.value - 2 * unknowns.rho + price
     return Model(objective, [violations, *limits, *losses.constraints], read, unknowns.expressions)
+
+
+def _row_units(frame: Frame) -> Array:
+    """Those of the rows' constraints. If the loss never falls, a far row's z need not follow its score."""
+    if frame.spec.loss.conjugate_domain[0] < 0:
+        return np.ones(len(frame.p))
+    return np.sqrt(np.maximum(np.sqrt(squared_norms(frame.X)) / _FAR, 1))
 
 
 @singledispatch
