@@ -5,28 +5,39 @@ made dense for all, since that is faster for the peers. A peer's gap is recomput
 """
 
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from importlib.util import find_spec
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-from _common import best_time, gaussians, load, machine, parser, peak_megabytes, print_header, print_row
+from _common import (
+    best_time,
+    best_times,
+    gaussians,
+    load,
+    machine,
+    parser,
+    peak_megabytes,
+    print_header,
+    print_row,
+)
 from scipy import sparse, stats
 from sklearn import svm
 
 import dualsets as ds
 
 CASES = {"magic04": 0.35, "letter": 0.2, "a9a": 0.4, "cod_rna": 0.15}
-SMOOTH = [ds.TruncatedQuadratic(), ds.Exponential(), 4 * ds.Logistic()]
 PREDICTED_ROWS = 5000
 
 
 def peers():
-    found = {"scikit-learn": svm.NuSVC}
+    found = {"scikit-learn": svm}
     if find_spec("sklearnex"):
-        from sklearnex.svm import NuSVC
+        from sklearnex import svm as patched
 
-        found["intelex"] = NuSVC
+        found["intelex"] = patched
     return found
 
 
@@ -56,8 +67,8 @@ def fits(cases):
         ours, model = best_time(lambda X=X, y=y, nu=nu: ds.NuSVC(nu=nu).fit(X, y), 3)
         new = X[:PREDICTED_ROWS]
         our_prediction = best_time(lambda model=model, new=new: model.predict(new), 3)[0]
-        for label, kind in peers().items():
-            peer = kind(nu=nu, cache_size=4000)
+        for label, module in peers().items():
+            peer = module.NuSVC(nu=nu, cache_size=4000)
             theirs = best_time(lambda peer=peer, X=X, y=y: peer.fit(X, y))[0]
             prediction = best_time(lambda peer=peer, new=new: peer.predict(new))[0] / our_prediction
             gaps = f"{model.solution_.relative_gap:.0e}", peer_gap(peer, X, y, nu)
@@ -67,13 +78,17 @@ def fits(cases):
         print(f"Geometric mean against {label}: {stats.gmean(values):.1f}")
 
 
-def smooth_losses(X, y, nu):
-    theirs = best_time(lambda: svm.NuSVC(nu=nu, cache_size=4000).fit(X, y))[0]
-    print_header("Loss", "Default fit, s", "Share of scikit-learn's NuSVC")
-    for loss in [ds.NuHinge(nu), *SMOOTH]:
-        model = ds.UncertaintySetClassifier(loss, kernel="rbf")
-        seconds = best_time(lambda model=model: model.fit(X, y), 2)[0]
-        print_row(f"`{loss!r}`", seconds, seconds / theirs)
+def medium(cases):
+    """SVC and NuSVC on the first 5,000 and 10,000 rows."""
+    print_header("Data", "Model", "Ours, s", *(f"Speed-up over {label}" for label in peers()))
+    ratios = []
+    for name, (X, y, nu) in cases.items():
+        for rows, (kind, settings) in product((5000, 10_000), {"SVC": {}, "NuSVC": {"nu": nu}}.items()):
+            models = [getattr(each, kind)(cache_size=4000, **settings) for each in (ds, *peers().values())]
+            ours, *theirs = best_times([partial(model.fit, X[:rows], y[:rows]) for model in models], 2)
+            ratios.append(np.array(theirs) / ours)
+            print_row(f"{name}, {rows:,}", kind, ours, *ratios[-1])
+    print_row("Geometric mean", "", "", *stats.gmean(ratios))
 
 
 def large_fit():
@@ -93,8 +108,8 @@ def chart(X, y, nu, path):
 
     sizes = [size for size in (250, 500, 1000, 2000, 4000, 8000, 16000, 32000) if size <= len(y)]
     figure, ax = plt.subplots(figsize=(5.6, 3.8), layout="constrained")
-    for (label, kind), marker in zip({"dualsets": ds.NuSVC, **peers()}.items(), "os^", strict=False):
-        model = kind(nu=nu, cache_size=4000)
+    for (label, module), marker in zip({"dualsets": ds, **peers()}.items(), "os^", strict=False):
+        model = module.NuSVC(nu=nu, cache_size=4000)
         times = [
             best_time(lambda n=n, model=model: model.fit(X[:n], y[:n]), 5 if n < 5000 else 1)[0]
             for n in sizes
@@ -112,7 +127,7 @@ def chart(X, y, nu, path):
 
 def main():
     options = parser(__doc__)
-    parts = ["memory", "fits", "smooth", "chart"]
+    parts = ["memory", "fits", "medium", "chart"]
     options.add_argument("--only", nargs="+", choices=parts, default=parts)
     options.add_argument("--chart", type=Path, default=Path("figures/kernel_times.png"))
     args = options.parse_args()
@@ -128,8 +143,8 @@ def main():
         }
     if "fits" in args.only:
         fits(cases)
-    if "smooth" in args.only:
-        smooth_losses(*next(iter(cases.values())))
+    if "medium" in args.only:
+        medium(cases)
     if "chart" in args.only:
         chart(*list(cases.values())[-1], args.chart)
 

@@ -75,11 +75,11 @@ def cases(folder):
         yield "linear", f"{rows:,} × 50", fit(ds.NuSVC(kernel="linear"), partial(tall, rows))
     for name, nu in kernel.CASES.items():
         yield "rbf", name, fit(ds.NuSVC(nu=nu), lambda name=name: dense(*data(name)))
-    for loss in ds.NuHinge(0.35), *kernel.SMOOTH:
+    for loss in ds.NuHinge(0.35), ds.TruncatedQuadratic(), ds.Exponential(), 4 * ds.Logistic():
         yield (
             "smooth",
             repr(loss),
-            fit(ds.UncertaintySetClassifier(loss, kernel="rbf"), partial(data, "magic04")),
+            fit(ds.UncertaintySetClassifier(loss, radius=100, kernel="rbf"), partial(data, "magic04")),
         )
 
     def uncertain(options):

@@ -1,7 +1,8 @@
-"""Each set of row weights, against CVXPY with Clarabel and against our own fit without one."""
+"""Each set of row weights, against CVXPY with Clarabel, dro if it is installed, and our own fit without one."""
 
 import tracemalloc
 from functools import partial
+from importlib.util import find_spec
 
 import numpy as np
 from _common import best_time, best_times, gaussians, machine, parser, print_header, print_row
@@ -67,6 +68,30 @@ def peer(args):
     print(f"Geometric mean: {gmean(ratios):.3g}")
 
 
+def dro(args):
+    """It has no penalty, so neither has ours here. Its objective is recomputed at its own w and b."""
+    from dro import linear_model as peers
+
+    X, y = gaussians(20_000, 50)
+    kinds = {ds.CVaR: "CVaRDRO", ds.ChiSquare: "Chi2DRO", ds.KL: "KLDRO", ds.TotalVariation: "TVDRO"}
+    print_header("Loss", "Set", "dro's seconds", "Ours", "Speed-up", "Its objective over ours, less 1")
+    ratios = []
+    for loss, Q in (case for case in CASES if type(case[1]) in kinds):
+        state = partial(ds.Problem, X, y, loss, radius=1e3, fit_margin=False, reweighting=Q)
+        ours, solution = best_time(lambda state=state: ds.solve(state()), 3)
+        model = getattr(peers, kinds[type(Q)])(X.shape[1], "svm" if loss == "hinge" else loss)
+        model.update({"alpha": Q.share} if isinstance(Q, ds.CVaR) else {"eps": Q.epsilon})
+        try:
+            theirs = best_time(partial(model.fit, X, y))[0]
+        except Exception as error:  # Each of its models has an error of its own.
+            print_row(loss, Q, type(error).__name__, ours, "", "")
+            continue
+        ratios.append(theirs / ours)
+        excess = state().objective(model.theta, float(model.b)) / solution.primal_value - 1
+        print_row(loss, Q, theirs, ours, ratios[-1], excess)
+    print(f"Geometric mean: {gmean(ratios):.3g}")
+
+
 def plain(rows, columns, repeats, **settings):
     X, y = gaussians(rows, columns)
     print_header(f"Loss, {rows:,} × {columns}", "Set", "Seconds", "Steps", "Times the fit without one")
@@ -98,7 +123,7 @@ PARTS = {
     "linear": lambda args: plain(20_000, 50, 2),
     "rbf": lambda args: plain(2_000, 10, 1, kernel=ds.RBF(0.1)),
     "growth": growth,
-}
+} | ({"dro": dro} if find_spec("dro") else {})
 
 if __name__ == "__main__":
     options = parser(__doc__)

@@ -2,14 +2,10 @@
 
 speed    one epoch on 1,024 random features, with the accuracy on a held-out fifth
 stream   ten million rows through partial_fit, with the process's peak memory
-startup  the first small fit of a new process
 """
 
-import subprocess
-import sys
 import time
 
-import numpy as np
 from _common import best_time, gaussians, load, machine, parser, peak_megabytes, print_header, print_row
 from sklearn.kernel_approximation import RBFSampler
 from sklearn.linear_model import SGDClassifier
@@ -18,13 +14,6 @@ from sklearn.pipeline import make_pipeline
 import dualsets as ds
 
 FEATURES, PENALTY = 1024, 1e-4
-FIRST_FIT = """
-import time, numpy as np, dualsets as ds
-X = np.random.default_rng(0).standard_normal((200, 5))
-start = time.perf_counter()
-ds.KernelSGDClassifier().fit(X, X[:, 0] > 0)
-print(time.perf_counter() - start)
-"""
 
 
 def ours(gamma, seed):
@@ -71,18 +60,9 @@ def stream(args):
     print_row(f"{model.t_:,}", seconds, peak, f"{100 * model.score(*gaussians(200_000, 10)):.2f}")
 
 
-def startup(args):
-    # The first process brings the files into the system's cache.
-    times = [
-        float(subprocess.check_output([sys.executable, "-c", FIRST_FIT])) for _ in range(args.repeats + 1)
-    ]
-    print_header("first fit of 200 × 5, s")
-    print_row(float(np.median(times[1:])))
-
-
 if __name__ == "__main__":
     # The stream goes first, before anything else has raised the peak memory.
-    parts = {"stream": stream, "startup": startup, "speed": speed}
+    parts = {"stream": stream, "speed": speed}
     options = parser(__doc__)
     options.add_argument("--only", choices=parts, help="run one part")
     options.add_argument("--names", nargs="+", default=["skin", "cod_rna"], help="data sets in the folder")
