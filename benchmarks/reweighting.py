@@ -1,4 +1,4 @@
-"""Each set of row weights, against CVXPY with Clarabel, dro if it is installed, and our own fit without one."""
+"""Each set of row weights, against Clarabel, dro if it is installed, and our own fit without one."""
 
 import tracemalloc
 from functools import partial

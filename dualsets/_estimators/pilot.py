@@ -29,6 +29,9 @@ _LEAST_SHARE = 1e-24
 _USUAL_C, _DOUBT, _THRIFT = 2.0, 4.0, 0.05
 # It also charges this for each degree of freedom, since the least of several noisy scores flatters its fit.
 _PER_FREEDOM = 0.1
+# Where problems share a choice, the charge above `_USUAL_C` grows by this share of the least score. Their few
+# rows a class make a score's noise about as large.
+_SHARED_THRIFT = 0.1
 # Scores that differ by this share have turned, and by this share are level.
 _TURNED, _LEVEL = 0.02, 0.002
 # A left-out row's violation counts up to this, so that no one row decides.
@@ -106,6 +109,8 @@ class Pilot(ABC):
         totals = scores + np.maximum(-doubt * steps, _THRIFT * steps)
         if unevenness is None:
             totals += [_PER_FREEDOM * np.sum(1 - fit.slack) for fit in fits]
+        else:
+            totals += _SHARED_THRIFT * min(scores) * np.maximum(steps, 0)
         c = fits[least := int(totals.argmin())].c
         if 0 < least < len(fits) - 1:
             before, after = totals[[least - 1, least + 1]] - totals[least]
