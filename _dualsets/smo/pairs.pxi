@@ -3,6 +3,8 @@
 
 # The curvature that is assumed between equal rows, as a share of the first one's squared norm.
 cdef double FLAT = 1e-15
+# The violation of a falling row stands out if it is this many times that of any rising one.
+cdef double LOPSIDED = 10
 
 cdef enum:
     # The work of one pair update, for each row of the working set and besides.
@@ -39,13 +41,18 @@ cdef Int pair_updates(State* state, Int split, double goal, Int limit) noexcept 
     cdef double* curvature = state.curvature
     cdef const double* a = state.zeros
     cdef const double* b = state.zeros
-    cdef double step = 0.0, flat, between
+    cdef double step = 0.0, flat, between, bar
     cdef Extremes worst, other
+    cdef bint fine = state.batch.conjugate.fine
     for steps in range(limit + 1):
         worst, first, end = extremes(g, a, b, step, part.up, part.down, split), 0, split
         if split < n:
             other = extremes(g + split, a + split, b + split, step, part.up + split, part.down + split, n - split)
-            if other.top - other.bottom > worst.top - worst.bottom:
+            # Among fine pieces the larger violation need not hide the larger gain, so the groups take turns.
+            bar = worst.top - worst.bottom
+            if fine and bar > goal:
+                bar = goal if steps & 1 else INFINITY
+            if other.top - other.bottom > bar:
                 worst, first, end = other, split, n
         if not violation(worst.top, worst.bottom, state.held) > goal or steps == limit:
             break
@@ -58,6 +65,9 @@ cdef Int pair_updates(State* state, Int split, double goal, Int limit) noexcept 
                 g + first, part.down + first, a + first, curvature + first, g[i] + part.up[i], curvature[i], flat,
                 end - first,
             )
+            # A row of tiny weight gains too little to be anyone's partner, and its violation would never end.
+            if fine and steps & 2 and -worst.bottom > LOPSIDED * worst.top:
+                j = first + worst.lowest
             if not g[i] + part.up[i] > g[j] + part.down[j]:
                 break
             b = cache.store + focus_start(cache, j)
