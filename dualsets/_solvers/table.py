@@ -10,7 +10,7 @@ from dualsets._certificate.solution import Solution
 from dualsets._certificate.verdict import MEETING
 from dualsets._model.batch import Batch
 from dualsets._model.spec import Spec
-from dualsets._solvers import conic, dual, low_rank, newton, penalty_search, sgd
+from dualsets._solvers import conic, dual, newton, penalty_search, sgd, subspace
 from dualsets._solvers.driver import Driver
 from dualsets._solvers.settings import Settings
 
@@ -33,7 +33,7 @@ class Solver:
 SOLVERS = (
     Solver("auto", dual.require, dual.run, fallbacks=(dual.persist, dual.turn_to_factor)),
     Solver("auto", penalty_search.require, lambda driver: penalty_search.run(driver, drive)),
-    Solver("auto", low_rank.require, low_rank.run),
+    Solver("auto", subspace.require, subspace.run),
     Solver("auto", dual.require_linear, dual.run_linear, fallbacks=(newton.run,)),
     Solver("auto", newton.require, newton.run),
     *(

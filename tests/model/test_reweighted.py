@@ -161,3 +161,19 @@ def test_subgroups_alone_are_ignored_and_a_problem_is_stored():
     assert ds.solve(problem_of(None, subgroups=LABELS)).worst_weights is None
     problem = pickle.loads(pickle.dumps(problem_of(ds.WorstGroup())))
     assert_allclose(ds.solve(problem).coef, ds.solve(problem_of(ds.WorstGroup())).coef)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "logistic"])
+@pytest.mark.parametrize("Q", [ds.CVaR(0.6), ds.KL(0.05)], ids=repr)
+def test_a_kernel_of_high_rank_has_the_optimum_of_its_exact_features(loss, Q):
+    rows, y = blobs(150, d=8, shift=2)
+    values, vectors = np.linalg.eigh((kernel := ds.RBF(0.1))(rows))
+    stated = {"penalty": 1e-3, "fit_margin": False, "reweighting": Q}
+    ours = ds.solve(ds.Problem(rows, y, loss, kernel=kernel, **stated))
+    exact = ds.solve(ds.Problem(vectors * np.sqrt(values), y, loss, **stated))
+    assert ours.status == "optimal" and ours.primal_value == pytest.approx(exact.primal_value, rel=2e-6)
+
+
+def test_a_kernel_matrix_of_zeros_leaves_no_classifier():
+    stated = {"kernel": ds.Polynomial(), "fit_margin": False, "reweighting": ds.KL(0.1)}
+    assert ds.solve(ds.Problem(np.zeros((6, 2)), [0, 1] * 3, "exponential", **stated)).overlap
