@@ -68,7 +68,7 @@ def run(driver: Driver) -> None:
     """Each round starts from the best solution so far."""
     spec, given, tol = driver.spec, driver.settings, _FIRST_GAP
     with thread_pool():
-        basis, before = Basis(spec.space.gram), 0.0
+        basis, before = Basis(spec.space.gram), np.zeros(len(spec.space.gram))
         for _ in range(_MAX_ROUNDS):
             space = ColumnSpace(spec.data.restated(basis.features), spec.space.centred)
             settings = replace(driver.settings, tol=tol, warm=replace(driver.warm, on_path=False))
@@ -90,5 +90,7 @@ def run(driver: Driver) -> None:
 def _signed_weights(spec: Spec, point: Candidate) -> Array:
     """αᵢyᵢ, which are the weights of v."""
     block, worst = spec.space.block, spec.worst_mean
-    ratios = 1.0 if worst is None else np.hstack(spec.space.rows.scatter(worst.units.by_row(point.ratios)))
-    return block.y * block.p * ratios * np.hstack(point.slopes)
+    signed = block.y * block.p * np.hstack(point.slopes)
+    if worst is None or point.ratios is None:
+        return signed
+    return signed * np.hstack(spec.space.rows.scatter(worst.units.by_row(point.ratios)))

@@ -176,4 +176,5 @@ def test_a_kernel_of_high_rank_has_the_optimum_of_its_exact_features(loss, Q):
 
 def test_a_kernel_matrix_of_zeros_leaves_no_classifier():
     stated = {"kernel": ds.Polynomial(), "fit_margin": False, "reweighting": ds.KL(0.1)}
-    assert ds.solve(ds.Problem(np.zeros((6, 2)), [0, 1] * 3, "exponential", **stated)).overlap
+    with pytest.warns(ds.OverlapWarning):
+        assert ds.solve(ds.Problem(np.zeros((6, 2)), [0, 1] * 3, "exponential", **stated)).overlap
