@@ -99,7 +99,8 @@ cdef class Workspace:
     cdef int allocate(self, double** lines, Int count, Int length) except -1:
         """Each begins on a line of the processor's cache. AddressSanitizer is told of the gaps between them."""
         cdef Int stride = length // 16 * 16 + 24, k
-        cdef double[::1] array = np.empty(count * stride + 8)
+        # NumPy would hand a block under 1 KB to another array, with the gaps still fenced.
+        cdef double[::1] array = np.empty(max(count * stride + 8, 128))
         self.owned.append(array.base)
         for k in range(count):
             lines[k] = aligned(&array[0]) + k * stride
