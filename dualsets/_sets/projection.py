@@ -45,6 +45,8 @@ def project(Q: Reweighting, u: Array, p: Array, shift: float = 0.0, step: float 
     size = Q._limits.size
     # By convexity s·size ≤ Σ pᵢuᵢ(rᵢ − 1), which bounds s.
     most = float(np.ptp(u)) / size
+    if 0 < most < inf:
+        shift, step = Q._multipliers(u, p, shift, step)
     last = _on_plane(Q, u, p, shift, min(step, most))
     if size == inf:
         return last

@@ -20,6 +20,7 @@ from dualsets._losses.piecewise import TruncatedQuadratic
 from dualsets._rows.subgroups import subgroup_codes
 from dualsets._sets.budget import Budget
 from dualsets._sets.cloud import fill
+from dualsets._utils.numerics import scalar_root
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Expression
 from dualsets._utils.validation import LARGEST, check_number, check_weights, normalize_weights
@@ -78,6 +79,10 @@ class Reweighting(Stored, ABC):
     def _prox(self, u: Array, step: float) -> tuple[Array, Array]:
         """The prox of step·g within the limits, for step > 0, and its derivative in u."""
         raise NotImplementedError
+
+    def _multipliers(self, u: Array, p: Array, shift: float, step: float) -> tuple[float, float]:
+        """Better guesses than these at the η and s of u's projection, if the set has a quick way to them."""
+        return shift, step
 
     def _constraints(self, r: Expression, p: Array) -> list[Any]:
         """The limit on Σ pᵢ g(rᵢ) in CVXPY."""
@@ -209,6 +214,15 @@ class TotalVariation(Reweighting):
     def _prox(self, u: Array, step: float) -> tuple[Array, Array]:
         held = (u - 1).clip(-step / 2, step / 2)
         return np.maximum(u - held, 0.0), 1.0 * ((np.abs(u - 1) > step / 2) & (u > held))
+
+    def _multipliers(self, u: Array, p: Array, shift: float, step: float) -> tuple[float, float]:
+        """The units below one level give up epsilon, and those above another gain it (Michelot, 1986)."""
+        low = scalar_root(lambda level: p @ (level - u).clip(0, 1) - self.epsilon, shift + 1 - step / 2, 0.01)
+        for _ in range(100):
+            if (above := u > (high := float((p @ u - self.epsilon) / p.sum()))).all() or not above.any():
+                break
+            u, p = u[above], p[above]
+        return (high + low) / 2 - 1, max(high - low, 0.0)
 
     def _constraints(self, r: Expression, p: Array) -> list[Any]:
         import cvxpy as cp

@@ -25,7 +25,7 @@ from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.types import Array, Matrix
 
 # τ is this many times σ, for a loss of slope 1.
-_SHARPNESS = 1.0
+_SHARPNESS = 5.0
 
 
 class ReweightedSums(RowSums):
