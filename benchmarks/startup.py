@@ -1,6 +1,7 @@
 """A new process that imports, fits and predicts on 500 rows, against the same with scikit-learn's SVC.
 
-Each figure is the median of the ratios of runs that take turns. The target is 1.5.
+Each figure is the median of the ratios of runs that take turns. Run it after `pip install .`, which
+leaves the bytecode that a user has and a clone may lack. The target is 1.5.
 """
 
 import argparse
@@ -33,7 +34,7 @@ MODELS = [
 
 
 def seconds(module, model):
-    command = [sys.executable, "-c", SCRIPT.format(module=module, model=model)]
+    command = [sys.executable, "-P", "-c", SCRIPT.format(module=module, model=model)]
     return best_time(partial(subprocess.run, command, check=True))[0]
 
 
