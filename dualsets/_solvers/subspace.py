@@ -67,8 +67,9 @@ def require(spec: Spec) -> None:
 def run(driver: Driver) -> None:
     """Each round starts from the best solution so far."""
     spec, given, tol = driver.spec, driver.settings, _FIRST_GAP
+    before: Array = np.zeros(len(spec.space.gram))
     with thread_pool():
-        basis, before = Basis(spec.space.gram), np.zeros(len(spec.space.gram))
+        basis = Basis(spec.space.gram)
         for _ in range(_MAX_ROUNDS):
             space = ColumnSpace(spec.data.restated(basis.features), spec.space.centred)
             settings = replace(driver.settings, tol=tol, warm=replace(driver.warm, on_path=False))
