@@ -49,7 +49,7 @@ def certify(spec: Spec, candidate: Candidate, tol: float, *, changed: bool = Fal
     # w = 0 is optimal if a dual point whose v is free attains its value, or if the rows are all one point.
     trivial = spec.trivial
     attained = trivial.value + cost <= (MEETING * trivial.size or 1e-20) or not space.spread
-    overlap = bool(separation <= MEETING * trivial.faintness and attained and not changed)
+    overlap = bool(separation <= MEETING * trivial.slope_unit and attained and not changed)
     if overlap:
         coef, intercept, margin = np.zeros_like(coef), trivial.intercept, trivial.margin
         primal = trivial.value

@@ -19,7 +19,7 @@ from dualsets._kernels.source import Source, used_columns
 from dualsets._model.batch import Members
 from dualsets._model.functions import LinearFunction
 from dualsets._rows.columns import Columns
-from dualsets._rows.matrix import dense
+from dualsets._rows.matrix import dense, squared_norms
 from dualsets._rows.schema import Schema
 from dualsets._rows.source import is_blocked
 from dualsets._utils.storage import Stored, without_rows
@@ -29,6 +29,8 @@ from dualsets._utils.types import Array, Matrix
 _SMALL, _TALL = 400, 3
 # The most rows that all the problems may have together. Each takes some 100 bytes.
 _MAX_MEMBERS = 2**23
+# Rows are copies of one if their variance is this share of a typical squared norm.
+_NO_VARIANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +86,14 @@ class Layout:
         points = np.stack([dense(self.by_row(alpha * (y == sign)) @ source.X) for sign in (1, -1)], axis=1)
         return points if source.origin is None else points + source.origin
 
+    def touches_at_a_row(self, alpha: Array, points: Array) -> np.ndarray:
+        """For each problem, whether z₊ or z₋ is made of one row's copies, which then have no variance."""
+        source, members = self.source, self.members
+        squares = squared_norms(source.X)[members.rows]
+        centres = points if source.origin is None else points - source.origin
+        variances = np.array(members.class_sums(alpha * squares)) - np.square(centres).sum(axis=2).T
+        return variances.min(axis=0) <= _NO_VARIANCE * members.sums(members.p * squares)
+
 
 @dataclass(frozen=True, eq=False)
 class Solved(Stored):
@@ -97,6 +107,7 @@ class Solved(Stored):
     single: dict[int, PairFit]
     alpha: Matrix
     points: Array | None
+    at_a_row: np.ndarray | None
     geometric: bool
     tol: float
     labels: np.ndarray
@@ -111,6 +122,7 @@ class Solved(Stored):
         with np.errstate(all="ignore"):
             scores, alpha = layout.scores(found), layout.members.p * found.points.slopes * INSIDE
             points = layout.closest_points(alpha) if geometric and layout.kernel is None else None
+            at_a_row = None if points is None else layout.touches_at_a_row(alpha, points)
         figures = Figures(*np.array(found.figures))
         for number, fit in single.items():
             for name in "primal_value", "dual_value", "relative_gap", "margin", "n_iter":
@@ -119,7 +131,7 @@ class Solved(Stored):
             functions = [fit.function if fit else scores.function(number) for number, fit in enumerate(fits)]
             scores = joined_scores(scheme, functions)
         stated = geometric, tol, scheme.labels, scheme.training.schema
-        return cls(scores, figures, single, layout.by_row(alpha), points, *stated)
+        return cls(scores, figures, single, layout.by_row(alpha), points, at_a_row, *stated)
 
     def solution(self, number: int) -> Solution:
         """One problem's."""
@@ -137,6 +149,7 @@ class Solved(Stored):
             _classes=self.labels[number],
             _schema=self.schema,
             _spec=None,
+            _heaviest=1.0 if self.at_a_row is not None and self.at_a_row[number] else None,
         )
 
     def solutions(self) -> list[Solution]:

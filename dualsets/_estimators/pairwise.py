@@ -156,9 +156,12 @@ def each_pair(training: Training, fit: Callable[[int, int], T]) -> list[T]:
     return scheme.each(lambda number: fit(*scheme.pairs[number].tolist()))
 
 
-def lightened(solution: Solution | None) -> Solution | None:
+def lightened(solution: Solution) -> Solution:
     """For one pair among many: without its copy of the rows, and so without its sets."""
-    return solution and replace(solution, _spec=None)
+    # Copies of a row can be told only while the rows are at hand.
+    return replace(
+        solution, _spec=None, _heaviest=1.0 if solution._has_row_as_point() else solution._heaviest
+    )
 
 
 def heavier_class(function: Function, data: Data) -> Function:

@@ -19,7 +19,7 @@ from dualsets._estimators.error_bars import stated_radii
 from dualsets._estimators.kernels import is_linear
 from dualsets._estimators.link import Link, choose_link
 from dualsets._estimators.losses import implies_probabilities
-from dualsets._estimators.pairwise import OneAgainstOne, PairFit, heavier_class
+from dualsets._estimators.pairwise import OneAgainstOne, PairFit, heavier_class, lightened
 from dualsets._estimators.problems import Problems, fits_margin
 from dualsets._estimators.radius import flat_point
 from dualsets._estimators.random_features import features_for
@@ -333,7 +333,7 @@ class UncertaintySetClassifier(OneAgainstOne):
         warn_unless_optimal(solution, self.tol)
         if hasattr(self, "features_") or len(problems.scheme) > 1:
             # Its sets would keep every row's features, or a copy of the rows for each problem.
-            solution = replace(solution, _spec=None)
+            solution = lightened(solution)
         function, radius = solution._function, vars(spec.regularizer).get("radius")
         # With ρ fitted, a hinge's optimum has b = 0 as well, and so does not choose a class.
         if solution.overlap and (not (function.intercept or self._loss._smooth) or not spec.trivial.size):

@@ -138,7 +138,7 @@ class Trivial:
     value: float
 
     @cached_property
-    def faintness(self) -> float:
+    def slope_unit(self) -> float:
         """The loss's largest slope here, if that is below 1. α and v are then as small."""
         return min(float(np.abs(self.slopes).max()), 1.0) or 1.0
 
@@ -146,4 +146,4 @@ class Trivial:
     def size(self) -> float:
         """The size of the objective's terms. It is 0 for a loss with no scale of its own, like NuHinge."""
         size = self.loss + 2 * abs(self.margin)
-        return size if size > 1e-20 * self.faintness else 0.0
+        return size if size > 1e-20 * self.slope_unit else 0.0

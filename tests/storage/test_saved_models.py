@@ -241,3 +241,17 @@ def test_skops_refuses_a_newer_format(monkeypatch):
         content = skops.io.dumps(ds.SVC())
     with pytest.raises(ValueError, match="Upgrade dualsets"):
         skops.io.loads(content, trusted=skops.io.get_untrusted_types(data=content))
+
+
+@pytest.mark.parametrize("settings", [{}, {"multi_class": "ovr"}, {"norm": 1}], ids=str)
+def test_a_closest_point_that_is_one_repeated_row_is_not_saved_with_many_classes(settings):
+    random = np.random.default_rng(0)
+    rows = np.r_[
+        np.tile([9.0, 7.0], (10, 1)), random.normal(size=(20, 2)), random.normal(size=(20, 2)) - [3, 0]
+    ]
+    model = ds.UncertaintySetClassifier(radius=0.3, **settings).fit(rows, np.repeat([0, 1, 2], [10, 20, 20]))
+    assert np.isclose(model.solution_[0].closest_points, rows[0]).all(axis=1).any()
+    first, _, last = pickle.loads(pickle.dumps(model)).solution_
+    with pytest.raises(AttributeError, match="closest_points"):
+        _ = first.closest_points
+    assert np.allclose(last.closest_points, model.solution_[2].closest_points)

@@ -88,7 +88,9 @@ class SupportVectorClassifier(OneAgainstOne):
                     fit = joint.fit(pair)
                 else:
                     fit = trainer.fit(*_pair(training, pair), self._warm_start(pair))
-                return replace(fit, solution=lightened(fit.solution)) if len(pairs) > 1 else fit
+                return (
+                    replace(fit, solution=lightened(fit.solution)) if fit.solution and len(pairs) > 1 else fit
+                )
 
             fits = Pairs(training).each(fit_pair)
             self._scores = pair_scores([fit.function for fit in fits], training)

@@ -190,7 +190,7 @@ class Search:
     def _solve(self, x: float, flipped: Flipped | None, expected: float, rough: bool = False) -> Trial:
         """The trial at log μ = x. Unless `rough`, it goes on if its residual is far below the `expected`."""
         spec, settings = self._spec, self._settings
-        unit = 2 * np.log(spec.space.spread or 1.0) + np.log(spec.trivial.faintness)
+        unit = 2 * np.log(spec.space.spread or 1.0) + np.log(spec.trivial.slope_unit)
         self._memo.x = float(np.clip(x, unit - _RANGE, unit + _RANGE))
         penalty = spec.regularizer.penalty + float(np.exp(self._memo.x))
         plain = Spec(spec.space, flipped or spec.loss, spec.offsets, Penalty(penalty))
