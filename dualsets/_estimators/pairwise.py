@@ -136,14 +136,7 @@ class PairwiseClassifier(OneAgainstOne):
 
     def _fit_each(self, training: Training, kernel: Kernel | None) -> list[PairFit]:
         """Fit every pair."""
-
-        def fit_pair(negative: int, positive: int) -> PairFit:
-            fit = self._fit_pair(training.pair(negative, positive), kernel)
-            if len(training.classes) > 2 and "solution_" in fit.attributes:
-                fit.attributes["solution_"] = lightened(fit.attributes["solution_"])
-            return fit
-
-        return each_pair(training, fit_pair)
+        return each_pair(training, lambda *pair: self._fit_pair(training.pair(*pair), kernel))
 
     def _fit_pairs(self, training: Training, kernel: Kernel | None) -> None:
         self._keep(Pairs(training), fits := self._fit_each(training, kernel))

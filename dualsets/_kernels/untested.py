@@ -26,13 +26,16 @@ class Untested:
 
     def __init__(self, matrix: Array) -> None:
         self._matrix: Array | None = matrix
-        self._rows = np.linspace(0, len(matrix) - 1, SCREENED_ROWS).astype(np.intp)
-        self._digest = crc32((sample := matrix[np.ix_(self._rows, self._rows)]).tobytes())
-        self.screened = is_definite(sample)
+        sample = _sample(matrix)
+        self._digest, self.screened = crc32(sample.tobytes()), is_definite(sample)
 
     @cached_property
     def definite(self) -> bool:
         matrix, self._matrix = self._matrix, None
         assert matrix is not None
-        sample = matrix[np.ix_(self._rows, self._rows)]
-        return crc32(sample.tobytes()) == self._digest and is_definite(matrix)
+        return crc32(_sample(matrix).tobytes()) == self._digest and is_definite(matrix)
+
+
+def _sample(matrix: Array) -> Array:
+    rows = np.linspace(0, len(matrix) - 1, SCREENED_ROWS).astype(np.intp)
+    return matrix[np.ix_(rows, rows)]

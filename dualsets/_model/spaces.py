@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dualsets._kernels.gram import Factor, Gram, Product, check_kernel_rows
+from dualsets._kernels.gram import Gram, Product, check_kernel_rows
 from dualsets._kernels.held import held
 from dualsets._kernels.mended import mended, symmetric
 from dualsets._kernels.names import kernel_on
@@ -270,9 +270,9 @@ class KernelSpace(Space):
         coef = coef[self.gram.numbers]
         return coef, function.intercept - self.gram.restate(coef)[1]
 
-    def on_factor(self, factor: Factor) -> ColumnSpace:
-        """The same rows, in the coordinates of a factor of the matrix."""
-        return ColumnSpace(self.data.restated(factor.features), self.centred)
+    def on_features(self, features: Array) -> ColumnSpace:
+        """The same rows, in the coordinates of a factor of the matrix, or of a subspace."""
+        return ColumnSpace(self.data.restated(features), self.centred)
 
 
 def gram_of(data: Data, given: object) -> Gram | None:

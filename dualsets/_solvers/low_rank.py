@@ -17,18 +17,23 @@ def max_rank(n_rows: int) -> int:
     return min(2048, 2**25 // n_rows)
 
 
-def low_rank(spec: Spec[KernelSpace], settings: Settings, rank: int) -> Iterator[Candidate]:
+def low_rank(spec: Spec[KernelSpace], settings: Settings) -> Iterator[Candidate]:
     """Newton's points on the factor, as points of the kernel problem.
 
-    There are none if a factor of this rank cannot hold the matrix to near rounding. It starts afresh: a point
-    at which another solver stalled is worse than none.
+    There are none if a factor of `max_rank` cannot hold the matrix to near rounding. It starts afresh: a
+    point at which another solver stalled is worse than none.
     """
     gram = spec.space.gram
+    rank = max_rank(len(gram))
     factor = reused("factor", lambda: gram.factor(rank), gram, rank)
     if factor.error > 1e-10:
         return
     space = reused(
-        "factor's space", lambda: spec.space.on_factor(factor), factor, spec.data, spec.space.centred
+        "factor's space",
+        lambda: spec.space.on_features(factor.features),
+        factor,
+        spec.data,
+        spec.space.centred,
     )
     settings = replace(settings, warm=WarmStart())
     yield from restated_points(spec, space, settings, factor.features, factor.expansion)

@@ -11,7 +11,7 @@ import numpy as np
 
 from dualsets._certificate.bounds import Candidate
 from dualsets._kernels.gram import Gram
-from dualsets._model.spaces import ColumnSpace, KernelSpace
+from dualsets._model.spaces import KernelSpace
 from dualsets._model.spec import Spec
 from dualsets._solvers.driver import Driver
 from dualsets._solvers.newton.restated import restated_points
@@ -39,12 +39,12 @@ class Basis:
             # A linear problem needs a column, though the matrix be 0.
             self.features = self.weights = np.zeros((len(gram), 1))
 
-    def extend(self, sums: Array, rows: Index) -> bool:
-        """Add the functions whose weights are the columns of `sums`, and some rows. Says if any was new."""
+    def extend(self, signed: Array, rows: Index) -> bool:
+        """Add the function with the weights `signed`, and some rows. Says if any was new."""
         weights = np.zeros((len(self.gram), len(rows)))
         weights[rows, np.arange(len(rows))] = 1
         values = self.gram.block(rows, slice(None)).T if len(rows) else weights
-        weights, values = np.hstack([sums, weights]), np.hstack([self.gram.dot(sums), values])
+        weights, values = np.column_stack([signed, weights]), np.column_stack([self.gram.dot(signed), values])
         units = np.sqrt(self.gram.sizes @ weights**2).clip(1e-150)
         weights, values = weights / units, values / units
         # The second pass takes out what rounding left of the first.
@@ -71,7 +71,7 @@ def run(driver: Driver) -> None:
     with thread_pool():
         basis = Basis(spec.space.gram)
         for _ in range(_MAX_ROUNDS):
-            space = ColumnSpace(spec.data.restated(basis.features), spec.space.centred)
+            space = spec.space.on_features(basis.features)
             settings = replace(driver.settings, tol=tol, warm=replace(driver.warm, on_path=False))
             points = restated_points(spec, space, settings, basis.features, basis.weights.__matmul__)
             # A warm start is itself the first point.
@@ -82,7 +82,7 @@ def run(driver: Driver) -> None:
             signed = _signed_weights(spec, point)
             doubts, before = np.abs(signed - before) * np.sqrt(basis.residual), signed
             count = int(_ROWS + _GROWTH * basis.features.shape[1]) * (basis.features.size < _MAX_ENTRIES)
-            if basis.extend(signed[:, None], np.argsort(-doubts)[: min(count, np.count_nonzero(doubts))]):
+            if basis.extend(signed, np.argsort(-doubts)[: min(count, np.count_nonzero(doubts))]):
                 tol = max(_FORCING * min(driver.result.relative_gap, 0.1), given.tol / 3)
             elif (tol := min(tol, given.tol) / 30) < 1e-6 * given.tol:
                 return

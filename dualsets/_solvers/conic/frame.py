@@ -65,7 +65,7 @@ class Frame:
         space, factor = spec.space, None
         if isinstance(space, KernelSpace):
             factor = space.gram.factor(len(space.gram))
-            space = space.on_factor(factor)
+            space = space.on_features(factor.features)
         spread, block, probes = space.spread or 1.0, space.block, np.array([-3.0, -0.1, 0.1, 3.0])
         homogeneous = np.array_equal(spec.loss(1024 * probes), 1024 * spec.loss(probes))
         unit = (replace(spec, space=space).reach or 1.0) if homogeneous else 1.0

@@ -32,12 +32,12 @@ def primal_model(perturbation: Perturbation | None, frame: Frame) -> Model:
     unknowns, z = Weights.of(frame), cp.Variable(len(frame.p))
     price, limits, pushes = primal_price(frame, unknowns.w)
     losses = mean_loss(frame, z)
-    units = np.ones(len(frame.p)) if perturbation else _row_units(frame)
     if perturbation is None:
+        units = _row_units(frame)
         excess = (unknowns.violations - z) / units
         violations = excess <= 0 if units.max() > 1 else excess == 0
     else:
-        moves = Moves.of(perturbation.bars, frame.numbers)
+        units, moves = np.ones(len(frame.p)), Moves.of(perturbation.bars, frame.numbers)
         argument = moves.argument(unknowns.w)
         copy = cp.Variable(argument.shape)
         violations, pull = unknowns.violations + moves.support(copy) <= z, argument == copy

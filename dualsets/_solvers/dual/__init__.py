@@ -96,7 +96,7 @@ def turn_to_factor(driver: Driver) -> None:
     if gram.indefinite:
         return
     with serial_blas(len(gram)):
-        factored = driver.follow(low_rank(driver.spec, driver.settings, max_rank(len(gram))))
+        factored = driver.follow(low_rank(driver.spec, driver.settings))
     if not factored:
         _follow(driver, _LAST_STEPS)
     elif not driver.result.overlap:

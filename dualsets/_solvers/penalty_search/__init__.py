@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from dualsets._model.spaces import KernelSpace
 from dualsets._model.spec import Spec
 from dualsets._solvers.driver import Driver
-from dualsets._solvers.low_rank import low_rank, max_rank
+from dualsets._solvers.low_rank import low_rank
 from dualsets._solvers.penalty_search.search import Drive, Search
 from dualsets._utils.reuse import Memory, remembering
 
@@ -29,4 +29,4 @@ def run(driver: Driver, drive: Drive) -> None:
         while driver.follow(candidates) and not driver.over:
             pass
         if not driver.over and not spec.space.indefinite:
-            driver.follow(low_rank(spec, driver.settings, max_rank(len(spec.space.gram))))
+            driver.follow(low_rank(spec, driver.settings))
