@@ -34,10 +34,10 @@ class WorstMean(Stored):
         if offsets.fit_margin:
             raise ValueError("A reweighting needs the margin ρ held at 0. Pass fit_margin=False.")
 
-    def of(self, losses: list[Array]) -> float:
-        """The worst mean of the rows' losses, given block by block."""
+    def of(self, losses: list[Array], *multipliers: float) -> float:
+        """The worst mean of the rows' losses, given block by block. With `multipliers`, perhaps a bound."""
         values, p = self.units.means(np.concatenate(losses)), self.units.p
-        return float(p * self.weights._worst(values, p) @ values) if np.isfinite(values).all() else np.inf
+        return self.weights._worst_mean(values, p, *multipliers) if np.isfinite(values).all() else np.inf
 
     def masses(self) -> Array:
         """The classes' masses that the set holds against the best constant f: the most nearly equal."""

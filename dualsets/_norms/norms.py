@@ -43,8 +43,11 @@ class Norm(Stored, ABC):
         """‖v‖* in CVXPY."""
 
     @abstractmethod
-    def _prox(self, q: Array, tau: Array, price: Price, /) -> Prox:
-        """argmin Σ τⱼ(wⱼ − qⱼ)²/2 + the price of ‖w‖, for a τ that is `_pooled`."""
+    def _prox(self, q: Array, tau: Array, price: Price, old: Array | None = None, /) -> Prox:
+        """argmin Σ τⱼ(wⱼ − qⱼ)²/2 + the price of ‖w‖, for a τ that is `_pooled`.
+
+        With a share of an `old` gradient, the Hessian has secants towards the kinks that that was at.
+        """
 
     def _pooled(self, values: Array, /) -> Array:
         """The values, averaged over any columns that the prox needs one τ for."""
@@ -70,8 +73,8 @@ class L2(Norm):
 
         return cp.norm(w)
 
-    def _prox(self, q: Array, tau: Array, price: Price, /) -> Prox:
-        return prox_of_sum(q, tau[:1], price, np.zeros(len(q), np.intp))
+    def _prox(self, q: Array, tau: Array, price: Price, old: Array | None = None, /) -> Prox:
+        return prox_of_sum(q, tau[:1], price, np.zeros(len(q), np.intp), None)
 
     def _pooled(self, values: Array, /) -> Array:
         return np.full(len(values), values.mean())
@@ -101,8 +104,8 @@ class L1(Norm):
 
         return cp.norm_inf(v)
 
-    def _prox(self, q: Array, tau: Array, price: Price, /) -> Prox:
-        return prox_of_sum(q, tau, price, None)
+    def _prox(self, q: Array, tau: Array, price: Price, old: Array | None = None, /) -> Prox:
+        return prox_of_sum(q, tau, price, None, old)
 
 
 @dataclass(frozen=True)
@@ -112,8 +115,8 @@ class LInf(Norm):
     _support_point, _subgradient = L1._subgradient, L1._support_point
     _expression, _dual_expression = L1._dual_expression, L1._expression
 
-    def _prox(self, q: Array, tau: Array, price: Price, /) -> Prox:
-        return prox_of_maximum(q, tau, price)
+    def _prox(self, q: Array, tau: Array, price: Price, old: Array | None = None, /) -> Prox:
+        return prox_of_maximum(q, tau, price, old)
 
 
 class GroupNorm(Norm):
@@ -163,8 +166,8 @@ class GroupNorm(Norm):
         lengths = self._lengths(w)
         return w / np.where(lengths > 0, lengths, 1.0)[self._codes]
 
-    def _prox(self, q: Array, tau: Array, price: Price, /) -> Prox:
-        return prox_of_sum(q, self._means(tau), price, self._codes)
+    def _prox(self, q: Array, tau: Array, price: Price, old: Array | None = None, /) -> Prox:
+        return prox_of_sum(q, self._means(tau), price, self._codes, old)
 
     def _pooled(self, values: Array, /) -> Array:
         return self._means(values)[self._codes]

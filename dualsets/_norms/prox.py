@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dualsets._utils.numerics import secant_share
 from dualsets._utils.types import Array, Index
 
 
@@ -44,7 +45,7 @@ def _threshold(heights: Array, widths: Array, constant: float, rate: float) -> f
     return float(max(roots.max(), -constant / rate if rate else 0.0, 0.0))
 
 
-def prox_of_sum(q: Array, tau: Array, price: Price, groups: Index | None) -> Prox:
+def prox_of_sum(q: Array, tau: Array, price: Price, groups: Index | None, old: Array | None) -> Prox:
     """For the sum of the groups' Euclidean norms. τ has one value a group. No groups means one a column."""
     lengths = np.abs(q) if groups is None else np.sqrt(np.bincount(groups, q * q))
     slope = price.weight or _threshold(tau * lengths, 1 / tau, price.bound, price.compliance)
@@ -57,13 +58,20 @@ def prox_of_sum(q: Array, tau: Array, price: Price, groups: Index | None) -> Pro
     gradient = np.where(kept, slope * unit, tau * q)
     point, normal = np.where(kept, q - gradient / tau, 0.0), np.append(unit, -1.0)
     stiff = tau * ~kept * (slope > 0)
+    if old is not None:
+        sizes, along = (
+            (np.abs(old), unit * old)
+            if groups is None
+            else (np.sqrt(np.bincount(groups, old * old)), np.bincount(groups, unit * old)[groups])
+        )
+        stiff += tau * secant_share(sizes.max() - along, tau * lengths - slope)
     if groups is None:
         return Prox(point, slope, gradient, np.append(stiff, 0.0), normal, coupling)
     radial, groups = np.append(np.sqrt(turning) * unit, 0.0), np.append(groups, 0)
     return Prox(point, slope, gradient, np.append(stiff + turning, 0.0), normal, coupling, radial, groups)
 
 
-def prox_of_maximum(q: Array, tau: Array, price: Price) -> Prox:
+def prox_of_maximum(q: Array, tau: Array, price: Price, old: Array | None) -> Prox:
     """For max |wⱼ|."""
     rate, level = 1 / price.compliance if price.compliance else 0.0, price.bound
     if price.weight or rate:
@@ -71,7 +79,11 @@ def prox_of_maximum(q: Array, tau: Array, price: Price) -> Prox:
     point, stiff = q.clip(-level, level), tau * (np.abs(q) >= level)
     gradient = tau * (q - point)
     slope = price.weight or (np.abs(gradient).sum() if level else -rate * price.bound)
+    signs = np.sign(q)
+    if old is not None:
+        signs = np.where(stiff > 0, signs, np.sign(old))
+        stiff = np.maximum(stiff, tau * secant_share(np.abs(old), tau * (level - signs * point)))
     # A level that is free to move takes one direction out of the curvature.
     coupling = -1 / total if level and (price.weight or rate) and (total := stiff.sum() + rate) else 0.0
-    normal = np.append(stiff * np.sign(q), rate)
+    normal = np.append(stiff * signs, rate)
     return Prox(point, float(slope), gradient, np.append(stiff, rate), normal, coupling)

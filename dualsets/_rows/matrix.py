@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from _dualsets.dense import scale_into
 from _dualsets.sparse import add_half_gram, column_powers, distance_terms
 from dualsets._rows.columns import narrowed
 from dualsets._utils.types import Array, Index, Matrix
@@ -12,8 +13,8 @@ from dualsets._utils.types import Array, Index, Matrix
 Compressed = tuple[np.ndarray, np.ndarray, Array]
 # A difference below this share of its terms has lost too many digits.
 _CANCELLATION = 0.01
-# NumPy loops slowly along rows of up to this many entries, so they are written by columns.
-_SHORT_ROWS = 16
+# Weighted rows are multiplied so many entries at a time, which stay in the processor's cache.
+_TILE = 2**16
 
 
 def dense(X: Matrix) -> Array:
@@ -109,11 +110,12 @@ def gram_with_border(X: Matrix, index: Index, weights: Array, border: Array) -> 
     """Σ weightsᵢ·uᵢuᵢᵀ over the rows at a rising `index`, where uᵢ is xᵢ followed by a column of `border`."""
     roots, d = np.sqrt(weights), X.shape[1]
     if not sparse.issparse(X):
-        rows = X if len(index) == len(X) else rows_at(X, index)
-        lines = np.empty((d + len(border), len(index)), order="C" if d <= _SHORT_ROWS else "F")
-        np.multiply(rows.T, roots, out=lines[:d])
-        lines[d:] = roots * border
-        return lines @ lines.T
+        gram, length = np.zeros((size := d + len(border), size)), max(_TILE // size, 4 * size)
+        tile = np.empty((min(length, len(index)), size))
+        for span in (slice(start, start + length) for start in range(0, len(index), length)):
+            scale_into(X, index[span], roots[span], border[:, span], lines := tile[: len(index[span])])
+            gram += lines.T @ lines
+        return gram
     border = (roots * border).T
     gram, spread = np.zeros((d + border.shape[1],) * 2), np.zeros((X.shape[0], border.shape[1]))
     spread[index] = roots[:, None] * border

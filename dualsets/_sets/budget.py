@@ -42,8 +42,8 @@ class Budget:
         return self.fixed or level - self.least <= 4e-16 * self.unit
 
     def cost(self, a: Array) -> float:
-        values, places = np.unique(a, return_inverse=True)
-        return float(self.p @ self.loss.conjugate(values)[places])
+        values = np.unique(a)
+        return float(self.p @ self.loss.conjugate(values)[values.searchsorted(a)])
 
     def best(self, scores: Array, level: float) -> Array:
         """The a that maximizes Σ pᵢaᵢ·scoresᵢ at this level."""

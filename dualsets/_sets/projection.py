@@ -4,13 +4,13 @@ It is rᵢ = prox of s·g at uᵢ − η, where η and s ≥ 0 are the multiplie
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from math import expm1, inf, log, log1p
+from dataclasses import dataclass, replace
+from math import expm1, inf, log, log1p, sqrt
 
 import numpy as np
 
 from dualsets._sets.reweighting import Reweighting
-from dualsets._utils.numerics import EPS
+from dualsets._utils.numerics import EPS, secant_share
 from dualsets._utils.types import Array
 
 # How nearly each sum is met.
@@ -27,6 +27,18 @@ class Projection:
     slopes: Array
     shift: float
     step: float
+    # The point that was projected, less the shift.
+    moved: Array
+
+    def with_secants(self, old: "Projection", share: float) -> "Projection":
+        """For the ratios that have come to rest since `old`, the rates over that share of the way back."""
+        if not len(left := ((self.rates == 0) & (old.rates > 0)).nonzero()[0]):
+            return self
+        rates, slopes, r = self.rates.copy(), self.slopes.copy(), self.ratios[left]
+        slopes[left] = old.slopes[left]
+        beyond = self.moved[left] - r - self.step * slopes[left]
+        rates[left] = old.rates[left] * secant_share(share * abs(r - old.ratios[left]), abs(beyond))
+        return replace(self, rates=rates, slopes=slopes)
 
     def normals(self, p: Array) -> list[Array]:
         """Vectors k for which p·(the Jacobian in u) = diag(p·rates) − Σ (p·rates·k)(p·rates·k)ᵀ."""
@@ -47,6 +59,8 @@ def project(Q: Reweighting, u: Array, p: Array, shift: float = 0.0, step: float 
     most = float(np.ptp(u)) / size
     if 0 < most < inf:
         shift, step = Q._multipliers(u, p, shift, step)
+        if 0 < step < most and (found := _by_newton(Q, u, p, shift, step)):
+            return found
     last = _on_plane(Q, u, p, shift, min(step, most))
     if size == inf:
         return last
@@ -66,6 +80,26 @@ def project(Q: Reweighting, u: Array, p: Array, shift: float = 0.0, step: float 
 
     _falling_root(excess, log1p(last.step), 1.0, _ACCURACY * max(1, 1e-2 / size), least=0.0, most=log1p(most))
     return last
+
+
+def _by_newton(Q: Reweighting, u: Array, p: Array, shift: float, step: float) -> Projection | None:
+    """Newton's method on η and s at once, which is several times as quick. None if the guesses are too poor."""
+    size, previous = Q._limits.size, inf
+    for _ in range(12):
+        r, rates = Q._prox(moved := u - shift, step)
+        slopes, surplus, cost = (moved - r) / step, float(p @ r) - 1, float(p @ Q._cost(r))
+        error = max(abs(surplus), abs(cost / size - 1) / max(1, 1e-2 / size))
+        if error <= _ACCURACY:
+            return Projection(r, rates, slopes, shift, step, moved)
+        if not (error < previous and cost > 0 and (mass := float((weights := p * rates).sum())) > 0):
+            break
+        drift = float(weights @ slopes) / mass
+        if not (variance := float(weights @ np.square(slopes - drift))) > 0:
+            break
+        # Where g is quadratic, cost^(−1/2) is linear in s.
+        change = max((2 * cost * (sqrt(cost / size) - 1) - drift * surplus) / variance, -step / 2)
+        shift, step, previous = shift + surplus / mass - drift * change, step + change, error
+    return None
 
 
 def repaired(Q: Reweighting, ratios: Array, p: Array) -> Array:
@@ -94,7 +128,7 @@ def _on_plane(Q: Reweighting, u: Array, p: Array, shift: float, step: float) -> 
 
     width = 1e-3 * (abs(shift) + step) + 1.0
     shift = _falling_root(surplus, shift, width, _ACCURACY)
-    return Projection(r, rates, (moved - r) / step if step else np.zeros(len(u)), shift, step)
+    return Projection(r, rates, (moved - r) / step if step else np.zeros(len(u)), shift, step, moved)
 
 
 def _falling_root(

@@ -72,6 +72,10 @@ class Reweighting(Stored, ABC):
         """The r that maximizes Σ pᵢrᵢ·valuesᵢ."""
         return fill(values, p, *self._limits[:2])[0]
 
+    def _worst_mean(self, values: Array, p: Array, shift: float = 0.0, step: float = 0.0) -> float:
+        """That maximum. Given guesses at its multipliers η and s > 0, a quicker bound on it will do."""
+        return float(p * self._worst(values, p) @ values)
+
     def _cost(self, r: Array) -> Array:
         """g(r)."""
         return np.zeros_like(r)
@@ -255,6 +259,13 @@ class _LevelSet(Reweighting):
     def _worst(self, values: Array, p: Array) -> Array:
         budget = Budget(self._generator[0], p)
         return budget.best(values, budget.least + self._generator[1])
+
+    def _worst_mean(self, values: Array, p: Array, shift: float = 0.0, step: float = 0.0) -> float:
+        if not step:
+            return super()._worst_mean(values, p)
+        (phi, size), budget = self._generator, self._budget
+        terms = size + budget.least - budget.z + p @ phi((values - shift) / step + budget.z)
+        return float(min(shift + step * terms, values.max()))
 
     def _cost(self, r: Array) -> Array:
         return self._generator[0].conjugate(r) - self._budget.least - self._budget.z * (r - 1)

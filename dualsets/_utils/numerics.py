@@ -1,4 +1,4 @@
-"""Root finding for non-decreasing functions, which may jump."""
+"""Root finding for non-decreasing functions, which may jump, and their secants."""
 
 from collections.abc import Callable
 
@@ -46,6 +46,14 @@ def invert_increasing(
             index, target, old, new = index[going], target[going], old[going], new[going]
             old_error, new_error = old_error[going], new_error[going]
     raise ArithmeticError("A root search did not converge: the function is not monotone in its bracket.")
+
+
+def secant_share(rise: Array, flat: Array) -> Array:
+    """The mean slope of a function over a stretch where it has slope 1 and one where it is flat.
+
+    A share too small to matter is 0, so that its row can be left out.
+    """
+    return np.divide(rise, rise + flat, out=np.zeros(rise.shape), where=rise > 1e-3 * flat)
 
 
 def scalar_root(function: Callable[[float], float], start: float, width: float) -> float:

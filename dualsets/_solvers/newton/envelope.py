@@ -13,6 +13,7 @@ from dualsets._rows.base import Block, PerBlock, Summary
 from dualsets._sets.error_bars import Aim
 from dualsets._solvers.newton.curvature import Curvature, OuterProducts, total
 from dualsets._solvers.warm_start import WarmStart
+from dualsets._utils.numerics import secant_share
 from dualsets._utils.types import Array, Matrix
 
 # The rows' sharpnesses are powers of this apart, since a loss takes one at a time.
@@ -21,13 +22,27 @@ _LEVEL = 16.0
 UNSMOOTHED = 1e100
 
 
+class Derivatives(NamedTuple):
+    """In θ. The Hessian's first piece is a sum over the rows, with these `bends` times their weights."""
+
+    gradient: Array
+    hessian: list[Curvature]
+    bends: Array
+    # Σ pᵢΔaᵢ², for the change Δa that an update would make.
+    dual_step: float
+
+
 class State(NamedTuple):
-    """For each row: the part of z that is linear in θ, the multipliers, any radii, and z's rate on a step."""
+    """For each row: the part of z that is linear in θ, the multipliers, any radii, and z's rate on a step.
+
+    Between two sweeps at one point, it may hold the envelope's `response`.
+    """
 
     z: Array
     a: Array
     radii: Matrix
     dz: Array | float = 0.0
+    response: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,19 +118,26 @@ class Envelope:
         mean_loss = block.p @ self.loss(state.z)
         return np.array([mean_loss, mean_loss + block.p @ (self.loss.conjugate(state.a) - state.a * state.z)])
 
-    def derivatives(self, block: Block, state: State) -> tuple[Array, list[Curvature], float]:
-        """The gradient and the Hessian in θ, and Σ pᵢΔaᵢ² for the change Δa that an update would make."""
-        gradient, pieces = self._derivatives(block, state, a := self.respond(state), self.sigma)
-        a -= state.a
-        return gradient, pieces, float((block.p * a) @ a)
+    def derivatives(self, block: Block, state: State, a: Array, secant: float) -> Derivatives:
+        """Where `a` is the response."""
+        dual_step = float((block.p * (change := a - state.a)) @ change)
+        return self._derivatives(block, state, a, self._bends(state.z, state.a, a, secant), dual_step)
+
+    def _bends(self, z: Array, old: Array, a: Array, secant: float) -> Array:
+        """The envelope's curvature where its slope is a. Beyond a kink, a secant's back towards `old`."""
+        bend = self.loss._envelope_curvature(a, self.sigma)
+        if secant and not self.loss._smooth and len(left := ((bend == 0) & (a != old)).nonzero()[0]):
+            sigma, change = self.sigma[left] if np.ndim(self.sigma) else self.sigma, a[left] - old[left]
+            beyond = sigma * (z[left] - self.loss._point(old[left])) - change
+            bend[left] = sigma * secant_share(secant * abs(change), abs(beyond))
+        return bend
 
     def _derivatives(
-        self, block: Block, state: State, a: Array, sigma: float
-    ) -> tuple[Array, list[Curvature]]:
-        X, bend = block.load(), self.loss._envelope_curvature(a, sigma)
-        active = (bend > 0).nonzero()[0]
+        self, block: Block, state: State, a: Array, bend: Array, dual_step: float
+    ) -> Derivatives:
+        X, active = block.load(), (bend > 0).nonzero()[0]
         hessian = OuterProducts(X, active, block.p[active] * bend[active], self._border(block, state, active))
-        return self._gradient(block, X, state, block.p * a), [hessian]
+        return Derivatives(self._gradient(block, X, state, block.p * a), [hessian], bend, dual_step)
 
     def _gradient(self, block: Block, X: Matrix, state: State, alpha: Array) -> Array:
         """Σ αᵢ·∂zᵢ/∂θ."""
@@ -143,8 +165,8 @@ class Unsmoothed(Envelope):
     def measure(self, block: Block, state: State) -> Array:
         return np.array([block.p @ self.loss.value(state.z), 0.0])
 
-    def derivatives(self, block: Block, state: State) -> tuple[Array, list[Curvature], float]:
-        return *self._derivatives(block, state, state.a, UNSMOOTHED), 0.0
+    def derivatives(self, block: Block, state: State, a: Array, secant: float) -> Derivatives:
+        return self._derivatives(block, state, a, self.loss._envelope_curvature(a, UNSMOOTHED), 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,10 +174,12 @@ class Move:
     """Go `length` along the step, where the envelope is `now`. With `before`, update the multipliers by that.
 
     If `theta` is given, compute z afresh from it, which sheds the rounding of earlier, far larger scores.
+    `secant` is the schedule's.
     """
 
     length: float
     now: Envelope
+    secant: float
     before: Envelope | None = None
     theta: Array | None = None
 
@@ -216,11 +240,13 @@ def linearize(block: Block, state: State, move: Move, in_pieces: bool) -> tuple[
     if move.before is not None:
         state = State(z, move.before.on(block).respond(state), state.radii)
         measures = move.before.measure(block, state)
-    gradient, pieces, dual_step = (now := move.now.on(block)).derivatives(block, state)
+    now = move.now.on(block)
+    a = state.a if isinstance(now, Unsmoothed) else now.respond(state)
+    gradient, pieces, bends, dual_step = now.derivatives(block, state, a, move.secant)
     if now is not move.now:
-        dual_step = float(block.p * (move.now.sigma / now.sigma) @ (now.respond(state) - state.a) ** 2)
+        dual_step = float(block.p * (move.now.sigma / now.sigma) @ (a - state.a) ** 2)
     hessian = pieces if in_pieces else total(pieces)
-    return state, (gradient, hessian, dual_step, measures, (block.p * z) @ z)
+    return state, (gradient, hessian, dual_step, block.p @ bends, measures, (block.p * z) @ z)
 
 
 def probe_first(block: Block, state: State, step: Array, stops: Stops) -> tuple[State, Summary]:
@@ -230,7 +256,7 @@ def probe_first(block: Block, state: State, step: Array, stops: Stops) -> tuple[
 
 def probe(block: Block, state: State, step: Array, stops: Stops) -> tuple[None, Summary]:
     """The slope along the step at each of some lengths, given with the envelope there."""
-    z, a, radii, dz = state
+    z, a, radii, dz, _ = state
     return None, (
         np.array([at.on(block).slope(block, State(z + t * dz, a, radii, dz), step) for t, at in stops]),
     )

@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 
 from dualsets._rows.base import Block
-from dualsets._solvers.newton.curvature import Curvature, Diagonal, OuterProducts
-from dualsets._solvers.newton.envelope import UNSMOOTHED, Envelope, State
+from dualsets._solvers.newton.curvature import Diagonal, OuterProducts
+from dualsets._solvers.newton.envelope import UNSMOOTHED, Derivatives, Envelope, State
+from dualsets._utils.numerics import secant_share
 from dualsets._utils.types import Array, Matrix
 
 
@@ -45,28 +46,38 @@ class FlipEnvelope(Envelope):
         return self.loss(z - change) + change * (slope + a) / 2, slope
 
     def respond(self, state: State) -> Array:
+        """The multipliers, and a last line that has q before it is clipped."""
         return np.array(self._multipliers(state))
 
-    def _multipliers(self, state: State) -> tuple[Array, Array, Array]:
+    def _multipliers(self, state: State) -> tuple[Array, Array, Array, Array]:
         (kept, a), (flipped, b) = self._side(state.z, state.a[0]), self._side(-state.z, state.a[1])
         gain = flipped - kept - self._price * self.t
-        return a, b, (state.a[2] + self.sigma / self.largest_slope**2 * gain).clip(0, 1)
+        q = state.a[2] + self.sigma / self.largest_slope**2 * gain
+        return a, b, q.clip(0, 1), q
 
     def measure(self, block: Block, state: State) -> Array:
-        z, (a, b, q), loss, charge = state.z, state.a, self.loss, self._price * self.t
+        z, (a, b, q), loss, charge = state.z, state.a[:3], self.loss, self._price * self.t
         kept, flipped = loss(z), loss(-z)
         mean_loss = block.p @ np.maximum(kept, flipped - charge)
         if not loss._smooth:
             kept, flipped = a * z - loss.conjugate(a), -b * z - loss.conjugate(b)
         return np.array([mean_loss, mean_loss - block.p @ (kept + q * (flipped - charge - kept))])
 
-    def derivatives(self, block: Block, state: State) -> tuple[Array, list[Curvature], float]:
-        X, p, new = block.load(), block.p, self.respond(state)
-        (a, b, q), sigma = new, UNSMOOTHED if self.loss._smooth else self.sigma
+    def _side_bends(self, z: Array, old: Array, a: Array, secant: float) -> Array:
+        return (
+            self.loss._envelope_curvature(a, UNSMOOTHED)
+            if self.loss._smooth
+            else self._bends(z, old, a, secant)
+        )
+
+    def derivatives(self, block: Block, state: State, response: Array, secant: float) -> Derivatives:
+        X, p, (a, b, q, unclipped) = block.load(), block.p, response
         gradient = np.append(self._gradient(block, X, state, p * (a - q * (a + b))), -self._price * (p @ q))
         # Where q is between 0 and 1, the maximum bends along the gain's gradient −(a + b, price) in (z, t).
-        torn = self.sigma / self.largest_slope**2 * ((q > 0) & (q < 1))
-        own = (1 - q) * self.loss._envelope_curvature(a, sigma) + q * self.loss._envelope_curvature(b, sigma)
+        torn = np.maximum((q > 0) & (q < 1), secant_share(secant * abs(q - state.a[2]), abs(unclipped - q)))
+        torn *= self.sigma / self.largest_slope**2
+        own = (1 - q) * self._side_bends(state.z, state.a[0], a, secant)
+        own += q * self._side_bends(-state.z, state.a[1], b, secant)
         bend = own + torn * np.square(a + b)
         active = (bend > 0).nonzero()[0]
         border = self._border(block, state, active)
@@ -74,12 +85,12 @@ class FlipEnvelope(Envelope):
         corner = np.zeros(len(gradient))
         corner[-1] = self._price**2 * (p @ (torn * np.divide(own, bend, out=np.ones(len(p)), where=bend > 0)))
         hessian = OuterProducts(X, active, (p * bend)[active], np.vstack([border, border[1] * along]))
-        steps = np.square(new - state.a)
+        steps = np.square(response[:3] - state.a[:3])
         dual_step = self.largest_slope**2 * steps[2]
         if not self.loss._smooth:
             dual_step += (1 - q) * steps[0] + q * steps[1]
-        return gradient, [hessian, Diagonal(corner)], p @ dual_step
+        return Derivatives(gradient, [hessian, Diagonal(corner)], bend, p @ dual_step)
 
     def slope(self, block: Block, state: State, step: Array) -> float:
-        a, b, q = self._multipliers(state)
+        a, b, q, _ = self._multipliers(state)
         return block.p @ ((a - q * (a + b)) * state.dz - self._price * step[-1] * q)

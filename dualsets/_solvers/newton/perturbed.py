@@ -10,8 +10,12 @@ from dualsets._rows.base import Block
 from dualsets._rows.matrix import scale_columns, scale_rows, squared
 from dualsets._sets.error_bars import Aim
 from dualsets._solvers.newton.curvature import Curvature, Diagonal, OuterProducts
-from dualsets._solvers.newton.envelope import Envelope, State
+from dualsets._solvers.newton.envelope import Derivatives, Envelope, State
+from dualsets._utils.numerics import secant_share
 from dualsets._utils.types import Array, Matrix
+
+# A box's smoothing narrows where an update leaves more than this share of |wⱼ|: by a factor, up to a limit.
+_SLOW, _NARROWING, _NARROWEST = 0.5, 3.0, 1e4
 
 
 class BallEnvelope(Envelope):
@@ -39,7 +43,6 @@ class EntryEnvelope(Envelope):
     width: Array
     values: Array = field(default_factory=lambda: np.empty(0))
     slopes: Array = field(default_factory=lambda: np.empty(0))
-    bends: Array = field(default_factory=lambda: np.empty(0))
     misfit: Array = field(default_factory=lambda: np.empty(0))
 
     @abstractmethod
@@ -72,10 +75,9 @@ class EntryEnvelope(Envelope):
         gap = (block.p * state.a * rates) @ state.radii @ self.misfit
         return super().measure(block, state) + np.array([0.0, gap])
 
-    def derivatives(self, block: Block, state: State) -> tuple[Array, list[Curvature], float]:
+    def derivatives(self, block: Block, state: State, a: Array, secant: float) -> Derivatives:
         X, (state, rates) = block.load(), self._moved(state)
-        a = super().respond(state)
-        alpha, bend = block.p * a, self.loss._envelope_curvature(a, self.sigma)
+        alpha, bend = block.p * a, self._bends(state.z, state.a, a, secant)
         gradient, pulls = self._gradient(block, X, state, alpha), (alpha * rates) @ state.radii
         gradient[:-2] += pulls * self.slopes
         active = (bend > 0).nonzero()[0]
@@ -83,10 +85,14 @@ class EntryEnvelope(Envelope):
         weights, border = (block.p * bend)[active], self._border(block, state, active)
         pieces = [
             OuterProducts(X[active] - moves, np.arange(len(active)), weights, border),
-            Diagonal(np.append(pulls * self.bends, [0.0, 0.0])),
+            Diagonal(np.append(pulls * self._column_bends(secant), [0.0, 0.0])),
             *self._link_curvature(state, alpha, rates),
         ]
-        return gradient, pieces, float(block.p @ np.square(a - state.a))
+        return Derivatives(gradient, pieces, bend, float(block.p @ np.square(a - state.a)))
+
+    @abstractmethod
+    def _column_bends(self, secant: float) -> Array | float:
+        """h″."""
 
     def _link_curvature(self, state: State, alpha: Array, rates: Array) -> list[Curvature]:
         return []
@@ -102,17 +108,30 @@ class BoxEnvelope(EntryEnvelope):
 
     signs: Array
     certain: np.ndarray
+    # At the last update, each |wⱼ| that ought to be 0, and the factor by which its width has been narrowed.
+    residuals: Array | float = 0.0
+    narrowed: Array | float = 1.0
+    # How far each slope would lie outside [−1, 1] if it were not clipped.
+    beyond: Array = field(default_factory=lambda: np.empty(0))
 
     def at(self, theta: Array, sigma: float) -> Self:
         w, tau = theta[:-2], sigma / self.width
-        slopes = (self.signs + tau * w).clip(-1, 1)
+        slopes = (unclipped := self.signs + tau * w).clip(-1, 1)
         values = slopes * w - np.square(slopes - self.signs) / (2 * tau)
-        inside = np.abs(slopes) < 1
-        misfit = np.abs(w) * (1 + inside) - slopes * w
-        return replace(self, sigma=sigma, values=values, slopes=slopes, bends=tau * inside, misfit=misfit)
+        misfit, beyond = np.abs(w) * (1 + (np.abs(slopes) < 1)) - slopes * w, np.abs(unclipped - slopes)
+        return replace(self, sigma=sigma, values=values, slopes=slopes, beyond=beyond, misfit=misfit)
+
+    def _column_bends(self, secant: float) -> Array:
+        shares = secant_share(secant * np.abs(self.slopes - self.signs), self.beyond)
+        return self.sigma / self.width * np.where(np.abs(self.slopes) < 1, 1.0, shares)
 
     def updated(self) -> Self:
-        return replace(self, signs=self.slopes)
+        """A column that few rows pull on is slow to come to 0, and gets a narrower width (Powell, 1969)."""
+        residuals = np.abs(self.slopes - self.signs) * self.width / self.sigma * (np.abs(self.slopes) < 1)
+        slow = (residuals > _SLOW * self.residuals) & (self.residuals > 0)
+        factors = np.where(slow & (self.narrowed < _NARROWEST), _NARROWING, 1.0)
+        width, narrowed = self.width / factors, self.narrowed * factors
+        return replace(self, signs=self.slopes, width=width, residuals=residuals, narrowed=narrowed)
 
     def finish(self, w: Array) -> tuple[Array, Aim]:
         return np.where(self.certain | (np.abs(self.signs) == 1), w, 0.0), Aim(self.signs)
@@ -120,10 +139,11 @@ class BoxEnvelope(EntryEnvelope):
     def _link(self, sums: Array) -> tuple[Array, Array]:
         return sums, np.ones(len(sums))
 
-    def derivatives(self, block: Block, state: State) -> tuple[Array, list[Curvature], float]:
-        gradient, pieces, dual_step = super().derivatives(block, state)
-        pulls = (block.p * state.a) @ state.radii
-        return gradient, pieces, dual_step + pulls @ (self.width * np.square(self.slopes - self.signs))
+    def derivatives(self, block: Block, state: State, a: Array, secant: float) -> Derivatives:
+        found, pulls = super().derivatives(block, state, a, secant), (block.p * state.a) @ state.radii
+        return found._replace(
+            dual_step=found.dual_step + pulls @ (self.width * np.square(self.slopes - self.signs))
+        )
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -135,8 +155,10 @@ class EllipsoidEnvelope(EntryEnvelope):
 
     def at(self, theta: Array, sigma: float) -> Self:
         w, blur = theta[:-2], np.square(self.width / sigma)
-        bends = np.full(len(w), 2.0)
-        return replace(self, sigma=sigma, values=w * w + blur, slopes=2 * w, bends=bends, misfit=2 * blur)
+        return replace(self, sigma=sigma, values=w * w + blur, slopes=2 * w, misfit=2 * blur)
+
+    def _column_bends(self, secant: float) -> float:
+        return 2.0
 
     def finish(self, w: Array) -> tuple[Array, Aim]:
         return w, Aim(self.slopes / 2, self.width / self.sigma)

@@ -20,12 +20,14 @@ from dualsets._rows.base import Block, PerBlock, Summary
 from dualsets._rows.matrix import weighted_sums
 from dualsets._sets.projection import Projection, project
 from dualsets._solvers.newton.curvature import Curvature, OuterProducts, total
-from dualsets._solvers.newton.envelope import Envelope, Move, RowSums, State, Stops
+from dualsets._solvers.newton.envelope import Derivatives, Envelope, Move, RowSums, State, Stops
 from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.types import Array, Matrix
 
 # τ is this many times σ, for a loss of slope 1.
 _SHARPNESS = 5.0
+# Up to so many groups, their means are quicker as a dense product.
+_FEW_GROUPS = 8
 
 
 class ReweightedSums(RowSums):
@@ -38,6 +40,8 @@ class ReweightedSums(RowSums):
         self._ratios: Array = np.ones(len(units.p))
         if warm.solution is not None and (q := warm.solution.worst_weights) is not None:
             self._ratios = units.means(q[units.kept] / units.weights[units.kept])
+        # The projection that gave them.
+        self._last: Projection | None = None
         # The last projection's multipliers over τ, which change little from one to the next.
         self._multipliers = np.zeros(2)
         self._codes = (
@@ -63,32 +67,34 @@ class ReweightedSums(RowSums):
         state, (losses, squares) = rows.sweep(_advance, state, reads_rows=move.theta is not None, move=move)
         now, *before = np.hstack(losses)
         if move.before is not None:
-            self._ratios = self._project(before[0], move.before.sigma).ratios
+            self._last = self._project(before[0], move.before.sigma)
+            self._ratios = self._last.ratios
             reweighted = self._worst.reweighted(rows, self._ratios)
             _, ((mean, gap),) = reweighted.sweep(_measure, state, reads_rows=False, envelope=move.before)
-            worst = self._worst.of([before[1]])
+            worst = self._worst.of([before[1]], *self._multipliers)
             measures = np.array([worst, worst - mean + gap])
 
         found, tau = self._project(now, sigma), sigma * self._sharpness
+        found = found if self._last is None else found.with_secants(self._last, move.secant)
         weights, normals = tau * units.p * found.rates, np.array(found.normals(units.p)) / np.sqrt(tau)
         normals, ratios = normals.reshape(-1, len(weights)), rows.scatter(units.by_row(found.ratios))
         if self._codes is None:
             lines = [rows.scatter(units.by_row(line)) for line in (weights, *(weights * normals))]
-            _, sums = rows.sweep(_by_rows, state, ratios, *lines, envelope=move.now, in_pieces=in_pieces)
-            gradient, hessian, dual_step, pulls = sums
+            _, sums = rows.sweep(_by_rows, state, ratios, *lines, move=move, in_pieces=in_pieces)
+            gradient, hessian, dual_step, bend, pulls = sums
             pieces = [_outer(pulls, rows.n_columns, np.ones(len(pulls)), -1.0)]
         else:
             _, sums = rows.sweep(
-                _by_groups, state, ratios, self._codes, envelope=move.now, in_pieces=in_pieces, p=units.p
+                _by_groups, state, ratios, self._codes, move=move, in_pieces=in_pieces, p=units.p
             )
-            gradient, hessian, dual_step, X, border = sums
+            gradient, hessian, dual_step, bend, X, border = sums
             pulls = _pulls(weights * normals, X, border)
             pieces = [
                 OuterProducts(X, np.flatnonzero(weights), weights[weights > 0], border[:, weights > 0]),
                 _outer(pulls, rows.n_columns, np.ones(len(pulls)), -1.0),
             ]
         dual_step += units.p @ np.square(found.ratios - self._ratios) / self._sharpness
-        return state, (gradient, hessian + _summed(pieces, in_pieces), dual_step, measures, squares)
+        return state, (gradient, hessian + _summed(pieces, in_pieces), dual_step, bend, measures, squares)
 
     def probe_first(self, state: PerBlock, step: Array, stops: Stops) -> tuple[PerBlock, Array]:
         state, (lines,) = self.rows.sweep(_probe_first, state, step=step, stops=stops)
@@ -137,50 +143,48 @@ def _advance(block: Block, state: State, move: Move) -> tuple[State, Summary]:
     if move.before is not None:
         before, a = _smoothed(move.before.on(block), state)
         state, lines = state._replace(a=a), [before, move.before.loss(move.before.whole(state).z)]
-    now = _smoothed(move.now.on(block), state)[0]
-    return state, ([np.array([now, *lines])], (block.p * state.z) @ state.z)
+    now, a = _smoothed(move.now.on(block), state)
+    return state._replace(response=a), ([np.array([now, *lines])], (block.p * state.z) @ state.z)
 
 
 def _measure(block: Block, state: State, envelope: Envelope) -> tuple[None, Summary]:
     return None, (envelope.measure(block, state),)
 
 
+def _at_ratios(
+    block: Block, state: State, ratios: Array, move: Move
+) -> tuple[Derivatives, Array, Matrix, Array]:
+    """The derivatives at fixed ratios, with the rows' slopes and their `jacobian`."""
+    block, envelope, a = Block(block.load(), block.y, block.p * ratios), move.now.on(block), state.response
+    assert a is not None
+    return envelope.derivatives(block, state, a, move.secant), a, *envelope.jacobian(block, state)
+
+
 def _by_rows(
-    block: Block,
-    state: State,
-    ratios: Array,
-    weights: Array,
-    *normals: Array,
-    envelope: Envelope,
-    in_pieces: bool,
+    block: Block, state: State, ratios: Array, weights: Array, *normals: Array, move: Move, in_pieces: bool
 ) -> tuple[None, Summary]:
-    """The derivatives at fixed ratios, with what each row's own ratio adds, and the normals' Σ kᵢ·∇Lᵢ."""
-    block, envelope = Block(block.load(), block.y, block.p), envelope.on(block)
-    gradient, pieces, dual_step = envelope.derivatives(replace(block, p=block.p * ratios), state)
-    a, (X, border) = envelope.respond(state), envelope.jacobian(block, state)
-    moving = np.flatnonzero(weights * a)
-    pieces.append(OuterProducts(X, moving, (weights * a * a)[moving], border[:, moving]))
+    """Those derivatives, with what each row's own ratio adds, and the normals' Σ kᵢ·∇Lᵢ."""
+    (gradient, pieces, bends, dual_step), a, X, border = _at_ratios(block, state, ratios, move)
+    own = block.p * ratios * bends
+    moving = ((weights := own + weights * a * a) > 0).nonzero()[0]
+    pieces[0] = OuterProducts(X, moving, weights[moving], border.take(moving, axis=1))
     pulls = _pulls(np.reshape(normals, (-1, len(a))) * (a * block.y), X, border)
-    return None, (gradient, _summed(pieces, in_pieces), dual_step, pulls)
+    return None, (gradient, _summed(pieces, in_pieces), dual_step, own.sum(), pulls)
 
 
 def _by_groups(
-    block: Block, state: State, ratios: Array, codes: Array, envelope: Envelope, in_pieces: bool, p: Array
+    block: Block, state: State, ratios: Array, codes: Array, move: Move, in_pieces: bool, p: Array
 ) -> tuple[None, Summary]:
-    """The derivatives at fixed ratios, and the gradients of the groups' mean losses, but for their sign."""
-    block, envelope, numbers = (
-        Block(block.load(), block.y, block.p),
-        envelope.on(block),
-        codes.astype(np.intp),
-    )
-    gradient, pieces, dual_step = envelope.derivatives(replace(block, p=block.p * ratios), state)
-    shares, (X, border) = (
-        block.p / p.take(numbers) * block.y * envelope.respond(state),
-        envelope.jacobian(block, state),
-    )
-    means = sparse.csc_array((shares, numbers, np.arange(len(codes) + 1)), shape=(len(p), len(codes)))
-    lines = means.tocsr() @ X if sparse.issparse(X) else means @ X
-    return None, (gradient, _summed(pieces, in_pieces), dual_step, lines, (means @ border.T).T)
+    """Those derivatives, and the gradients of the groups' mean losses, but for their sign."""
+    (gradient, pieces, bends, dual_step), a, X, border = _at_ratios(block, state, ratios, move)
+    numbers = codes.astype(np.intp)
+    shares = block.p / p.take(numbers) * block.y * a
+    if len(p) <= _FEW_GROUPS and not sparse.issparse(X):
+        means = (numbers == np.arange(len(p))[:, None]) * shares
+    else:
+        means = sparse.csr_array((shares, numbers, np.arange(len(a) + 1)), shape=(len(a), len(p))).T.tocsr()
+    sums = dual_step, block.p * ratios @ bends, means @ X, (means @ border.T).T
+    return None, (gradient, _summed(pieces, in_pieces), *sums)
 
 
 def _probe_first(block: Block, state: State, step: Array, stops: Stops) -> tuple[State, Summary]:

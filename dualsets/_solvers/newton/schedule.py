@@ -9,6 +9,9 @@ LEVENBERG = 0.1
 _SURPLUS, _LEAP = 10.0, 30.0
 # A step may be allowed to lose this share of what the last one gained.
 _RISK = 0.1
+# The share of the way back to the multipliers that secants span after an update, and the least that a step
+# leaves of it.
+_SECANT, _SECANT_LEFT = 0.4, 0.25
 # σ follows the objective once that is below this share of its value at w = 0.
 _DEFLATED = 0.01
 
@@ -39,6 +42,8 @@ class Schedule:
     surplus: float = 0.0
     # How much the next step may be allowed to lose.
     risk: float = 0.0
+    # How far back towards the multipliers the Hessian looks for a kink.
+    secant: float = _SECANT
 
     def damping(self, gradient_norm: float) -> float:
         """Levenberg and Marquardt's. It bounds the step where few rows give curvature, and then fades."""
@@ -50,6 +55,7 @@ class Schedule:
     def stepped(self, length: float, descent: float) -> None:
         self.risk = _RISK * length * max(descent, 0.0)
         self.inner_steps += 1
+        self.secant *= max(1 - length, _SECANT_LEFT)
         self.short_steps += length < 0.5
         self.levenberg = min(max(self.levenberg / (10 if length == 1 else length + 1e-9), 1e-16), LEVENBERG)
 
@@ -72,6 +78,7 @@ class Schedule:
         """Set the next inner problem, where the scores' RMS is `spread`."""
         # Updates shrink while inner problems are solved well enough.
         shrank, self.dual_step, rough = dual_step <= self.dual_step, dual_step, self.roughness
+        self.secant = _SECANT
         self.roughness = min(2 * rough, 1.0) if shrank else max(rough / 5, min(rough, 1e-3))
         if self.gap < 1e-3 * self.tol:
             # The multipliers have converged, so what is left of the gap is rounding, which σ magnifies.

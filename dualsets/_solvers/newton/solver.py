@@ -7,6 +7,10 @@ Operations Research 1, 1976; Li, Sun and Toh, SIAM Journal on Optimization 28, 2
 Euclidean ball, and an adversary, have multipliers too and are smoothed in the same way. The data enters only
 through sums over blocks.
 
+A value that has just left its kink has no curvature, and a step that ignored it would soon run into the kink
+again. So the Hessian takes a secant there, back towards the multiplier, much as a primal–dual Newton method
+does (Chan, Golub and Mulet, SIAM Journal on Scientific Computing 20, 1999). It fades as steps succeed.
+
 Where nothing needs smoothing, σ is in effect infinite and this is Newton's method itself.
 """
 
@@ -90,7 +94,7 @@ class Newton:
         self.theta, self.state, self.schedule = start_at(spec, self.objective, self.sums, settings, last)
         settings.warm.keep(Kept(spec, self.objective, self.steps))
         envelope = self.objective.envelope.at(self.theta, self.schedule.sigma)
-        self.move, self.n_iter = Move(0.0, envelope, None if smoothing else envelope), 0
+        self.move, self.n_iter = Move(0.0, envelope, self.schedule.secant, None if smoothing else envelope), 0
         # The largest objective and the largest entry of θ so far, and the steps that gained only rounding.
         self._largest, self._peak, self._idle = 0.0, 0.0, 0
 
@@ -147,18 +151,14 @@ class Newton:
     def _linearize(self) -> tuple[Quadratic, float, float, bool]:
         """Make the move. Returns the model, Σ pᵢΔaᵢ², the RMS of z, and whether the point is `_promising`."""
         objective, theta, d = self.objective, self.theta, self.rows.n_columns
-        self.state, (gradient, hessian, dual_step, (mean_loss, fenchel_gap), squares) = self.sums.linearize(
-            self.state, self.move, self.steps.in_pieces
-        )
+        self.state, sums = self.sums.linearize(self.state, self.move, self.steps.in_pieces)
+        gradient, hessian, dual_step, bend, (mean_loss, fenchel_gap), squares = sums
         promising = self.move.before is not None and self._promising(gradient, mean_loss, fenchel_gap)
-        if not isinstance(hessian, list):
-            # b's own curvature is σ times the weight of the rows at a kink.
-            self.schedule.surplus = (
-                hessian[d, d] / self.schedule.sigma * self.spec.data.X.shape[0] / len(theta)
-            )
+        # The rows' curvatures sum to σ times the weight of those at a kink.
+        self.schedule.surplus = bend / self.schedule.sigma * self.spec.data.X.shape[0] / len(theta)
         pieces = []
         for term in objective.terms:
-            smoothed = term.at(theta, self.schedule.sigma)
+            smoothed = term.at(theta, self.schedule.sigma, self.move.secant)
             gradient, dual_step = gradient + smoothed.gradient, dual_step + smoothed.dual_step
             pieces += term.curvature(smoothed, self.schedule.sigma)
         gradient[:d] += objective.penalty * theta[:d]
@@ -216,7 +216,7 @@ class Newton:
         idle = length * descent <= 1e-15 * (terms + (schedule.size if schedule.gap < 1 else 0.0))
         solved = idle or ending or schedule.solved(descent, dual_step, length == 1 and self.steps.exact)
         if self.smoothing and not solved:
-            self.move = Move(length, objective.envelope.at(theta, schedule.sigma))
+            self.move = Move(length, objective.envelope.at(theta, schedule.sigma), schedule.secant)
             return
         before = objective.update(theta, schedule.sigma)
         if self.smoothing:
@@ -228,9 +228,8 @@ class Newton:
         extent = np.abs(theta * objective.scales).max()
         stale = self._peak > 100 * extent
         self._peak = extent if stale else max(self._peak, extent)
-        self.move = Move(
-            length, objective.envelope.at(theta, schedule.sigma), before, theta if stale else None
-        )
+        now = objective.envelope.at(theta, schedule.sigma)
+        self.move = Move(length, now, schedule.secant, before, theta if stale else None)
 
 
 def _residual_gap(spec: Spec, w: Vector, v: Vector, sums: Array, mean_loss: float, size: float) -> float:

@@ -10,7 +10,7 @@ from dualsets._model.constraints import Polyhedron
 from dualsets._norms import Norm
 from dualsets._norms.prox import Price, Prox
 from dualsets._solvers.newton.curvature import Curvature, Diagonal, OuterProducts, ProxCurvature
-from dualsets._utils.numerics import EPS
+from dualsets._utils.numerics import EPS, secant_share
 from dualsets._utils.types import Array, Index
 
 # A norm's τ, as a share of σ times a column's variance, which is what all the rows at a kink would give.
@@ -29,6 +29,8 @@ class Smoothed(NamedTuple):
     dual_step: float
     gap: float
     prox: Prox | None = None
+    # For each constraint, the share of its τ that the Hessian gains.
+    active: Array | float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +47,8 @@ class Term(ABC):
         return type(self), len(self.multipliers)
 
     @abstractmethod
-    def at(self, theta: Array, sigma: float) -> Smoothed:
-        """The smoothed function's first derivatives."""
+    def at(self, theta: Array, sigma: float, secant: float = 0.0) -> Smoothed:
+        """The smoothed function's first derivatives. `secant` is the schedule's, for its curvature."""
 
     @abstractmethod
     def curvature(self, smoothed: Smoothed, sigma: float) -> list[Curvature]:
@@ -78,17 +80,19 @@ class ConstraintTerm(Term):
         """`scales` holds the effect on the scores of each entry of w."""
         return cls(_WALL / polyhedron.lengths(scales) ** 2, np.zeros(len(polyhedron.low)), polyhedron)
 
-    def at(self, theta: Array, sigma: float) -> Smoothed:
+    def at(self, theta: Array, sigma: float, secant: float = 0.0) -> Smoothed:
         polyhedron, tau, gradient = self.polyhedron, sigma * self.stiffness, np.zeros(len(theta))
         q = polyhedron.values(theta[: (d := polyhedron.A.shape[1])]) + self.multipliers / tau
         multipliers = tau * (q - q.clip(polyhedron.low, polyhedron.high))
         gradient[:d] = polyhedron.pull(multipliers)
-        return self._smoothed(multipliers, gradient, tau)
+        kink = np.where(self.multipliers > 0, polyhedron.high, polyhedron.low)
+        shares = secant_share(secant * np.abs(self.multipliers), tau * np.abs(q - kink))
+        active = np.where((multipliers != 0) | (polyhedron.low == polyhedron.high), 1.0, shares)
+        return self._smoothed(multipliers, gradient, tau)._replace(active=active)
 
     def curvature(self, smoothed: Smoothed, sigma: float) -> list[Curvature]:
         polyhedron, diagonal = self.polyhedron, np.zeros(len(smoothed.gradient))
-        active = (smoothed.multipliers != 0) | (polyhedron.low == polyhedron.high)
-        on_bounds, on_lines = np.split(sigma * self.stiffness * active, [len(polyhedron.bounded)])
+        on_bounds, on_lines = np.split(sigma * self.stiffness * smoothed.active, [len(polyhedron.bounded)])
         diagonal[polyhedron.bounded] = on_bounds
         if not len(rows := np.flatnonzero(on_lines)):
             return [Diagonal(diagonal)]
@@ -133,10 +137,11 @@ class NormTerm(Term):
     def kind(self) -> object:
         return self.norm, self.price is None
 
-    def at(self, theta: Array, sigma: float) -> Smoothed:
+    def at(self, theta: Array, sigma: float, secant: float = 0.0) -> Smoothed:
         tau = sigma * self.stiffness
         q = self.factors * theta[self.places] + self.multipliers / tau
-        prox = self.norm._prox(q[:-1], tau[:-1], self.price or Price(bound=q[-1], compliance=1 / tau[-1]))
+        price = self.price or Price(bound=q[-1], compliance=1 / tau[-1])
+        prox = self.norm._prox(q[:-1], tau[:-1], price, secant * self.multipliers[:-1] if secant else None)
         multipliers = np.append(prox.gradient, -prox.slope * self.factors[-1])
         gradient = np.zeros(len(theta))
         gradient[self.places] = self.factors * multipliers

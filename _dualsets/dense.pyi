@@ -1,0 +1,3 @@
+from dualsets._utils.types import Array, Index
+
+def scale_into(X: Array, index: Index, factors: Array, border: Array, out: Array) -> None: ...
