@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.special import expit, logit, xlog1py, xlogy
+from scipy.special import logit
 
+from _dualsets.prox import exponential_prox
 from dualsets._losses.base import Loss
 from dualsets._losses.graph import SlopeGraph
+from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array, Expression
 
+# It stands for 0 under a logarithm that is then multiplied by 0.
 _TINY = 5e-324
 
 
@@ -30,22 +33,6 @@ class _Entropic(Loss):
 
     def _envelope_slope(self, z: Array, a: Array, sigma: float) -> Array:
         return self.derivative(self._prox(z + a / sigma, np.asarray(1 / sigma)))
-
-
-def _exponential_prox(z: Array, step: Array) -> Array:
-    """The root of x + step·eˣ = z, through Wright's ω, in the form that does not cancel.
-
-    Two of Halley's steps find log ω from Winitzki's approximation, in a fifth of the time that SciPy takes.
-    """
-    shift = np.log(step)
-    target = np.clip(z + shift, -1e300, 1e300)
-    soft = np.maximum(target, 0) + np.log1p(np.exp(-np.abs(target)))
-    log = np.minimum(np.log(soft * (1 - np.log1p(soft) / (2 + soft)) + 1e-300), target)
-    for _ in range(2):
-        omega = np.exp(log)
-        error, slope = log + omega - target, 1 + omega
-        log -= error / (slope - error * (omega / slope) / 2)
-    return np.where(log < 0, z - np.exp(np.minimum(log, 0)), log - shift)
 
 
 @dataclass(frozen=True)
@@ -82,7 +69,7 @@ class Exponential(_Entropic):
         return np.log(np.maximum(a, 1e-300))
 
     def _prox(self, z: Array, step: Array) -> Array:
-        return _exponential_prox(z, step)
+        return exponential_prox(np.ascontiguousarray(z), np.full(z.shape, np.log(step)))
 
     def _envelope_curvature(self, a: Array, sigma: float) -> Array:
         return sigma * a / (sigma + a)
@@ -107,7 +94,9 @@ class Logistic(_Entropic):
         return np.maximum(z, 0.0) + np.log1p(np.exp(-np.abs(z)))
 
     def derivative(self, z: Array) -> Array:
-        return expit(z)
+        # SciPy's expit is the same, and three times slower.
+        with np.errstate(over="ignore"):
+            return 1 / (1 + np.exp(np.negative(z)))
 
     @property
     def conjugate_domain(self) -> tuple[float, float]:
@@ -124,25 +113,15 @@ class Logistic(_Entropic):
         return -cp.entr(a) - cp.entr(1 - a)
 
     def _conjugate(self, a: Array) -> Array:
-        return xlogy(a, a) + xlog1py(1 - a, -a)
+        return a * np.log(np.maximum(a, _TINY)) + (1 - a) * np.log1p(np.maximum(-a, EPS / 2 - 1))
 
     def _point(self, a: Array) -> Array:
         return np.clip(logit(a), -700, 37)
 
     def _prox(self, z: Array, step: Array) -> Array:
-        # By symmetry the root can be taken to lie left of 0, where x + step·ℓ′(x) is convex, so that
-        # Newton's method converges. A long step starts from the exponential's root, less than 1 away.
-        mirrored = z > step / 2
-        z = np.where(mirrored, step - z, z)
-        x = np.minimum(z if np.all(step <= 2) else _exponential_prox(z, step), 0.0)
-        for _ in range(20):
-            growth = np.exp(x)
-            pull = step * growth / (1 + growth)
-            change = (x - z + pull) / (1 + pull / (1 + growth))
-            x = np.minimum(x - change, 0.0)
-            if not np.any(np.abs(change) > 1e-8):
-                break
-        return np.where(mirrored, -x, x)
+        # By symmetry the root can be taken to lie left of 0.
+        roots = exponential_prox(np.minimum(z, step - z), np.full(z.shape, np.log(step)), logistic=True)
+        return np.copysign(roots, z - step / 2)
 
     def _envelope_curvature(self, a: Array, sigma: float) -> Array:
         curvature = a * (1 - a)

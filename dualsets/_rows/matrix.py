@@ -13,6 +13,8 @@ from dualsets._utils.types import Array, Index, Matrix
 Compressed = tuple[np.ndarray, np.ndarray, Array]
 # A difference below this share of its terms has lost too many digits.
 _CANCELLATION = 0.01
+# Up to this share of the rows, picking them out is quicker than a pass over them all.
+FEW_ROWS = 0.15
 # Weighted rows are multiplied so many entries at a time, which stay in the processor's cache.
 _TILE = 2**16
 
@@ -52,7 +54,8 @@ def squared_distances(X: Matrix, center: Array) -> Array:
 def weighted_sums(weights: Array, X: Matrix) -> Array:
     """weights @ X, for a few lines of weights. SciPy is quicker at one at a time."""
     if not sparse.issparse(X):
-        return weights @ X
+        used = weights.any(axis=0).nonzero()[0]
+        return weights @ X if len(used) > FEW_ROWS * len(X) else weights[:, used] @ rows_at(X, used)
     columns = X.T
     return np.array([columns @ line for line in weights])
 

@@ -5,9 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from _dualsets.prox import clipped_mean
 from dualsets._rows.moments import Moments, column_moments, recenter
 from dualsets._rows.source import make_rows, prepare
+from dualsets._utils.numerics import falling_root
 from dualsets._utils.types import Array, Expression, Matrix
+
+# How nearly a sum of weights is met, as a share of it.
+ACCURACY = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +47,17 @@ class Cloud:
 
         units = np.where(self.scales > 0, self.scales, self.size or 1.0)
         return [cp.sum(alpha) == 1, (z - self.origin - self.rows.T @ alpha) / units == 0]
+
+
+def box_shift(u: Array, p: Array, low: float, high: float, total: float, guess: float) -> float:
+    """An η at which Σ pᵢ·clip(uᵢ − η, low, high) = total."""
+    u, p = np.ascontiguousarray(u), np.ascontiguousarray(p)
+
+    def surplus(shift: float) -> tuple[float, float]:
+        mean, rate = clipped_mean(u, p, shift, low, high)
+        return mean - total, rate
+
+    return falling_root(surplus, guess, 1e-3 * abs(guess) + 1.0, ACCURACY * abs(total))
 
 
 def fill(scores: Array, p: Array, low: float, high: float) -> tuple[Array, int]:

@@ -3,102 +3,138 @@
 It is rᵢ = prox of s·g at uᵢ − η, where η and s ≥ 0 are the multipliers of the set's two sums.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from math import expm1, inf, log, log1p, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
+from dualsets._sets.cloud import ACCURACY, box_shift
 from dualsets._sets.reweighting import Reweighting
-from dualsets._utils.numerics import EPS, secant_share
+from dualsets._utils.numerics import EPS, falling_root, secant_share
 from dualsets._utils.types import Array
 
-# How nearly each sum is met.
-_ACCURACY = 1e-13
 LEAST_RATIO = 1e-100
+# So many ratios are found at a time, whose vectors stay in the processor's cache.
+_SPAN = 3 * 2**12
+
+
+class Sums(NamedTuple):
+    """Σ pᵢrᵢ − 1 and Σ pᵢ g(rᵢ). With the weights p·rates: their sum, and the mean and scatter of g′(r)."""
+
+    surplus: float
+    cost: float
+    mass: float
+    drift: float
+    scatter: float
 
 
 @dataclass(frozen=True, eq=False)
 class Projection:
-    """`rates` are the prox's derivatives, and `slopes` are g′(r) where those are not 0."""
+    """The prox at some η and s, which are the `shift` and the `step`."""
 
-    ratios: Array
-    rates: Array
-    slopes: Array
+    Q: Reweighting
+    u: Array
+    p: Array
     shift: float
     step: float
-    # The point that was projected, less the shift.
-    moved: Array
 
-    def with_secants(self, old: "Projection", share: float) -> "Projection":
-        """For the ratios that have come to rest since `old`, the rates over that share of the way back."""
-        if not len(left := ((self.rates == 0) & (old.rates > 0)).nonzero()[0]):
-            return self
-        rates, slopes, r = self.rates.copy(), self.slopes.copy(), self.ratios[left]
-        slopes[left] = old.slopes[left]
-        beyond = self.moved[left] - r - self.step * slopes[left]
-        rates[left] = old.rates[left] * secant_share(share * abs(r - old.ratios[left]), abs(beyond))
-        return replace(self, rates=rates, slopes=slopes)
+    @cached_property
+    def _prox(self) -> Array:
+        found, (low, high, _) = np.empty((2, len(self.u))), self.Q._limits
+        for span in self._spans:
+            moved = self.u[span] - self.shift
+            found[0, span], found[1, span] = (
+                self.Q._prox(moved, self.step)
+                if self.step
+                else (moved.clip(low, high), (moved > low) & (moved < high))
+            )
+        return found
 
-    def normals(self, p: Array) -> list[Array]:
-        """Vectors k for which p·(the Jacobian in u) = diag(p·rates) − Σ (p·rates·k)(p·rates·k)ᵀ."""
-        weights, normals = p * self.rates, list[Array]()
-        for normal in [np.ones(len(p)), *([self.slopes] if self.step else [])]:
+    @property
+    def _spans(self) -> list[slice]:
+        return [slice(start, start + _SPAN) for start in range(0, len(self.u), _SPAN)]
+
+    @property
+    def ratios(self) -> Array:
+        return self._prox[0]
+
+    def _slopes(self, units: slice | np.ndarray) -> Array:
+        """g′(r), where the prox's rate is not 0."""
+        return (self.u[units] - self.shift - self.ratios[units]) / (self.step or inf)
+
+    @cached_property
+    def sums(self) -> Sums:
+        totals = np.zeros(5)
+        for span in self._spans:
+            p, (r, rates), slopes = self.p[span], self._prox[:, span], self._slopes(span)
+            pulls = (weights := p * rates) * slopes
+            totals += p @ r, p @ self.Q._cost(r), weights.sum(), pulls.sum(), pulls @ slopes
+        total, cost, mass, first, second = totals.tolist()
+        drift = first / (mass or 1.0)
+        return Sums(total - 1, cost, mass, drift, max(second - drift * first, 0.0))
+
+    def jacobian(self, old: "Projection | None" = None, secant: float = 0.0) -> tuple[Array, list[Array]]:
+        """Weights d and vectors k for which p·(the Jacobian in u) = diag(d) − Σ (d·k)(d·k)ᵀ.
+
+        A ratio that has come to rest since `old` gets the rate of a secant over that share of the way back.
+        """
+        (r, rates), slopes, normals = self._prox, self._slopes(slice(None)), list[Array]()
+        weights = self.p * rates
+        if old is not None and len(left := ((rates == 0) & (old._prox[1] > 0)).nonzero()[0]):
+            slopes[left] = old._slopes(left)
+            beyond = self.u[left] - self.shift - r[left] - self.step * slopes[left]
+            shares = secant_share(secant * abs(r[left] - old.ratios[left]), abs(beyond))
+            weights[left] = self.p[left] * old._prox[1, left] * shares
+        for normal in [np.ones(len(r)), *([slopes] if self.step else [])]:
             before = weights @ normal**2
             for other in normals:
                 normal = normal - (weights @ (other * normal)) * other
             if (square := weights @ normal**2) > 1e-20 * before:
                 normals.append(normal / np.sqrt(square))
-        return normals
+        return weights, normals
 
 
-def project(Q: Reweighting, u: Array, p: Array, shift: float = 0.0, step: float = 0.0) -> Projection:
-    """The projection of u on Q, from guesses at η and s."""
-    size = Q._limits.size
+def project(
+    Q: Reweighting, u: Array, p: Array, shift: float = 0.0, step: float = 0.0, slack: float = 1.0
+) -> Projection:
+    """The projection of u on Q, from guesses at η and s. `slack` times the usual error in its sums will do."""
+    if (size := Q._limits.size) == inf:
+        return _on_plane(Q, u, p, shift, 0.0)
+    if known := Q._multipliers(u, p, shift, step):
+        return Projection(Q, u, p, *known)
     # By convexity s·size ≤ Σ pᵢuᵢ(rᵢ − 1), which bounds s.
-    most = float(np.ptp(u)) / size
-    if 0 < most < inf:
-        shift, step = Q._multipliers(u, p, shift, step)
-        if 0 < step < most and (found := _by_newton(Q, u, p, shift, step)):
-            return found
+    most, accuracy = float(np.ptp(u)) / size, ACCURACY * max(1, 1e-2 / size)
+    if 0 < step < most and (found := _by_newton(Projection(Q, u, p, shift, step), accuracy, slack)):
+        return found
     last = _on_plane(Q, u, p, shift, min(step, most))
-    if size == inf:
-        return last
 
     def excess(x: float) -> tuple[float, float]:
         """log(cost/size) at s = eˣ − 1, and minus its derivative."""
         nonlocal last
-        weights, step = p * last.rates, expm1(x)
-        if abs(step - last.step) > 4 * EPS * step:
-            drift = float(weights @ last.slopes / (weights.sum() or 1.0))
-            last = _on_plane(Q, u, p, last.shift - drift * (step - last.step), step)
-            weights = p * last.rates
-        if (cost := float(p @ Q._cost(last.ratios))) <= 0:
-            return -inf, 0.0
-        variance = weights @ (last.slopes - weights @ last.slopes / (weights.sum() or 1.0)) ** 2
-        return log(cost / size), (1 + step) * float(variance) / cost
+        if abs((step := expm1(x)) - last.step) > 4 * EPS * step:
+            last = _on_plane(Q, u, p, last.shift - last.sums.drift * (step - last.step), step)
+        cost = last.sums.cost
+        return (log(cost / size), (1 + step) * last.sums.scatter / cost) if cost > 0 else (-inf, 0.0)
 
-    _falling_root(excess, log1p(last.step), 1.0, _ACCURACY * max(1, 1e-2 / size), least=0.0, most=log1p(most))
+    falling_root(excess, log1p(last.step), 1.0, accuracy, least=0.0, most=log1p(most))
     return last
 
 
-def _by_newton(Q: Reweighting, u: Array, p: Array, shift: float, step: float) -> Projection | None:
-    """Newton's method on η and s at once, which is several times as quick. None if the guesses are too poor."""
-    size, previous = Q._limits.size, inf
+def _by_newton(guess: Projection, accuracy: float, slack: float) -> Projection | None:
+    """Newton's method on η and s at once, which is quicker. None if the guess is too poor."""
+    size, previous = guess.Q._limits.size, inf
     for _ in range(12):
-        r, rates = Q._prox(moved := u - shift, step)
-        slopes, surplus, cost = (moved - r) / step, float(p @ r) - 1, float(p @ Q._cost(r))
-        error = max(abs(surplus), abs(cost / size - 1) / max(1, 1e-2 / size))
-        if error <= _ACCURACY:
-            return Projection(r, rates, slopes, shift, step, moved)
-        if not (error < previous and cost > 0 and (mass := float((weights := p * rates).sum())) > 0):
-            break
-        drift = float(weights @ slopes) / mass
-        if not (variance := float(weights @ np.square(slopes - drift))) > 0:
+        surplus, cost, mass, drift, scatter = guess.sums
+        if (error := max(abs(surplus) / ACCURACY, abs(cost / size - 1) / accuracy)) <= slack:
+            return guess
+        if not (error < previous and min(cost, mass, scatter) > 0):
             break
         # Where g is quadratic, cost^(−1/2) is linear in s.
-        change = max((2 * cost * (sqrt(cost / size) - 1) - drift * surplus) / variance, -step / 2)
-        shift, step, previous = shift + surplus / mass - drift * change, step + change, error
+        change = max((2 * cost * (sqrt(cost / size) - 1) - drift * surplus) / scatter, -guess.step / 2)
+        shift, previous = guess.shift + surplus / mass - drift * change, error
+        guess = Projection(guess.Q, guess.u, guess.p, shift, guess.step + change)
     return None
 
 
@@ -114,47 +150,14 @@ def repaired(Q: Reweighting, ratios: Array, p: Array) -> Array:
 
 def _on_plane(Q: Reweighting, u: Array, p: Array, shift: float, step: float) -> Projection:
     """At a given s, with η such that Σ pᵢrᵢ = 1."""
-    low, high, _ = Q._limits
-    r = rates = moved = u
+    if not step:
+        return Projection(Q, u, p, box_shift(u, p, *Q._limits[:2], 1.0, shift), 0.0)
+    last = Projection(Q, u, p, shift, step)
 
     def surplus(eta: float) -> tuple[float, float]:
-        nonlocal r, rates, moved
-        moved = u - eta
-        if step:
-            r, rates = Q._prox(moved, step)
-        else:
-            r, rates = moved.clip(low, high), 1.0 * ((moved > low) & (moved < high))
-        return float(p @ r) - 1, float(p @ rates)
+        nonlocal last
+        last = Projection(Q, u, p, eta, step)
+        return last.sums.surplus, last.sums.mass
 
-    width = 1e-3 * (abs(shift) + step) + 1.0
-    shift = _falling_root(surplus, shift, width, _ACCURACY)
-    return Projection(r, rates, (moved - r) / step if step else np.zeros(len(u)), shift, step, moved)
-
-
-def _falling_root(
-    function: Callable[[float], tuple[float, float]],
-    x: float,
-    width: float,
-    accuracy: float,
-    least: float = -inf,
-    most: float = inf,
-) -> float:
-    """Newton's method within a bracket, for a falling function that returns its value and its rate of fall.
-
-    It ends at the last x that it evaluated, which is `least` or `most` if the root lies beyond.
-    """
-    low, high, previous = -inf, inf, inf
-    for _ in range(300):
-        value, rate = function(x)
-        low, high = (x, high) if value > 0 else (low, x)
-        if abs(value) <= accuracy or high - low <= 4 * EPS * abs(x) or high == least or low == most:
-            break
-        move = value / rate if rate > 0 and abs(value) < inf else (inf if value > 0 else -inf)
-        if abs(move) <= 2 * EPS * abs(x):
-            break
-        if high - low == inf:
-            move, width = min(max(move, -width), width), 8 * width
-        elif not (low < x + move < high and abs(move) < previous / 2):
-            move = (low + high) / 2 - x
-        x, previous = min(max(x + move, least), most), abs(move) if high - low < inf else inf
-    return x
+    falling_root(surplus, shift, 1e-3 * (abs(shift) + step) + 1.0, ACCURACY)
+    return last

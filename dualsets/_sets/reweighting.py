@@ -19,8 +19,7 @@ from dualsets._losses.names import named_loss
 from dualsets._losses.piecewise import TruncatedQuadratic
 from dualsets._rows.subgroups import subgroup_codes
 from dualsets._sets.budget import Budget
-from dualsets._sets.cloud import fill
-from dualsets._utils.numerics import scalar_root
+from dualsets._sets.cloud import box_shift, fill
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Expression
 from dualsets._utils.validation import LARGEST, check_number, check_weights, normalize_weights
@@ -84,9 +83,9 @@ class Reweighting(Stored, ABC):
         """The prox of step·g within the limits, for step > 0, and its derivative in u."""
         raise NotImplementedError
 
-    def _multipliers(self, u: Array, p: Array, shift: float, step: float) -> tuple[float, float]:
-        """Better guesses than these at the η and s of u's projection, if the set has a quick way to them."""
-        return shift, step
+    def _multipliers(self, u: Array, p: Array, shift: float, step: float) -> tuple[float, float] | None:
+        """The η and s of u's projection, from these guesses, if the set has a quick way to them."""
+        return None
 
     def _constraints(self, r: Expression, p: Array) -> list[Any]:
         """The limit on Σ pᵢ g(rᵢ) in CVXPY."""
@@ -132,6 +131,8 @@ class Units(Stored):
 
     def by_row(self, values: np.ndarray) -> Array:
         """Each unit's value at its rows, among all the caller's."""
+        if self.codes is None and isinstance(self.kept, slice):
+            return values
         rows = np.zeros(len(self.weights))
         rows[self.kept] = values if self.codes is None else values[self.codes]
         return rows
@@ -216,17 +217,16 @@ class TotalVariation(Reweighting):
         return np.abs(r - 1) / 2
 
     def _prox(self, u: Array, step: float) -> tuple[Array, Array]:
-        held = (u - 1).clip(-step / 2, step / 2)
-        return np.maximum(u - held, 0.0), 1.0 * ((np.abs(u - 1) > step / 2) & (u > held))
+        r = (u + step / 2).clip(0, 1) + np.maximum(u - (1 + step / 2), 0)
+        return r, (r > 0) & (r != 1)
 
     def _multipliers(self, u: Array, p: Array, shift: float, step: float) -> tuple[float, float]:
-        """The units below one level give up epsilon, and those above another gain it (Michelot, 1986)."""
-        low = scalar_root(lambda level: p @ (level - u).clip(0, 1) - self.epsilon, shift + 1 - step / 2, 0.01)
-        for _ in range(100):
-            if (above := u > (high := float((p @ u - self.epsilon) / p.sum()))).all() or not above.any():
-                break
-            u, p = u[above], p[above]
-        return (high + low) / 2 - 1, max(high - low, 0.0)
+        """The units below one level give up epsilon, and those above another gain it."""
+        low = box_shift(u, p, -1.0, 0.0, -self.epsilon, shift + 1 - step / 2)
+        high = box_shift(u, p, 0.0, np.inf, self.epsilon, shift + 1 + step / 2)
+        if high > low:
+            return (high + low) / 2 - 1, high - low
+        return box_shift(u, p, 0.0, np.inf, 1.0, shift), 0.0
 
     def _constraints(self, r: Expression, p: Array) -> list[Any]:
         import cvxpy as cp
@@ -251,8 +251,8 @@ class _LevelSet(Reweighting):
     def _budget(self) -> Budget:
         return Budget(self._generator[0], np.ones(1))
 
-    @property
-    def _limits(self) -> Limits:
+    @cached_property
+    def _limits(self) -> Limits:  # type: ignore[override]
         budget, size = self._budget, self._generator[1]
         return Limits(*budget.free) if budget.is_box(budget.least + size) else Limits(*budget.domain, size)
 
@@ -268,11 +268,13 @@ class _LevelSet(Reweighting):
         return float(min(shift + step * terms, values.max()))
 
     def _cost(self, r: Array) -> Array:
-        return self._generator[0].conjugate(r) - self._budget.least - self._budget.z * (r - 1)
+        budget = self._budget
+        cost = budget.loss._conjugate(r.clip(*budget.domain)) - budget.least
+        return cost - budget.z * (r - 1) if budget.z else cost
 
     def _prox(self, u: Array, step: float) -> tuple[Array, Array]:
-        phi = self._generator[0]
-        r = phi._envelope_slope(u / step + self._budget.z, np.zeros_like(u), step)
+        phi, z = self._budget.loss, self._budget.z
+        r = phi._envelope_slope(np.full(len(u), z), u, step)
         return r, phi._envelope_curvature(r, step) / step
 
     def _constraints(self, r: Expression, p: Array) -> list[Any]:

@@ -1,6 +1,7 @@
-"""Root finding for non-decreasing functions, which may jump, and their secants."""
+"""Root finding for monotone functions, which may jump, and their secants."""
 
 from collections.abc import Callable
+from math import inf
 
 import numpy as np
 from scipy.optimize import brentq
@@ -46,6 +47,35 @@ def invert_increasing(
             index, target, old, new = index[going], target[going], old[going], new[going]
             old_error, new_error = old_error[going], new_error[going]
     raise ArithmeticError("A root search did not converge: the function is not monotone in its bracket.")
+
+
+def falling_root(
+    function: Callable[[float], tuple[float, float]],
+    x: float,
+    width: float,
+    accuracy: float,
+    least: float = -inf,
+    most: float = inf,
+) -> float:
+    """Newton's method within a bracket, for a falling function that returns its value and its rate of fall.
+
+    It ends at the last x that it evaluated, which is `least` or `most` if the root lies beyond.
+    """
+    low, high, previous = -inf, inf, inf
+    for _ in range(300):
+        value, rate = function(x)
+        low, high = (x, high) if value > 0 else (low, x)
+        if abs(value) <= accuracy or high - low <= 4 * EPS * abs(x) or high == least or low == most:
+            break
+        move = value / rate if rate > 0 and abs(value) < inf else (inf if value > 0 else -inf)
+        if abs(move) <= 2 * EPS * abs(x):
+            break
+        if high - low == inf:
+            move, width = min(max(move, -width), width), 8 * width
+        elif not (low < x + move < high and abs(move) < previous / 2):
+            move = (low + high) / 2 - x
+        x, previous = min(max(x + move, least), most), abs(move) if high - low < inf else inf
+    return x
 
 
 def secant_share(rise: Array, flat: Array) -> Array:

@@ -44,7 +44,8 @@ def test_the_projection_and_its_jacobian(Q):
     for guess in [(0.0, 0.0), (-1e3, 1e9)]:
         found = project(Q, u, p, *guess)
         assert_allclose(found.ratios, r.value, atol=1e-3)
-    change = found.rates * (direction - sum(k * (p * found.rates * k @ direction) for k in found.normals(p)))
+    weights, normals = found.jacobian()
+    change = weights / p * (direction - sum(k * (weights * k @ direction) for k in normals))
     assert_allclose((project(Q, u + 1e-6 * direction, p).ratios - found.ratios) / 1e-6, change, atol=0.02)
 
 

@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
+from scipy import sparse
 
 from dualsets._certificate.bounds import Candidate
 from dualsets._losses.base import Loss
 from dualsets._model.spaces import ColumnSpace
 from dualsets._model.spec import Spec
 from dualsets._rows.base import Block, PerBlock, Summary
+from dualsets._rows.matrix import FEW_ROWS, rows_at
 from dualsets._sets.error_bars import Aim
 from dualsets._solvers.newton.curvature import Curvature, OuterProducts, total
 from dualsets._solvers.warm_start import WarmStart
@@ -20,6 +22,8 @@ from dualsets._utils.types import Array, Matrix
 _LEVEL = 16.0
 # With this σ an envelope's curvature is the loss's own.
 UNSMOOTHED = 1e100
+# A pass over this few entries costs less than finding the rows that it needs.
+_SMALL_BLOCK = 2**17
 
 
 class Derivatives(NamedTuple):
@@ -30,12 +34,30 @@ class Derivatives(NamedTuple):
     bends: Array
     # Σ pᵢΔaᵢ², for the change Δa that an update would make.
     dual_step: float
+    pull: "Pull"
+
+
+class Pull(NamedTuple):
+    """v = signed @ X, on a block."""
+
+    signed: Array
+    v: Array
+
+    @classmethod
+    def of(cls, X: Matrix, signed: Array, last: "Pull | None") -> "Pull":
+        """Near a hinge's optimum few weights change, and only their rows are read."""
+        if last is not None and X.size > _SMALL_BLOCK:
+            changed = (signed != last.signed).nonzero()[0]
+            if len(changed) * (1 + 3 * sparse.issparse(X)) <= FEW_ROWS * len(signed):
+                return cls(signed, last.v + (signed[changed] - last.signed[changed]) @ rows_at(X, changed))
+        return cls(signed, signed @ X)
 
 
 class State(NamedTuple):
     """For each row: the part of z that is linear in θ, the multipliers, any radii, and z's rate on a step.
 
-    Between two sweeps at one point, it may hold the envelope's `response`.
+    Between two sweeps at one point, it may hold the envelope's `response`. It holds the last gradient's `pull`
+    until the next update, so that rounding does not pile up.
     """
 
     z: Array
@@ -43,6 +65,7 @@ class State(NamedTuple):
     radii: Matrix
     dz: Array | float = 0.0
     response: Array | None = None
+    pull: Pull | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,12 +160,13 @@ class Envelope:
     ) -> Derivatives:
         X, active = block.load(), (bend > 0).nonzero()[0]
         hessian = OuterProducts(X, active, block.p[active] * bend[active], self._border(block, state, active))
-        return Derivatives(self._gradient(block, X, state, block.p * a), [hessian], bend, dual_step)
+        gradient, pull = self._gradient(block, X, state, block.p * a)
+        return Derivatives(gradient, [hessian], bend, dual_step, pull)
 
-    def _gradient(self, block: Block, X: Matrix, state: State, alpha: Array) -> Array:
+    def _gradient(self, block: Block, X: Matrix, state: State, alpha: Array) -> tuple[Array, Pull]:
         """Σ αᵢ·∂zᵢ/∂θ."""
-        signed = alpha * block.y
-        return np.concatenate([-(signed @ X), [-signed.sum(), alpha.sum()]])
+        pull = Pull.of(X, alpha * block.y, state.pull)
+        return np.concatenate([-pull.v, [-pull.signed.sum(), alpha.sum()]]), pull
 
     def _border(self, block: Block, state: State, active: np.ndarray) -> Array:
         """What follows xᵢ in −yᵢ·∂zᵢ/∂θ, with a column for each active row."""
@@ -189,7 +213,7 @@ class Move:
             z = self.now.violations(block, state.radii, self.theta)
         elif self.length:
             z = z + self.length * state.dz
-        return State(z, state.a, state.radii)
+        return State(z, state.a, state.radii, pull=None if self.before else state.pull)
 
 
 # Lengths along a step, each with the envelope there.
@@ -242,11 +266,18 @@ def linearize(block: Block, state: State, move: Move, in_pieces: bool) -> tuple[
         measures = move.before.measure(block, state)
     now = move.now.on(block)
     a = state.a if isinstance(now, Unsmoothed) else now.respond(state)
-    gradient, pieces, bends, dual_step = now.derivatives(block, state, a, move.secant)
+    gradient, pieces, bends, dual_step, pull = now.derivatives(block, state, a, move.secant)
     if now is not move.now:
         dual_step = float(block.p * (move.now.sigma / now.sigma) @ (a - state.a) ** 2)
     hessian = pieces if in_pieces else total(pieces)
-    return state, (gradient, hessian, dual_step, block.p @ bends, measures, (block.p * z) @ z)
+    return state._replace(pull=pull), (
+        gradient,
+        hessian,
+        dual_step,
+        block.p @ bends,
+        measures,
+        (block.p * z) @ z,
+    )
 
 
 def probe_first(block: Block, state: State, step: Array, stops: Stops) -> tuple[State, Summary]:
@@ -256,7 +287,7 @@ def probe_first(block: Block, state: State, step: Array, stops: Stops) -> tuple[
 
 def probe(block: Block, state: State, step: Array, stops: Stops) -> tuple[None, Summary]:
     """The slope along the step at each of some lengths, given with the envelope there."""
-    z, a, radii, dz, _ = state
+    z, a, radii, dz, *_ = state
     return None, (
         np.array([at.on(block).slope(block, State(z + t * dz, a, radii, dz), step) for t, at in stops]),
     )

@@ -72,7 +72,8 @@ class FlipEnvelope(Envelope):
 
     def derivatives(self, block: Block, state: State, response: Array, secant: float) -> Derivatives:
         X, p, (a, b, q, unclipped) = block.load(), block.p, response
-        gradient = np.append(self._gradient(block, X, state, p * (a - q * (a + b))), -self._price * (p @ q))
+        gradient, pull = self._gradient(block, X, state, p * (a - q * (a + b)))
+        gradient = np.append(gradient, -self._price * (p @ q))
         # Where q is between 0 and 1, the maximum bends along the gain's gradient −(a + b, price) in (z, t).
         torn = np.maximum((q > 0) & (q < 1), secant_share(secant * abs(q - state.a[2]), abs(unclipped - q)))
         torn *= self.sigma / self.largest_slope**2
@@ -89,7 +90,7 @@ class FlipEnvelope(Envelope):
         dual_step = self.largest_slope**2 * steps[2]
         if not self.loss._smooth:
             dual_step += (1 - q) * steps[0] + q * steps[1]
-        return Derivatives(gradient, [hessian, Diagonal(corner)], bend, p @ dual_step)
+        return Derivatives(gradient, [hessian, Diagonal(corner)], bend, p @ dual_step, pull)
 
     def slope(self, block: Block, state: State, step: Array) -> float:
         a, b, q, _ = self._multipliers(state)

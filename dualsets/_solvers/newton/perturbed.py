@@ -10,7 +10,7 @@ from dualsets._rows.base import Block
 from dualsets._rows.matrix import scale_columns, scale_rows, squared
 from dualsets._sets.error_bars import Aim
 from dualsets._solvers.newton.curvature import Curvature, Diagonal, OuterProducts
-from dualsets._solvers.newton.envelope import Derivatives, Envelope, State
+from dualsets._solvers.newton.envelope import Derivatives, Envelope, Pull, State
 from dualsets._utils.numerics import secant_share
 from dualsets._utils.types import Array, Matrix
 
@@ -24,9 +24,9 @@ class BallEnvelope(Envelope):
     def violations(self, block: Block, radii: Array | None, theta: Array) -> Array:
         return super().violations(block, radii, theta) + theta[-1] * (1.0 if radii is None else radii)
 
-    def _gradient(self, block: Block, X: Matrix, state: State, alpha: Array) -> Array:
-        pull = alpha.sum() if state.radii is None else alpha @ state.radii
-        return np.append(super()._gradient(block, X, state, alpha), pull)
+    def _gradient(self, block: Block, X: Matrix, state: State, alpha: Array) -> tuple[Array, Pull]:
+        gradient, pull = super()._gradient(block, X, state, alpha)
+        return np.append(gradient, alpha.sum() if state.radii is None else alpha @ state.radii), pull
 
     def _border(self, block: Block, state: State, active: np.ndarray) -> Array:
         border = super()._border(block, state, active)
@@ -78,7 +78,7 @@ class EntryEnvelope(Envelope):
     def derivatives(self, block: Block, state: State, a: Array, secant: float) -> Derivatives:
         X, (state, rates) = block.load(), self._moved(state)
         alpha, bend = block.p * a, self._bends(state.z, state.a, a, secant)
-        gradient, pulls = self._gradient(block, X, state, alpha), (alpha * rates) @ state.radii
+        (gradient, pull), pulls = self._gradient(block, X, state, alpha), (alpha * rates) @ state.radii
         gradient[:-2] += pulls * self.slopes
         active = (bend > 0).nonzero()[0]
         moves = scale_rows(scale_columns(state.radii[active], self.slopes), (block.y * rates)[active])
@@ -88,7 +88,7 @@ class EntryEnvelope(Envelope):
             Diagonal(np.append(pulls * self._column_bends(secant), [0.0, 0.0])),
             *self._link_curvature(state, alpha, rates),
         ]
-        return Derivatives(gradient, pieces, bend, float(block.p @ np.square(a - state.a)))
+        return Derivatives(gradient, pieces, bend, float(block.p @ np.square(a - state.a)), pull)
 
     @abstractmethod
     def _column_bends(self, secant: float) -> Array | float:

@@ -26,6 +26,8 @@ from dualsets._utils.types import Array, Matrix
 
 # τ is this many times σ, for a loss of slope 1.
 _SHARPNESS = 5.0
+# A line search needs fewer of a projection's digits.
+_PROBE_SLACK = 1e4
 # Up to so many groups, their means are quicker as a dense product.
 _FEW_GROUPS = 8
 
@@ -55,10 +57,10 @@ class ReweightedSums(RowSums):
     def completed(self, point: Candidate) -> Candidate:
         return replace(point, ratios=self._ratios)
 
-    def _project(self, losses: Array, sigma: float) -> Projection:
+    def _project(self, losses: Array, sigma: float, slack: float = 1.0) -> Projection:
         tau, units = sigma * self._sharpness, self._units
         u = self._ratios + tau * units.means(losses)
-        found = project(self._worst.weights, u, units.p, *(tau * self._multipliers))
+        found = project(self._worst.weights, u, units.p, *(tau * self._multipliers), slack)
         self._multipliers = np.array([found.shift, found.step]) / tau
         return found
 
@@ -75,16 +77,16 @@ class ReweightedSums(RowSums):
             measures = np.array([worst, worst - mean + gap])
 
         found, tau = self._project(now, sigma), sigma * self._sharpness
-        found = found if self._last is None else found.with_secants(self._last, move.secant)
-        weights, normals = tau * units.p * found.rates, np.array(found.normals(units.p)) / np.sqrt(tau)
-        normals, ratios = normals.reshape(-1, len(weights)), rows.scatter(units.by_row(found.ratios))
+        weights, vectors = found.jacobian(self._last, move.secant)
+        weights, normals = tau * weights, np.reshape(vectors, (-1, len(weights))) / np.sqrt(tau)
+        ratios = rows.scatter(units.by_row(found.ratios))
         if self._codes is None:
             lines = [rows.scatter(units.by_row(line)) for line in (weights, *(weights * normals))]
-            _, sums = rows.sweep(_by_rows, state, ratios, *lines, move=move, in_pieces=in_pieces)
+            state, sums = rows.sweep(_by_rows, state, ratios, *lines, move=move, in_pieces=in_pieces)
             gradient, hessian, dual_step, bend, pulls = sums
             pieces = [_outer(pulls, rows.n_columns, np.ones(len(pulls)), -1.0)]
         else:
-            _, sums = rows.sweep(
+            state, sums = rows.sweep(
                 _by_groups, state, ratios, self._codes, move=move, in_pieces=in_pieces, p=units.p
             )
             gradient, hessian, dual_step, bend, X, border = sums
@@ -108,7 +110,7 @@ class ReweightedSums(RowSums):
         units = self._units
         return np.array(
             [
-                units.p * self._project(losses, at.sigma).ratios @ units.means(rates)
+                units.p * self._project(losses, at.sigma, _PROBE_SLACK).ratios @ units.means(rates)
                 for (losses, rates), (_, at) in zip(np.concatenate(lines, axis=2), stops, strict=True)
             ]
         )
@@ -162,21 +164,21 @@ def _at_ratios(
 
 def _by_rows(
     block: Block, state: State, ratios: Array, weights: Array, *normals: Array, move: Move, in_pieces: bool
-) -> tuple[None, Summary]:
+) -> tuple[State, Summary]:
     """Those derivatives, with what each row's own ratio adds, and the normals' Σ kᵢ·∇Lᵢ."""
-    (gradient, pieces, bends, dual_step), a, X, border = _at_ratios(block, state, ratios, move)
+    (gradient, pieces, bends, dual_step, pull), a, X, border = _at_ratios(block, state, ratios, move)
     own = block.p * ratios * bends
     moving = ((weights := own + weights * a * a) > 0).nonzero()[0]
     pieces[0] = OuterProducts(X, moving, weights[moving], border.take(moving, axis=1))
     pulls = _pulls(np.reshape(normals, (-1, len(a))) * (a * block.y), X, border)
-    return None, (gradient, _summed(pieces, in_pieces), dual_step, own.sum(), pulls)
+    return state._replace(pull=pull), (gradient, _summed(pieces, in_pieces), dual_step, own.sum(), pulls)
 
 
 def _by_groups(
     block: Block, state: State, ratios: Array, codes: Array, move: Move, in_pieces: bool, p: Array
-) -> tuple[None, Summary]:
+) -> tuple[State, Summary]:
     """Those derivatives, and the gradients of the groups' mean losses, but for their sign."""
-    (gradient, pieces, bends, dual_step), a, X, border = _at_ratios(block, state, ratios, move)
+    (gradient, pieces, bends, dual_step, pull), a, X, border = _at_ratios(block, state, ratios, move)
     numbers = codes.astype(np.intp)
     shares = block.p / p.take(numbers) * block.y * a
     if len(p) <= _FEW_GROUPS and not sparse.issparse(X):
@@ -184,7 +186,7 @@ def _by_groups(
     else:
         means = sparse.csr_array((shares, numbers, np.arange(len(a) + 1)), shape=(len(a), len(p))).T.tocsr()
     sums = dual_step, block.p * ratios @ bends, means @ X, (means @ border.T).T
-    return None, (gradient, _summed(pieces, in_pieces), *sums)
+    return state._replace(pull=pull), (gradient, _summed(pieces, in_pieces), *sums)
 
 
 def _probe_first(block: Block, state: State, step: Array, stops: Stops) -> tuple[State, Summary]:

@@ -1,0 +1,37 @@
+"""The proxes of the entropic losses, and the sums that projections on sets of row weights search with."""
+
+import numpy as np
+
+from _dualsets.vector cimport Int, require
+
+
+cdef extern from "prox.h" nogil:
+    void exponential_roots(double* out, const double* z, const double* logs, Int n)
+    void logistic_roots(double* out, const double* z, const double* logs, Int n)
+    double clipped_sum(const double*, const double*, Int n, double shift, double low, double high, double* inside)
+
+
+def exponential_prox(const double[::1] z, const double[::1] logs, bint logistic=False):
+    """The root of x + step·eˣ = z, from log(step). If `logistic`, of x + step/(1 + e⁻ˣ) = z for z ≤ step/2."""
+    result = np.empty(z.shape[0])
+    cdef double[::1] out = result
+    require(logs.shape[0] == z.shape[0])
+    with nogil:
+        if z.shape[0] and logistic:
+            logistic_roots(&out[0], &z[0], &logs[0], z.shape[0])
+        elif z.shape[0]:
+            exponential_roots(&out[0], &z[0], &logs[0], z.shape[0])
+    return result
+
+
+def clipped_mean(const double[::1] u, const double[::1] p, double shift, double low, double high):
+    """Σ pᵢ·clip(uᵢ − shift, low, high), and the rate at which it falls with the shift."""
+    cdef double total = 0.0, rate = 0.0, inside
+    cdef Int first, n = u.shape[0]
+    require(p.shape[0] == n)
+    with nogil:
+        # Short sums lose fewer digits.
+        for first in range(0, n, 2048):
+            total += clipped_sum(&u[first], &p[first], min(n - first, 2048), shift, low, high, &inside)
+            rate += inside
+    return total, rate
