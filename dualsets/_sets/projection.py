@@ -99,7 +99,7 @@ class Projection:
 def project(
     Q: Reweighting, u: Array, p: Array, shift: float = 0.0, step: float = 0.0, slack: float = 1.0
 ) -> Projection:
-    """The projection of u on Q, from guesses at η and s. `slack` times the usual error in its sums will do."""
+    """The projection of u on Q, from guesses at η and s. Its sums may have `slack` times their error."""
     if (size := Q._limits.size) == inf:
         return _on_plane(Q, u, p, shift, 0.0)
     if known := Q._multipliers(u, p, shift, step):

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from dualsets._certificate.bounds import Candidate
-from dualsets._kernels.gram import Gram
+from dualsets._kernels.gram import Gram, Product
 from dualsets._model.spaces import KernelSpace
 from dualsets._model.spec import Spec
 from dualsets._solvers.driver import Driver
@@ -23,9 +23,11 @@ _FIRST_RANK, _ROWS, _GROWTH = 48, 8, 0.2
 # Rows are added until the basis has this many entries, and takes 512 MB. The most rounds.
 _MAX_ENTRIES, _MAX_ROUNDS = 2**25, 200
 # A round is solved to this share of the gap so far, and the first to this gap.
-_FORCING, _FIRST_GAP = 0.1, 0.02
+_FORCING, _FIRST_GAP = 0.3, 0.02
 # A function is new if this share of its squared norm lies outside the subspace.
 _NEW = 1e-12
+# With this share outside, one pass leaves it orthogonal to the subspace to eleven digits.
+_CLEAN = 1e-5
 
 
 class Basis:
@@ -47,13 +49,16 @@ class Basis:
         weights, values = np.column_stack([signed, weights]), np.column_stack([self.gram.dot(signed), values])
         units = np.sqrt(self.gram.sizes @ weights**2).clip(1e-150)
         weights, values = weights / units, values / units
+        inside = np.column_stack([signed @ self.features, self.features[rows].T]) / units
         # The second pass takes out what rounding left of the first.
         for least in _NEW, 0.5:
-            inside = self.features.T @ weights
             weights, values = weights - self.weights @ inside, values - self.features @ inside
             squares, vectors = np.linalg.eigh(weights.T @ values)
             turn = vectors[:, squares > least] / np.sqrt(squares[squares > least])
             weights, values = weights @ turn, values @ turn
+            if np.all(squares[squares > least] > _CLEAN):
+                break
+            inside = self.features.T @ weights
         self.features, self.weights = np.hstack([self.features, values]), np.hstack([self.weights, weights])
         self.residual = np.maximum(self.residual - np.einsum("ij,ij->i", values, values), 0)
         return bool(weights.size)
@@ -73,10 +78,11 @@ def run(driver: Driver) -> None:
         for _ in range(_MAX_ROUNDS):
             space = spec.space.on_features(basis.features)
             settings = replace(driver.settings, tol=tol, warm=replace(driver.warm, on_path=False))
-            points = restated_points(spec, space, settings, basis.features, basis.weights.__matmul__)
+            points = restated_points(spec, space, settings, basis.features, lambda coef: coef)
             # A warm start is itself the first point.
             point = first if (first := next(points)).n_iter else next(points, first)
-            driver.follow([point])
+            product = Product(spec.space.gram, basis.weights @ point.coef, basis.features @ point.coef)
+            driver.follow([replace(point, coef=product.weights, product=product)])
             if driver.over:
                 return
             signed = _signed_weights(spec, point)

@@ -56,8 +56,8 @@ class Pull(NamedTuple):
 class State(NamedTuple):
     """For each row: the part of z that is linear in θ, the multipliers, any radii, and z's rate on a step.
 
-    Between two sweeps at one point, it may hold the envelope's `response`. It holds the last gradient's `pull`
-    until the next update, so that rounding does not pile up.
+    Between two sweeps at one point, it may hold the envelope's `response`. It holds the last gradient's
+    `pull` until the next update, so that rounding does not pile up.
     """
 
     z: Array

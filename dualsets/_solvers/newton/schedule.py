@@ -7,6 +7,8 @@ from math import inf
 LEVENBERG = 0.1
 # σ may grow at once, by up to the second factor, until so many rows for each unknown are left at a kink.
 _SURPLUS, _LEAP = 10.0, 30.0
+# It grows slowly where it would leave fewer than this many.
+_ENOUGH = 7.0
 # A step may be allowed to lose this share of what the last one gained.
 _RISK = 0.1
 # The share of the way back to the multipliers that secants span after an update, and the least that a step
@@ -78,13 +80,13 @@ class Schedule:
         """Set the next inner problem, where the scores' RMS is `spread`."""
         # Updates shrink while inner problems are solved well enough.
         shrank, self.dual_step, rough = dual_step <= self.dual_step, dual_step, self.roughness
-        self.secant = _SECANT
         self.roughness = min(2 * rough, 1.0) if shrank else max(rough / 5, min(rough, 1e-3))
         if self.gap < 1e-3 * self.tol:
             # The multipliers have converged, so what is left of the gap is rounding, which σ magnifies.
             self.sigma /= 8
         else:
             self._sharpen(spread or self.score_scale)
+        self.secant = _SECANT
 
     def _sharpen(self, spread: float) -> None:
         """Grow σ, faster after an easy inner problem, and at once if the scores' RMS is far below 1/σ.
@@ -93,6 +95,8 @@ class Schedule:
         Once the multipliers are within the tolerance, only the inner problem is left to solve.
         """
         growth = 10 if self.inner_steps == 1 else 4 if self.short_steps < 2 else 1.5
+        if self.surplus > 1.5:
+            growth = min(growth, max(self.surplus / _ENOUGH, 2))
         growth = max(growth, min(self.surplus / _SURPLUS, _LEAP)) if self.gap > self.tol else 1
         wanted = max(growth * self.sigma, min(0.1 * self.mass / spread, 1e4 * self.sigma))
         self.score_scale = min(self.score_scale, max(spread, self.mass / self.sigma))
