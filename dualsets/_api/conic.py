@@ -106,7 +106,7 @@ class _Program:
             )
         solution = self._describe(found, float(value), settings.tol)
         scores = solution.decision_function(self._spec.data.X)
-        if np.ptp(scores) <= 1e-7 * min(self._spec.reach, self._frame.unit):
+        if np.ptp(scores) <= 1e-7 * min(self._spec.score_size, self._frame.unit):
             warn(
                 "The changed program's optimum is w = 0, up to rounding: its sets meet, or its constraints "
                 "leave no better w. It classifies nothing. Relax the constraints, or shrink the sets.",

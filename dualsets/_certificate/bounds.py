@@ -15,7 +15,7 @@ from dualsets._model.spaces import Difference
 from dualsets._model.spec import Spec
 from dualsets._rows.base import Block, Largest, PerBlock, Summary
 from dualsets._rows.moments import class_totals, class_weights
-from dualsets._sets.error_bars import Aim, ErrorBars
+from dualsets._sets.error_bars import ErrorBars, Scenario
 from dualsets._sets.projection import LEAST_RATIO, repaired
 from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array, Matrix
@@ -30,7 +30,7 @@ class Candidate:
 
     `coef` and `intercept` are as the spec's space takes them, and `slopes` holds aᵢ = αᵢ/pᵢ for the blocks of
     its rows. `product` may pass on a product with the kernel matrix that is at hand, to be checked and used.
-    `aim` says how the dual moves perturbed rows; without one they move so as to hurt w most. Under a
+    `scenario` says how the dual moves perturbed rows; without one they move so as to hurt w most. Under a
     reweighting, `ratios` are each unit's q/p, and the slopes are αᵢ/qᵢ. `multipliers` are those of any
     constraints on w.
     """
@@ -41,7 +41,7 @@ class Candidate:
     slopes: PerBlock
     n_iter: int
     product: Product | None = None
-    aim: Aim | None = None
+    scenario: Scenario | None = None
     ratios: Array | None = None
     multipliers: Array | None = None
 
@@ -63,7 +63,7 @@ class Bounds:
     alpha: Any
     levels: Array
     difference: Difference
-    aim: Aim | None = None
+    scenario: Scenario | None = None
     # The dual point's q, by the caller's rows.
     weights: Array | None = None
     # Under constraints, v is what is left of Σ αᵢyᵢxᵢ once their pull u is taken from it. This is σ(u).
@@ -75,8 +75,8 @@ class Bounds:
 def bound_rows(perturbation: Perturbation | None, spec: Spec, candidate: Candidate, ties: bool) -> Bounds:
     """Where no label changes. Among equally good b and ρ it takes the middle, if it may break `ties`.
 
-    The dual of perturbed rows is the ordinary one on the rows as the aim moves them, and that of reweighted
-    rows is the ordinary one at the candidate's q. The primal is always at the worst that w allows.
+    The dual of perturbed rows is the ordinary one on the rows as the scenario moves them, and that of
+    reweighted rows is the ordinary one at the candidate's q. The primal is always at the worst that w allows.
     """
     space, rows, offsets, domain = spec.space, spec.space.rows, spec.offsets, spec.loss.conjugate_domain
     coef, support = candidate.coef, 0.0
@@ -85,10 +85,10 @@ def bound_rows(perturbation: Perturbation | None, spec: Spec, candidate: Candida
     w, product = space.weigh(coef, candidate.product)
     shrink = spec.regularizer.inward(w)
     coef, w, scores = shrink * coef, w.scaled(shrink), space.scores(product, shrink)
-    bars = radii = aim = by_row = None
+    bars = radii = scenario = by_row = None
     if perturbation is not None:
-        aim = candidate.aim or perturbation.bars.aim_at(coef)
-        by_row = None if aim.by_row is None else rows.scatter(aim.by_row)
+        scenario = candidate.scenario or perturbation.bars.worst_for(coef)
+        by_row = None if scenario.by_row is None else rows.scatter(scenario.by_row)
         bars, radii = perturbation.by_blocks(rows)
     masses, weights = spec.data.masses, None
     if (worst := spec.worst_mean) is not None:
@@ -115,7 +115,7 @@ def bound_rows(perturbation: Perturbation | None, spec: Spec, candidate: Candida
         offsets=(intercept, margin),
         class_sums=space.class_sums,
         bars=bars,
-        aim=aim and aim._replace(by_row=None),
+        scenario=scenario and scenario._replace(by_row=None),
     )
     alpha, (levels, top) = rows.sweep(_weights, slopes, reads_rows=False, loss=spec.loss, factor=1.0)
     difference = space.difference(alpha := rows.gather(alpha), class_sums, product)
@@ -127,7 +127,7 @@ def bound_rows(perturbation: Perturbation | None, spec: Spec, candidate: Candida
         alpha, (levels, top) = rows.sweep(_weights, slopes, reads_rows=False, loss=spec.loss, factor=factor)
         alpha, difference = rows.gather(alpha), difference.scaled(factor)
     primal = spec.primal_value(spec.mean(losses), margin, w)
-    parts = aim, weights, factor * support, float(top.value)
+    parts = scenario, weights, factor * support, float(top.value)
     return Bounds(coef, intercept, margin, primal, alpha, levels, difference, *parts)
 
 
@@ -143,7 +143,7 @@ def _measure(
     offsets: tuple[float, float],
     class_sums: Callable[[Block, Array], Array | float],
     bars: ErrorBars | None,
-    aim: Aim,
+    scenario: Scenario,
 ) -> tuple[Array, Summary]:
     """The repaired slopes, with the sums Σ pᵢ ℓ(zᵢ) and z± = Σ αᵢxᵢ."""
     (slopes, signed_scores), (intercept, margin) = state, offsets
@@ -152,7 +152,7 @@ def _measure(
     sums = class_sums(block, alpha)
     if bars is not None:
         weights = class_weights(block, alpha * block.y)
-        sums = sums - bars.displacement(radii, aim._replace(by_row=by_row), weights)
+        sums = sums - bars.displacement(radii, scenario._replace(by_row=by_row), weights)
     z = margin - block.y * intercept - signed_scores
     # Rounding of the scores averages out along a slope, but at a kink it can only add to the loss.
     losses = loss(z) if rounding is None else (loss(z - rounding) + loss(z + rounding)) / 2

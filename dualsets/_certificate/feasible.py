@@ -45,9 +45,11 @@ def _projected(polyhedron: Polyhedron, w: Array, pinned: np.ndarray, scales: Arr
         if not (broken := np.abs(values - nearest) > slack).any():
             return w
         # A move as large as this one could break these too.
-        reach = lengths * np.max(np.abs(values - nearest) / lengths)
+        nearness = lengths * np.max(np.abs(values - nearest) / lengths)
         limits = np.where(values - low < high - values, low, high)
-        targets = np.where(broken | (np.isnan(targets) & (np.abs(values - limits) <= reach)), limits, targets)
+        targets = np.where(
+            broken | (np.isnan(targets) & (np.abs(values - limits) <= nearness)), limits, targets
+        )
         rows, free = np.flatnonzero(~np.isnan(targets)), ~pinned / scales
         lines = scale_rows(scale_columns(A[rows], free), 1 / lengths[rows])
         residual = (targets - values)[rows] / lengths[rows]

@@ -15,7 +15,7 @@ from dualsets._rows.dask.lazy import rowwise
 from dualsets._rows.matrix import dense
 from dualsets._rows.schema import FLOATS, Schema
 from dualsets._sets.convex import ConvexSet
-from dualsets._sets.error_bars import Aim
+from dualsets._sets.error_bars import Scenario
 from dualsets._utils.errors import RowsNotSavedError
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array
@@ -114,7 +114,7 @@ class Solution(Classifier):
     _schema: Schema = FLOATS
     # Kept only where it has sets or moved rows, so that other solutions do not drag the data along.
     _spec: Spec | None
-    _aim: Aim | None = None
+    _scenario: Scenario | None = None
     _worst_weights: Array | None = None
     _heaviest: float | None = None
     # The attributes that it lost by being saved inside a model.
@@ -161,11 +161,15 @@ class Solution(Classifier):
         With `alpha`, these rows are the dual point: the certificate is the ordinary problem's on them.
         """
         self._require_saved("worst_rows")
-        if self._spec is None or self._aim is None or not isinstance(f := self._function, LinearFunction):
+        if (
+            self._spec is None
+            or self._scenario is None
+            or not isinstance(f := self._function, LinearFunction)
+        ):
             return None
         spec = self._spec if f.columns.used is None else self._spec.narrow
         assert isinstance(spec.adversary, Perturbation)
-        moved = spec.adversary.worst_rows(spec.data, f.weights, np.asarray(self.alpha), self._aim)
+        moved = spec.adversary.worst_rows(spec.data, f.weights, np.asarray(self.alpha), self._scenario)
         if spec is self._spec:
             return moved
         return self._spec.data.X + f.columns.widen_rows(moved - spec.data.X)
@@ -177,12 +181,12 @@ class Solution(Classifier):
     def _without_rows(self) -> "Solution":
         lost = {
             "sets": self._spec is not None and self._spec.has_sets,
-            "worst_rows": self._spec is not None and self._aim is not None,
+            "worst_rows": self._spec is not None and self._scenario is not None,
             "closest_points": self._has_row_as_point(),
         }
         withheld = (*self._withheld, *(name for name in lost if lost[name]))
         points = None if lost["closest_points"] else self._points
-        return replace(self, _spec=None, _aim=None, _points=points, _withheld=withheld)
+        return replace(self, _spec=None, _scenario=None, _points=points, _withheld=withheld)
 
     def _has_row_as_point(self) -> bool:
         """Whether z₊ or z₋ is one training row, or that row as it was moved. Each class's α sums to 1."""

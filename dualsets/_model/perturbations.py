@@ -19,7 +19,7 @@ from dualsets._rows.columns import Columns
 from dualsets._rows.matrix import dense, scale_rows
 from dualsets._rows.schema import Schema
 from dualsets._rows.source import SMALL_BYTES, Data, signs_of
-from dualsets._sets.error_bars import Aim, ErrorBars
+from dualsets._sets.error_bars import ErrorBars, Scenario
 from dualsets._sets.perturbed import PerturbedFamily
 from dualsets._utils.types import Array, Matrix
 from dualsets._utils.validation import LARGEST, is_dask, read_only
@@ -79,12 +79,12 @@ class Perturbation(Adversary):
             return self.radii.copy() if sparse.issparse(self.radii) else read_only(self.radii)
         return read_only(self.radii[:, 0]) if self.radii.shape[0] > 1 else float(self.radii[0, 0])
 
-    def worst_rows(self, data: Data, w: Array, alpha: Array, aim: Aim) -> Any:
+    def worst_rows(self, data: Data, w: Array, alpha: Array, scenario: Scenario) -> Any:
         """xᵢ − yᵢgᵢ for all the caller's rows."""
         X, y = data.X, signs_of(np.asarray(data.y), data.classes[1])
         bars, radii = self.bars, np.ones((len(y), 1)) if self.bars.by_row is None else self.radii
         radii = sparse.csr_array(radii) if sparse.issparse(X) else radii
-        chosen, own = bars.moves(radii, aim), bars.moves(radii, bars.aim_at(w))
+        chosen, own = bars.moves(radii, scenario), bars.moves(radii, bars.worst_for(w))
         noise = (alpha <= _WEIGHTLESS * alpha.max()) & (chosen @ w < own @ w)
         moves = scale_rows(chosen, y * ~noise) + scale_rows(own, y * noise)
         return X - (sparse.csr_array(moves) if sparse.issparse(X) else dense(moves))

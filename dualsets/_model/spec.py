@@ -92,10 +92,10 @@ class Spec(Stored, Generic[SpaceT]):
             self.worst_mean.require(self.loss, self.offsets)
         self.regularizer.require_bounded(self.offsets)
         require_bounded(self.loss, self.offsets, self.data.masses)
-        if (spread := self.space.spread) and not 1 / LARGEST <= self.reach <= LARGEST:
+        if (spread := self.space.spread) and not 1 / LARGEST <= self.score_size <= LARGEST:
             raise ValueError(
                 f"On rows of typical norm {spread:.3g}, this radius or penalty gives scores of size "
-                f"{self.reach:.3g}, which float64 cannot work with. Choose one nearer radius="
+                f"{self.score_size:.3g}, which float64 cannot work with. Choose one nearer radius="
                 f"{1 / spread:.3g} or penalty={spread**2:.3g}."
             )
 
@@ -150,7 +150,7 @@ class Spec(Stored, Generic[SpaceT]):
         return all(part is None for part in parts) and self.regularizer.euclidean
 
     @property
-    def reach(self) -> float:
+    def score_size(self) -> float:
         """The size of the scores w·x that the regularizer allows."""
         return self.space.spread * self.regularizer.length(self.space.spread)
 

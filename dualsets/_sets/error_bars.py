@@ -14,7 +14,7 @@ from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Expression, Index, Matrix
 
 
-class Aim(NamedTuple):
+class Scenario(NamedTuple):
     """A choice of gᵢ in Dᵢ for every row: one `direction` for them all, which each kind reads in its own way.
 
     Ellipsoids also take a `blur` of the direction, or else a direction for each row.
@@ -26,7 +26,7 @@ class Aim(NamedTuple):
 
 
 class Member(NamedTuple):
-    """A point of Σ αᵢDᵢ in CVXPY. Once solved, `pull()` is the aim's direction times its weight."""
+    """A point of Σ αᵢDᵢ in CVXPY. Once solved, `pull()` is the scenario's direction times its weight."""
 
     point: Expression
     constraints: list[Any]
@@ -62,16 +62,16 @@ class ErrorBars(Stored, ABC):
         """σᵢ(w) for each row, or once for all."""
 
     @abstractmethod
-    def aim_at(self, w: Array) -> Aim:
+    def worst_for(self, w: Array) -> Scenario:
         """The support points in the direction w."""
 
     @abstractmethod
-    def moves(self, radii: Matrix, aim: Aim) -> Matrix:
-        """The rows gᵢ, which are in Dᵢ whatever the aim."""
+    def moves(self, radii: Matrix, scenario: Scenario) -> Matrix:
+        """The rows gᵢ, which are in Dᵢ whatever the scenario."""
 
-    def displacement(self, radii: Matrix, aim: Aim, weights: Array) -> Array:
+    def displacement(self, radii: Matrix, scenario: Scenario, weights: Array) -> Array:
         """weights @ the rows gᵢ."""
-        return weights @ self.moves(radii, aim)
+        return weights @ self.moves(radii, scenario)
 
     @abstractmethod
     def member(self, alpha: Expression, dimension: int) -> Member:
@@ -79,7 +79,7 @@ class ErrorBars(Stored, ABC):
 
 
 class Balls(ErrorBars):
-    """σᵢ(w) = rᵢ·norm(stretch ∘ w): one shape, and a size for each row. An aim is in the unit dual ball."""
+    """σᵢ(w) = rᵢ·norm(stretch ∘ w): one shape, with a size a row. A scenario is in the unit dual ball."""
 
     @property
     def by_row(self) -> Array | None:
@@ -92,19 +92,21 @@ class Balls(ErrorBars):
     def support(self, radii: Array | None, w: Array) -> Array | float:
         return (1.0 if radii is None else radii) * self.norm(self.stretch * w)
 
-    def aim_at(self, w: Array) -> Aim:
-        return Aim(self.norm._subgradient(self.stretch * w))
+    def worst_for(self, w: Array) -> Scenario:
+        return Scenario(self.norm._subgradient(self.stretch * w))
 
-    def _move(self, aim: Aim) -> Array:
-        return self.stretch * aim.direction / max(self.norm._dual(aim.direction), 1.0)
+    def _move(self, scenario: Scenario) -> Array:
+        return self.stretch * scenario.direction / max(self.norm._dual(scenario.direction), 1.0)
 
-    def moves(self, radii: Matrix, aim: Aim) -> Matrix:
+    def moves(self, radii: Matrix, scenario: Scenario) -> Matrix:
         """Here `radii` is a column, and if it is sparse then so are the moves."""
-        move = self._move(aim)[None]
+        move = self._move(scenario)[None]
         return radii @ (sparse.csr_array(move) if sparse.issparse(radii) else move)
 
-    def displacement(self, radii: Array | None, aim: Aim, weights: Array) -> Array:
-        return np.multiply.outer(weights.sum(axis=-1) if radii is None else weights @ radii, self._move(aim))
+    def displacement(self, radii: Array | None, scenario: Scenario, weights: Array) -> Array:
+        return np.multiply.outer(
+            weights.sum(axis=-1) if radii is None else weights @ radii, self._move(scenario)
+        )
 
     def member(self, alpha: Expression, dimension: int) -> Member:
         import cvxpy as cp
@@ -116,19 +118,19 @@ class Balls(ErrorBars):
 
 
 class Boxes(ErrorBars):
-    """σᵢ(w) = Σⱼ rᵢⱼ|wⱼ|. An aim is a sign, from −1 to 1, for each column."""
+    """σᵢ(w) = Σⱼ rᵢⱼ|wⱼ|. A scenario is a sign, from −1 to 1, for each column."""
 
     def support(self, radii: Matrix, w: Array) -> Array:
         return radii @ np.abs(w)
 
-    def aim_at(self, w: Array) -> Aim:
-        return Aim(np.sign(w))
+    def worst_for(self, w: Array) -> Scenario:
+        return Scenario(np.sign(w))
 
-    def moves(self, radii: Matrix, aim: Aim) -> Matrix:
-        return scale_columns(radii, aim.direction.clip(-1, 1))
+    def moves(self, radii: Matrix, scenario: Scenario) -> Matrix:
+        return scale_columns(radii, scenario.direction.clip(-1, 1))
 
-    def displacement(self, radii: Matrix, aim: Aim, weights: Array) -> Array:
-        return (weights @ radii) * aim.direction.clip(-1, 1)
+    def displacement(self, radii: Matrix, scenario: Scenario, weights: Array) -> Array:
+        return (weights @ radii) * scenario.direction.clip(-1, 1)
 
     def member(self, alpha: Expression, dimension: int) -> Member:
         import cvxpy as cp
@@ -139,21 +141,21 @@ class Boxes(ErrorBars):
 
 
 class Ellipsoids(ErrorBars):
-    """σᵢ(w) = ‖rᵢ ∘ w‖₂. An aim u gives gᵢ = rᵢ² ∘ u / ‖rᵢ ∘ hypot(u, blur)‖₂."""
+    """σᵢ(w) = ‖rᵢ ∘ w‖₂. A scenario u gives gᵢ = rᵢ² ∘ u / ‖rᵢ ∘ hypot(u, blur)‖₂."""
 
     def support(self, radii: Matrix, w: Array) -> Array:
         return np.sqrt(squared(radii) @ (w * w))
 
-    def aim_at(self, w: Array) -> Aim:
-        return Aim(w)
+    def worst_for(self, w: Array) -> Scenario:
+        return Scenario(w)
 
-    def moves(self, radii: Matrix, aim: Aim) -> Matrix:
-        if aim.by_row is not None:
-            lengths = np.maximum(np.linalg.norm(aim.by_row, axis=1), 1.0)
-            return radii * scale_rows(aim.by_row, 1 / lengths)
+    def moves(self, radii: Matrix, scenario: Scenario) -> Matrix:
+        if scenario.by_row is not None:
+            lengths = np.maximum(np.linalg.norm(scenario.by_row, axis=1), 1.0)
+            return radii * scale_rows(scenario.by_row, 1 / lengths)
         squares = squared(radii)
-        sizes = np.sqrt(squares @ (aim.direction**2 + aim.blur**2))
-        return scale_rows(scale_columns(squares, aim.direction), 1 / np.where(sizes > 0, sizes, np.inf))
+        sizes = np.sqrt(squares @ (scenario.direction**2 + scenario.blur**2))
+        return scale_rows(scale_columns(squares, scenario.direction), 1 / np.where(sizes > 0, sizes, np.inf))
 
     def member(self, alpha: Expression, dimension: int) -> Member:
         import cvxpy as cp

@@ -93,6 +93,8 @@ class PerturbedLevelSet(LevelSet):
         family = self._family
         a = family._budget.best(family._scores(direction), self._level)
         bars = family._bars
-        return self._point(a) + bars.displacement(bars.by_row, bars.aim_at(direction), family._budget.p * a)
+        return self._point(a) + bars.displacement(
+            bars.by_row, bars.worst_for(direction), family._budget.p * a
+        )
 
     _within = ConvexSet._within

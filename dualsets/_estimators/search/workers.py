@@ -27,8 +27,8 @@ def run_tasks(
         ):
             advance(len(outcomes))
             yield from outcomes
-    elif (lanes := min(map(_lanes, tasks))) > 1:
-        yield from _on_threads(tasks, lanes, advance)
+    elif (at_once := min(map(_concurrency, tasks))) > 1:
+        yield from _on_threads(tasks, at_once, advance)
     else:
         for task in tasks:
             for outcome in Fold(task).outcomes():
@@ -40,15 +40,15 @@ def _run(task: Task) -> list[Outcome]:
     return list(Fold(task).outcomes())
 
 
-def _lanes(task: Task) -> int:
+def _concurrency(task: Task) -> int:
     """How many such tasks may run at once: as many as take the memory of one at the limit."""
     compiled = all(path.compiled for path in task.paths) and len(task.train) >= _THREADED_ROWS
     return HELD_ROWS**2 // len(task.train) ** 2 if compiled else 1
 
 
-def _on_threads(tasks: list[Task], lanes: int, advance: Callable[[int], object]) -> list[Outcome]:
+def _on_threads(tasks: list[Task], at_once: int, advance: Callable[[int], object]) -> list[Outcome]:
     """Only the last steps' fits overlap. A user's transformers and scorers take turns."""
-    room, turn, stop, config = Semaphore(lanes), Lock(), Event(), get_config()
+    room, turn, stop, config = Semaphore(at_once), Lock(), Event(), get_config()
 
     def run(task: Task) -> list[Outcome]:
         outcomes = []
@@ -62,7 +62,7 @@ def _on_threads(tasks: list[Task], lanes: int, advance: Callable[[int], object])
         return outcomes
 
     with thread_pool() as pool:
-        tasks = _evened(tasks, min(lanes, pool._max_workers)) if pool else tasks
+        tasks = _evened(tasks, min(at_once, pool._max_workers)) if pool else tasks
         try:
             return list(chain.from_iterable(pool.map(run, tasks) if pool else map(run, tasks)))
         finally:

@@ -12,7 +12,7 @@ from dualsets._model.adversary import Adversary
 from dualsets._model.regularizers import Regularizer
 from dualsets._model.spaces import KernelSpace
 from dualsets._model.spec import Spec
-from dualsets._sets.error_bars import Aim
+from dualsets._sets.error_bars import Scenario
 from dualsets._utils.types import Array, Matrix
 
 # The least unit of a column, as a share of the spread. A finer one would magnify the solver's rounding in w.
@@ -30,7 +30,7 @@ class Point(NamedTuple):
     intercept: float
     margin: float
     slopes: Array
-    aim: Aim | None = None
+    scenario: Scenario | None = None
     ratios: Array | None = None
     multipliers: Array | None = None
 
@@ -68,7 +68,7 @@ class Frame:
             space = space.on_features(factor.features)
         spread, block, probes = space.spread or 1.0, space.block, np.array([-3.0, -0.1, 0.1, 3.0])
         homogeneous = np.array_equal(spec.loss(1024 * probes), 1024 * spec.loss(probes))
-        unit = (replace(spec, space=space).reach or 1.0) if homogeneous else 1.0
+        unit = (replace(spec, space=space).score_size or 1.0) if homogeneous else 1.0
         return cls(
             spec,
             block.load() / spread,
@@ -115,7 +115,13 @@ class Frame:
             coef[effects < _REMOVED * effects.max()] = 0.0
         slopes = [part.T for part in self.spec.space.rows.split(point.slopes.T)]
         found = Candidate(
-            coef, intercept, self.unit * point.margin, slopes, n_iter, aim=point.aim, ratios=point.ratios
+            coef,
+            intercept,
+            self.unit * point.margin,
+            slopes,
+            n_iter,
+            scenario=point.scenario,
+            ratios=point.ratios,
         )
         return found if point.multipliers is None else self._on_bounds(found, point)
 

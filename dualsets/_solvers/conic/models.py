@@ -12,7 +12,7 @@ from dualsets._model.flips import LabelFlips
 from dualsets._model.offsets import from_class_shifts
 from dualsets._model.perturbations import Perturbation
 from dualsets._rows.matrix import squared_norms
-from dualsets._sets.error_bars import Aim
+from dualsets._sets.error_bars import Scenario
 from dualsets._sets.family import UncertaintySet
 from dualsets._solvers.conic import flips
 from dualsets._solvers.conic.constrained import dual_price, primal_price
@@ -45,9 +45,9 @@ def primal_model(perturbation: Perturbation | None, frame: Frame) -> Model:
 
     def read(weight: float) -> Point:
         alpha = violations.dual_value / weight / units
-        aim = None if perturbation is None else moves.aim(alpha, pull.dual_value / weight)
+        scenario = None if perturbation is None else moves.scenario(alpha, pull.dual_value / weight)
         slopes, ratios = losses.read(alpha, weight)
-        return unknowns.point(slopes, aim, ratios)._replace(multipliers=pushes(weight))
+        return unknowns.point(slopes, scenario, ratios)._replace(multipliers=pushes(weight))
 
     objective = losses.value - 2 * unknowns.rho + price
     return Model(objective, [violations, *limits, *losses.constraints], read, unknowns.expressions)
@@ -70,7 +70,7 @@ def dual_model(perturbation: Perturbation | None, frame: Frame) -> Model:
 def _minimum_distance(frame: Frame, alpha: Expression, perturbation: Perturbation | None) -> Model:
     """min c₊ + c₋ + R*(z₊ − z₋), with z± ∈ U±[c±]."""
     points, levels, members, clouds, unmoved = [], [], [], [], []
-    shifts, reach, aim = _moved(frame, alpha, perturbation)
+    shifts, cones, scenario = _moved(frame, alpha, perturbation)
     for sign, shift in zip((1, -1), shifts, strict=True):
         family = UncertaintySet(frame.spec.loss, frame.X, frame.y, label=sign, sample_weight=frame.p)
         # A column can be all but constant in one class, and its spread there is then no unit for z.
@@ -96,33 +96,33 @@ def _minimum_distance(frame: Frame, alpha: Expression, perturbation: Perturbatio
             for sign, u, cloud, z, (total, *_) in zip((1, -1), own, clouds, unmoved, members, strict=True)
         )
         return Point(
-            w / weight, *from_class_shifts(*shifts), alpha.value / frame.p, aim(), None, pushes(weight)
+            w / weight, *from_class_shifts(*shifts), alpha.value / frame.p, scenario(), None, pushes(weight)
         )
 
     expressions = {"alpha": alpha, "points": points, "levels": levels}
-    constraints = [link, *limits, *members[0], *members[1], *reach]
+    constraints = [link, *limits, *members[0], *members[1], *cones]
     return Model(levels[0] + levels[1] + price, constraints, read, expressions)
 
 
 def _plain_dual(frame: Frame, alpha: Expression, perturbation: Perturbation | None) -> Model:
     """min Σ pᵢ ℓ*(αᵢ/pᵢ) + R*(v), with v = Σ αᵢyᵢxᵢ."""
     cost, domain, weights = mean_conjugate(frame, alpha)
-    shifts, reach, aim = _moved(frame, alpha, perturbation)
+    shifts, cones, scenario = _moved(frame, alpha, perturbation)
     v, link, coef = linked(frame, frame.X.T @ cp.multiply(frame.y, alpha) - shifts[0] - shifts[1])
     price, limits, pushes = dual_price(frame, v)
     sums, offsets = offset_sums(frame, alpha)
 
     def read(weight: float) -> Point:
         slopes, ratios = weights(alpha.value, weight)
-        return Point(coef() / weight, *offsets(weight), slopes, aim(), ratios, pushes(weight))
+        return Point(coef() / weight, *offsets(weight), slopes, scenario(), ratios, pushes(weight))
 
-    return Model(cost + price, [*domain, link, *limits, *sums, *reach], read, {"alpha": alpha})
+    return Model(cost + price, [*domain, link, *limits, *sums, *cones], read, {"alpha": alpha})
 
 
 def _moved(
     frame: Frame, alpha: Expression, perturbation: Perturbation | None
-) -> tuple[tuple[Any, ...], list[Any], Callable[[], Aim | None]]:
-    """Each class's Σ αᵢgᵢ, the constraints on them, and a function that reads the aim."""
+) -> tuple[tuple[Any, ...], list[Any], Callable[[], Scenario | None]]:
+    """Each class's Σ αᵢgᵢ, the constraints on them, and a function that reads the scenario."""
     if perturbation is None:
         return (0.0, 0.0), [], lambda: None
     bars, numbers = perturbation.bars, frame.numbers
@@ -131,11 +131,11 @@ def _moved(
         for rows in (frame.y > 0, frame.y < 0)
     )
 
-    def aim() -> Aim:
+    def scenario() -> Scenario:
         moves = Moves.of(bars, numbers)
-        return moves.aim(alpha.value, moves.joined(positive.pull(), negative.pull(), frame.y))
+        return moves.scenario(alpha.value, moves.joined(positive.pull(), negative.pull(), frame.y))
 
-    return (positive.point, negative.point), [*positive.constraints, *negative.constraints], aim
+    return (positive.point, negative.point), [*positive.constraints, *negative.constraints], scenario
 
 
 primal_model.register(LabelFlips, flips.primal_model)

@@ -1,4 +1,4 @@
-"""Error bars in the primal, and the aim that either side's *pull* stands for.
+"""Error bars in the primal, and the scenario that either side's *pull* stands for.
 
 The pull is an unknown of the dual, and in the primal the multiplier of what σᵢ(w) is a norm of.
 """
@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 
 from dualsets._rows.matrix import dense
-from dualsets._sets.error_bars import Aim, Balls, Boxes, Ellipsoids, ErrorBars
+from dualsets._sets.error_bars import Balls, Boxes, Ellipsoids, ErrorBars, Scenario
 from dualsets._utils.types import Array, Expression, Index
 
 
@@ -39,8 +39,8 @@ class Moves(ABC):
         """The pull of all the rows, from each class's."""
         return positive + negative
 
-    def aim(self, alpha: Array, pull: Array) -> Aim:
-        return Aim(_ratio(pull, alpha @ self.radii))
+    def scenario(self, alpha: Array, pull: Array) -> Scenario:
+        return Scenario(_ratio(pull, alpha @ self.radii))
 
 
 class _BallMoves(Moves):
@@ -73,10 +73,10 @@ class _EllipsoidMoves(Moves):
         pull[y > 0], pull[y < 0] = positive, negative
         return pull
 
-    def aim(self, alpha: Array, pull: Array) -> Aim:
+    def scenario(self, alpha: Array, pull: Array) -> Scenario:
         by_row = np.zeros(self.bars.radii.shape)
         by_row[self.numbers] = _ratio(pull, alpha[:, None])
-        return Aim(np.zeros(by_row.shape[1]), by_row=by_row)
+        return Scenario(np.zeros(by_row.shape[1]), by_row=by_row)
 
 
 def _ratio(pull: Array, limit: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from dualsets._sets.error_bars import Aim
+from dualsets._sets.error_bars import Scenario
 from dualsets._solvers.conic.frame import Frame, Point
 from dualsets._utils.types import Array, Expression
 
@@ -41,8 +41,8 @@ class Weights:
     def expressions(self) -> dict[str, Any]:
         return {"w": self.w, "b": self.b, "rho": self.rho}
 
-    def point(self, slopes: Array, aim: Aim | None = None, ratios: Array | None = None) -> Point:
-        return Point(self.w.value, float(self.b.value), float(self.rho.value), slopes, aim, ratios)
+    def point(self, slopes: Array, scenario: Scenario | None = None, ratios: Array | None = None) -> Point:
+        return Point(self.w.value, float(self.b.value), float(self.rho.value), slopes, scenario, ratios)
 
 
 def linked(frame: Frame, difference: Expression) -> tuple[Expression, Any, Callable[[], Array]]:

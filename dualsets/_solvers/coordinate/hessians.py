@@ -40,7 +40,7 @@ class Hessian(ABC):
 
 
 class Explicit(Hessian):
-    """As a matrix. Coordinate descent finds the signs, and Newton steps do what it would crawl at."""
+    """As a matrix. Coordinate descent finds the signs, and Newton steps do what it is slow at."""
 
     def __init__(self, gram: Array, coupling: Array, penalty: float) -> None:
         self._matrix = np.subtract(gram, coupling @ coupling.T, order="C")

@@ -38,7 +38,7 @@ _TIGHTER = (1.0, 0.1, 1e-3, 1e-6)
 # Linear sets are brought this close, as a share of the spread, so that they meet in every column.
 _MET = MEETING / 100
 # A hinge whose scores may be this many times its margin is all but a linear program.
-_SLACK_REACH = 1e5
+_SLACK_SCORES = 1e5
 
 
 def require(spec: Spec) -> None:
@@ -53,7 +53,7 @@ def require_linear(spec: Spec) -> None:
     )
     if not (small and spec.plain and not spec.loss._smooth and is_box(table_of(spec.loss))):
         raise ValueError("Without a kernel, the dual solver takes a hinge on a few thousand rows.")
-    if not spec.offsets.fit_margin and spec.reach > _SLACK_REACH:
+    if not spec.offsets.fit_margin and spec.score_size > _SLACK_SCORES:
         raise ValueError("The dual solver finds w from v, which is 0 where the regularizer is slack.")
 
 

@@ -12,7 +12,7 @@ from dualsets._model.spaces import ColumnSpace
 from dualsets._model.spec import Spec
 from dualsets._rows.base import Block, PerBlock, Summary
 from dualsets._rows.matrix import FEW_ROWS, rows_at
-from dualsets._sets.error_bars import Aim
+from dualsets._sets.error_bars import Scenario
 from dualsets._solvers.newton.curvature import Curvature, OuterProducts, total
 from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.numerics import secant_share
@@ -102,8 +102,8 @@ class Envelope:
         """For α and σ both multiplied by `factor`."""
         return self
 
-    def finish(self, w: Array) -> tuple[Array, Aim | None]:
-        """After an update: w without the entries that the adversary removes, and the adversary's aim."""
+    def finish(self, w: Array) -> tuple[Array, Scenario | None]:
+        """After an update: w without the entries that the adversary removes, and its scenario."""
         return w, None
 
     def violations(self, block: Block, radii: Matrix, theta: Array) -> Array:

@@ -12,7 +12,7 @@ from dualsets._model.spec import Spec
 from dualsets._norms import L2
 from dualsets._norms.prox import Price
 from dualsets._rows.base import PerBlock
-from dualsets._sets.error_bars import Aim, Balls, Boxes, Ellipsoids, ErrorBars
+from dualsets._sets.error_bars import Balls, Boxes, Ellipsoids, ErrorBars, Scenario
 from dualsets._solvers.newton.envelope import Envelope, Unsmoothed
 from dualsets._solvers.newton.flipped import FlipEnvelope
 from dualsets._solvers.newton.perturbed import BallEnvelope, BoxEnvelope, EllipsoidEnvelope
@@ -108,15 +108,15 @@ class Objective:
         terms = sum(term.at(theta, sigma).gradient @ step for term in self.terms)
         return float(self.linear @ step + self.penalty * (theta[:d] @ step[:d]) + terms)
 
-    def finish(self, w: Array) -> tuple[Array, Aim | None, Array | None]:
-        """After an update: w with exact zeros and bounds, the adversary's aim, and any constraints' pull."""
-        w, aim = self.envelope.finish(np.where(self.removed, 0.0, w))
+    def finish(self, w: Array) -> tuple[Array, Scenario | None, Array | None]:
+        """After an update: w with exact zeros and bounds, any scenario, and any constraints' pull."""
+        w, scenario = self.envelope.finish(np.where(self.removed, 0.0, w))
         if self.bound is not None:
             pulls = self.terms[self.bound].multipliers
-            aim = Aim(pulls[:-1] / -pulls[-1]) if pulls[-1] else None
+            scenario = Scenario(pulls[:-1] / -pulls[-1]) if pulls[-1] else None
         if self.terms and isinstance(last := self.terms[-1], ConstraintTerm):
-            return last.polyhedron.at_bounds(w, last.multipliers), aim, last.multipliers
-        return w, aim, None
+            return last.polyhedron.at_bounds(w, last.multipliers), scenario, last.multipliers
+        return w, scenario, None
 
 
 @singledispatch

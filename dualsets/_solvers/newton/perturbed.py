@@ -8,7 +8,7 @@ import numpy as np
 
 from dualsets._rows.base import Block
 from dualsets._rows.matrix import scale_columns, scale_rows, squared
-from dualsets._sets.error_bars import Aim
+from dualsets._sets.error_bars import Scenario
 from dualsets._solvers.newton.curvature import Curvature, Diagonal, OuterProducts
 from dualsets._solvers.newton.envelope import Derivatives, Envelope, Pull, State
 from dualsets._utils.numerics import secant_share
@@ -133,8 +133,8 @@ class BoxEnvelope(EntryEnvelope):
         width, narrowed = self.width / factors, self.narrowed * factors
         return replace(self, signs=self.slopes, width=width, residuals=residuals, narrowed=narrowed)
 
-    def finish(self, w: Array) -> tuple[Array, Aim]:
-        return np.where(self.certain | (np.abs(self.signs) == 1), w, 0.0), Aim(self.signs)
+    def finish(self, w: Array) -> tuple[Array, Scenario]:
+        return np.where(self.certain | (np.abs(self.signs) == 1), w, 0.0), Scenario(self.signs)
 
     def _link(self, sums: Array) -> tuple[Array, Array]:
         return sums, np.ones(len(sums))
@@ -160,8 +160,8 @@ class EllipsoidEnvelope(EntryEnvelope):
     def _column_bends(self, secant: float) -> float:
         return 2.0
 
-    def finish(self, w: Array) -> tuple[Array, Aim]:
-        return w, Aim(self.slopes / 2, self.width / self.sigma)
+    def finish(self, w: Array) -> tuple[Array, Scenario]:
+        return w, Scenario(self.slopes / 2, self.width / self.sigma)
 
     def begin(self, z: Array, a: Array, radii: Matrix) -> State:
         return super().begin(z, a, squared(radii))

@@ -136,8 +136,12 @@ class Newton:
     def _candidates(self, slopes: PerBlock | None = None) -> Iterator[Candidate]:
         d, theta, space = self.rows.n_columns, self.theta, self.spec.space
         slopes = slopes or self.rows.sweep(multipliers, self.state, reads_rows=False)[0]
-        w, aim, pushes = self.objective.finish(theta[:d]) if self.move.before else (theta[:d], None, None)
-        point = Candidate(w, theta[d], theta[d + 1], slopes, self.n_iter, aim=aim, multipliers=pushes)
+        w, scenario, pushes = (
+            self.objective.finish(theta[:d]) if self.move.before else (theta[:d], None, None)
+        )
+        point = Candidate(
+            w, theta[d], theta[d + 1], slopes, self.n_iter, scenario=scenario, multipliers=pushes
+        )
         yield (point := self.sums.completed(point))
         # An entry so small that a norm has removed it may still be what holds a far row in place.
         if (spared := (space.scales > _SWAMPED * space.units) & (w != theta[:d])).any():

@@ -129,7 +129,9 @@ def _score_scale(spec: Spec[ColumnSpace]) -> float:
         # The corners of an ℓ∞ ball lie much further out than its radius.
         ways = np.array([pull / length, spec.regularizer.norm._support_point(pull)])
         scale = spec.regularizer.length(length) * float(norm(ways * spec.space.scales, axis=1).max())
-    scale = max(scale, 1e-3 * spec.reach, 1e-6 * abs(trivial.intercept), 1e-6 * abs(trivial.margin)) or 1.0
+    scale = (
+        max(scale, 1e-3 * spec.score_size, 1e-6 * abs(trivial.intercept), 1e-6 * abs(trivial.margin)) or 1.0
+    )
     if trivial.size and not (spec.offsets.fit_margin and np.isfinite(spec.loss.conjugate_domain[1])):
         # Here large scores earn nothing, however much room the regularizer leaves.
         scale = min(scale, 30 * (1 + abs(trivial.margin)))
