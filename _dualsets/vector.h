@@ -56,6 +56,17 @@ VECTOR void add_multiple(double *restrict out, const double *line, double weight
     for (Int k = 0; k < n; k++) out[k] += weight * line[k];
 }
 
+VECTOR double single_dot(const float *a, const double *b, Int n) {
+    double total = 0;
+    SUMS(total)
+    for (Int k = 0; k < n; k++) total += a[k] * b[k];
+    return total;
+}
+
+VECTOR void add_single_multiple(double *restrict out, const float *line, double weight, Int n) {
+    for (Int k = 0; k < n; k++) out[k] += weight * line[k];
+}
+
 /* out += Σ weights[j]·(the line of `store` that begins at starts[j]). Four go at once, to spare writes. */
 VECTOR void add_lines(double *restrict out, Int n, const double *store, const Int *starts,
                       const double *weights, Int count) {

@@ -7,6 +7,7 @@ import numpy as np
 from dualsets._model.offsets import Offsets
 from dualsets._model.spec import Spec
 from dualsets._rows.base import Block, Largest, PerBlock, Summary
+from dualsets._rows.matrix import scores_of
 from dualsets._rows.moments import class_weights
 from dualsets._sets.error_bars import ErrorBars
 from dualsets._utils.numerics import MASS_ROUNDING
@@ -25,7 +26,7 @@ def survey(
     bars: ErrorBars | None,
 ) -> tuple[tuple[Array, Array], Summary]:
     """Each row's aᵢ = αᵢ/pᵢ inside the domain and its least yᵢ·w·xᵢ, with the sums for a repair."""
-    signed_scores = block.y * (block.load() @ coef if scores is None else scores)
+    signed_scores = block.y * (scores_of(block.load(single=True), coef) if scores is None else scores)
     if bars is not None:
         signed_scores -= bars.support(radii, coef)
     slopes = slopes.clip(*domain)

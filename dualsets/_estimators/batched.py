@@ -50,14 +50,13 @@ class Layout:
         if is_blocked(X := training.X) or X.shape[0] * len(training.classes) > _MAX_MEMBERS:
             return None
         weights = np.ones(X.shape[0]) if training.weights is None else training.weights
-        members = scheme.members(weights)
-        size = int(members.sizes.max())
+        size = scheme.largest(np.bincount(training.codes[weights > 0]))
         X, columns = used_columns(X, kernel)
         if kernel is None and size > min(max(_SMALL, _TALL * len(columns)), HELD_ROWS):
             return None
-        kept = weights.nonzero()[0] if centred else None
+        X, kept = X.astype(np.float64, copy=False), weights.nonzero()[0] if centred else None
         source = Source.of_rows(X, kept) if kernel is None else Source.of(kernel, X, size)
-        return None if source is None else cls(scheme, kernel, source, members, columns)
+        return None if source is None else cls(scheme, kernel, source, scheme.members(weights), columns)
 
     def by_row(self, values: Array) -> Matrix:
         """From a value for each member, a line over all the rows for each problem."""

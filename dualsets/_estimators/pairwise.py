@@ -46,6 +46,11 @@ class OneAgainstOne(KernelClassifier, ABC):
         return False
 
     @property
+    def _takes_single(self) -> bool:
+        """Whether the fit sees X only through its `Rows`, which may then stay in float32."""
+        return False
+
+    @property
     def _winners(self) -> Finish:
         return greatest if self._against_rest else winners
 
@@ -77,7 +82,7 @@ class OneAgainstOne(KernelClassifier, ABC):
         if is_blocked(X):
             self._require_blockwise()
         with fresh_fit(self):
-            self._check_classes(given := Training.of(self, X, y, sample_weight))
+            self._check_classes(given := Training.of(self, X, y, sample_weight, single=self._takes_single))
             training, kernel = self._prepare(given.with_rows(by_row))
             self.classes_ = training.classes
             self._fit_pairs(training, kernel)

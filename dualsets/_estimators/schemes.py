@@ -55,6 +55,10 @@ class Scheme(ABC):
         """The problems' rows, end to end."""
 
     @abstractmethod
+    def largest(self, counts: Index) -> int:
+        """The most rows that a problem has, if the classes have these."""
+
+    @abstractmethod
     def sides(self, number: int) -> tuple[str, str]:
         """What to call a problem's negative and its positive class."""
 
@@ -108,6 +112,9 @@ class Pairs(Scheme):
     def members(self, weights: Array) -> Members:
         return Members.pairs(self.training.codes, self.pairs, weights)
 
+    def largest(self, counts: Index) -> int:
+        return int(np.sort(counts)[-2:].sum())
+
     def sides(self, number: int) -> tuple[str, str]:
         negative, positive = self.pairs[number]
         return f"class {self._class(negative)}", f"class {self._class(positive)}"
@@ -141,6 +148,9 @@ class AgainstRest(Scheme):
 
     def members(self, weights: Array) -> Members:
         return Members.against_rest(self.training.codes, len(self), weights)
+
+    def largest(self, counts: Index) -> int:
+        return int(counts.sum())
 
     def sides(self, number: int) -> tuple[str, str]:
         return "the rest", f"class {self._class(number)}"

@@ -13,7 +13,7 @@ from sklearn.utils.validation import column_or_1d, validate_data
 from dualsets._rows.census import Census, lazy_targets
 from dualsets._rows.dask.lazy import check_dask_matrix, rowwise
 from dualsets._rows.schema import FLOATS, Schema
-from dualsets._rows.source import Data, is_blocked, prepare
+from dualsets._rows.source import Data, is_blocked, prepare, stays_single
 from dualsets._utils.reuse import reused
 from dualsets._utils.storage import State, Stored
 from dualsets._utils.types import Array
@@ -47,21 +47,26 @@ def fresh_fit(estimator: BaseEstimator) -> Iterator[None]:
         raise
 
 
-def check_rows(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
-    """scikit-learn's checks of shape and feature names. Blocked data is neither read nor converted."""
+def check_rows(estimator: BaseEstimator, X: Any, *, reset: bool, single: bool = False) -> Any:
+    """scikit-learn's checks of shape and feature names. Blocked data is neither read nor converted.
+
+    Nor are rows to fit that stay in `single` precision.
+    """
     if not reset:
         known = (getattr(estimator, name, None) for name in _FEATURES)
         return reused("rows to predict", lambda: _validate(estimator, X, reset), X, *known)
 
     def learn() -> tuple[Any, dict[str, Any]]:
-        return _validate(estimator, X, reset), {n: v for n, v in vars(estimator).items() if n in _FEATURES}
+        return _validate(estimator, X, reset, single), {
+            n: v for n, v in vars(estimator).items() if n in _FEATURES
+        }
 
-    rows, features = reused("rows to fit", learn, X)
+    rows, features = reused("rows to fit", learn, X, single)
     vars(estimator).update(features)
     return rows
 
 
-def _validate(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
+def _validate(estimator: BaseEstimator, X: Any, reset: bool, single: bool = False) -> Any:
     if is_dask(X):
         check_dask_matrix(X, sized=False)
     if (is_plain(X) or is_plain_sparse(X)) and not hasattr(estimator, "feature_names_in_"):
@@ -70,7 +75,7 @@ def _validate(estimator: BaseEstimator, X: Any, reset: bool) -> Any:
             estimator.n_features_in_ = X.shape[1]
         if getattr(estimator, "n_features_in_", None) == X.shape[1]:
             return X
-    if is_plain(X) or is_blocked(X):
+    if single or is_plain(X) or is_blocked(X):
         return validate_data(estimator, X, reset=reset, skip_check_array=True)
     check_width(X)
     return validate_data(
@@ -120,9 +125,12 @@ class Training(Stored):
             vars(self)["X"] = np.asarray(self.X)
 
     @classmethod
-    def of(cls, estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any) -> "Training":
+    def of(
+        cls, estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, *, single: bool = False
+    ) -> "Training":
+        """If the estimator takes `single` precision, large rows in float32 stay as they are."""
         given = (
-            check_rows(estimator, X, reset=True),
+            check_rows(estimator, X, reset=True, single=single and stays_single(X)),
             y,
             sample_weight,
             getattr(estimator, "class_weight", None),
@@ -131,7 +139,7 @@ class Training(Stored):
 
     @classmethod
     def _checked(cls, schema: Schema, X: Any, y: Any, sample_weight: Any, class_weight: Any) -> "Training":
-        X = reused("prepared rows", lambda: prepare(X), X)
+        X = reused("prepared rows", lambda: prepare(X, single=True), X)
         y, weights = lazy_targets(X, y, sample_weight) or (
             check_targets(y, X.shape[0]),
             None if sample_weight is None else check_weights(sample_weight, X.shape[0]),

@@ -238,6 +238,10 @@ class UncertaintySetClassifier(OneAgainstOne):
                 "until it is said which class is positive. Fit each pair with its own constraints."
             )
 
+    @property
+    def _takes_single(self) -> bool:
+        return is_linear(self.kernel) and isinstance(self.solver, str) and self.solver == "auto"
+
     def _require_blockwise(self) -> None:
         if self.n_components is None:
             super()._require_blockwise()

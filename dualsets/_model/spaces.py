@@ -187,7 +187,7 @@ class ColumnSpace(Space):
 
     @staticmethod
     def class_sums(block: Block, alpha: Array) -> Array:
-        return weighted_sums(class_weights(block, alpha), block.load())
+        return weighted_sums(class_weights(block, alpha), block.load(single=True))
 
     def difference(self, alpha: Any, sums: Array, product: Product | None) -> Difference:
         v = sums[0] - sums[1]

@@ -8,6 +8,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from dualsets._utils.types import Array, Matrix
+from dualsets._utils.validation import is_single
 
 # Something held for each block, wherever the block is. Only `Rows` looks inside it.
 PerBlock: TypeAlias = Any
@@ -26,12 +27,15 @@ class Block:
     p: Array
     maps: tuple[RowMap, ...] = ()
 
-    def load(self) -> Matrix:
-        """The rows, dense or CSR. It may read a disk or compute features, so a task calls it once."""
+    def load(self, *, single: bool = False) -> Matrix:
+        """The rows, dense or CSR. It may read a disk or compute features, so a task calls it once.
+
+        Rows that are held in float32 stay so for a caller that takes `single` precision.
+        """
         X = self.stored
         for function in self.maps:
             X = function(X)
-        return X
+        return X.astype(np.float64) if not (single or self.maps) and is_single(X) else X
 
 
 @dataclass(frozen=True)

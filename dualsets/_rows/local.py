@@ -55,7 +55,9 @@ class LocalRows(Rows):
             y, p = y[self.kept], p[self.kept]
         self._all = Block(X, y, p, maps)
         if resident:
-            self._all = Block(Block(X if self.kept is None else X[self.kept], y, p, maps).load(), y, p)
+            self._all = Block(
+                Block(X if self.kept is None else X[self.kept], y, p, maps).load(single=True), y, p
+            )
         self._cut()
 
     def _cut(self) -> None:
@@ -99,11 +101,12 @@ class LocalRows(Rows):
         return results, total
 
     def mapped(self, function: RowMap) -> "LocalRows":
-        block = replace(self._all, maps=(*self._all.maps, function))
-        rows = object.__new__(LocalRows)
-        rows.__setstate__(
-            vars(self) | {"_all": Block(block.load(), block.y, block.p) if self._resident else block}
-        )
+        block, rows = self._all, object.__new__(LocalRows)
+        if self._resident:
+            block = replace(block, stored=function(block.load()))
+        else:
+            block = replace(block, maps=(*block.maps, function))
+        rows.__setstate__(vars(self) | {"_all": block})
         return rows
 
     def gather(self, vectors: PerBlock) -> Array:

@@ -4,10 +4,11 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from _dualsets.dense import scale_into
+from _dualsets.dense import scale_into, single_scores, single_sums
 from _dualsets.sparse import add_half_gram, column_powers, distance_terms
 from dualsets._rows.columns import narrowed
 from dualsets._utils.types import Array, Index, Matrix
+from dualsets._utils.validation import is_single
 
 # The starts, the indices and the values of a compressed matrix.
 Compressed = tuple[np.ndarray, np.ndarray, Array]
@@ -51,8 +52,20 @@ def squared_distances(X: Matrix, center: Array) -> Array:
     return np.maximum(terms + center @ center, 0)
 
 
+def scores_of(X: Matrix, w: Array) -> Array:
+    """X @ w, without widening rows in float32 first."""
+    return single_scores(X, np.ascontiguousarray(w)) if is_single(X) else X @ w
+
+
+def weighted_sum(weights: Array, X: Matrix) -> Array:
+    """weights @ X, likewise."""
+    return single_sums(weights[None], X)[0] if is_single(X) else weights @ X
+
+
 def weighted_sums(weights: Array, X: Matrix) -> Array:
     """weights @ X, for a few lines of weights. SciPy is quicker at one at a time."""
+    if is_single(X):
+        return single_sums(weights, X)
     if not sparse.issparse(X):
         used = weights.any(axis=0).nonzero()[0]
         return weights @ X if len(used) > FEW_ROWS * len(X) else weights[:, used] @ rows_at(X, used)

@@ -118,7 +118,7 @@ def _masses(block: Block) -> tuple[None, Summary]:
 
 def _class_sums(block: Block) -> tuple[None, Summary]:
     weights = class_weights(block, block.p)
-    return None, (weights.sum(axis=1), weighted_sums(weights, block.load()))
+    return None, (weights.sum(axis=1), weighted_sums(weights, block.load(single=True)))
 
 
 def _deviations(block: Block, center: Array) -> tuple[None, Summary]:
@@ -126,5 +126,5 @@ def _deviations(block: Block, center: Array) -> tuple[None, Summary]:
 
 
 def _spreads(block: Block, center: Array) -> tuple[None, Summary]:
-    first, second, squares = deviations_both_ways(block.load(), block.p, center)
+    first, second, squares = deviations_both_ways(block.load(single=True), block.p, center)
     return None, (first, second, histogram(squares, block.p))

@@ -90,7 +90,8 @@ class Sketch:
         recurs[order] = repeats | np.roll(repeats, -1)
         if self._rows.in_memory:
             places = _find(keys, np.concatenate(self._keys))
-            return Sample(rows_at(self._rows.whole("").load(), places), y, p, places, recurs)
+            X = rows_at(self._rows.whole("").load(single=True), places)
+            return Sample(X.astype(np.float64, copy=False), y, p, places, recurs)
         return Sample(self._read(keys, self._keys), y, p, None, recurs)
 
     def _read(self, wanted: Array, keys: PerBlock) -> Matrix:

@@ -18,11 +18,13 @@ from dualsets._rows.schema import FLOATS, Schema
 from dualsets._utils.storage import State, Stored
 from dualsets._utils.types import Array, Index, Matrix
 from dualsets._utils.validation import (
+    check_entries,
     check_labels,
     check_matrix,
     check_two_classes,
     check_weights,
     is_dask,
+    is_single,
     normalize_weights,
     read_only,
 )
@@ -30,6 +32,8 @@ from dualsets._utils.validation import (
 # An array up to this size is copied, so that the caller may change theirs afterwards; a larger one is
 # used in place. A memory-mapped file up to this size counts as being in memory.
 SMALL_BYTES = 2**24
+# Beyond this many columns Newton's method takes many products a step, which need rows in float64.
+_SINGLE_COLUMNS = 8192
 
 
 def is_blocked(X: Any) -> bool:
@@ -162,8 +166,16 @@ def _signs(y: np.ndarray, positive: Any) -> Array:
     return np.where(y == positive, 1.0, -1.0)
 
 
-def prepare(X: Any) -> Any:
-    """X as a problem keeps it. Blocked data is checked later, as each block is read."""
+def stays_single(X: Any) -> bool:
+    """Whether X is in float32, and so large and tall that a linear fit is better off reading it in place."""
+    return is_single(X) and X.nbytes > SMALL_BYTES and X.shape[1] <= min(len(X) // 4, _SINGLE_COLUMNS)
+
+
+def prepare(X: Any, *, single: bool = False) -> Any:
+    """X as a problem keeps it, which may be in `single` precision. Blocked data is checked as it is read."""
+    if single and stays_single(X):
+        check_entries(X)
+        return read_only(X)
     if is_blocked(X):
         if is_dask(X):
             check_dask_matrix(X)

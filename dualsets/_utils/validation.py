@@ -65,6 +65,17 @@ def is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
 
 
+def is_single(X: Any) -> bool:
+    """Whether X is a float32 matrix in memory, which compiled loops can read row by row."""
+    return (
+        type(X) is np.ndarray
+        and X.dtype == np.float32
+        and X.ndim == 2
+        and X.flags.c_contiguous
+        and X.flags.aligned
+    )
+
+
 def is_plain_sparse(X: Any) -> bool:
     """The same, for CSR rows."""
     return (
@@ -102,8 +113,13 @@ def check_matrix(X: Any, name: str = "X") -> Matrix:
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
-    entries = X.data if sparse.issparse(X) else X
-    largest = np.maximum(entries.max(initial=0.0), -entries.min(initial=0.0))
+    check_entries(X.data if sparse.issparse(X) else X, name)
+    return X
+
+
+def check_entries(entries: np.ndarray, name: str = "X") -> None:
+    """Refuse any that are not finite, or are too large to work with."""
+    largest = float(np.maximum(entries.max(initial=0.0), -entries.min(initial=0.0)))
     if np.isnan(largest):
         raise ValueError(f"{name} contains NaN. Drop those rows, or impute them (sklearn.impute).")
     if np.isinf(largest):
@@ -113,7 +129,6 @@ def check_matrix(X: Any, name: str = "X") -> Matrix:
             f"{name} has values as large as {largest:.3g}, whose products overflow. "
             f"Rescale the features to below {LARGEST:g}."
         )
-    return X
 
 
 def check_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Array]:

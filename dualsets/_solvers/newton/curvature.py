@@ -35,6 +35,10 @@ class Curvature(ABC):
         """Each row's weight, if it is a sum over rows."""
         raise NotImplementedError
 
+    def sampled(self, share: float) -> "Curvature":
+        """An estimate from this share of its rows, if it is a sum over dense ones."""
+        return self
+
     def restricted(self, basis: Array) -> Array:
         """basis @ the matrix @ basisᵀ."""
         images = np.zeros_like(basis)
@@ -109,6 +113,15 @@ class OuterProducts(Curvature):
         weights = np.zeros(self.X.shape[0])
         weights[self.index] = self.weights
         return weights
+
+    def sampled(self, share: float) -> Curvature:
+        if sparse.issparse(self.X) or not len(self.index):
+            return self
+        # Each row's chance goes with its weight. Multiples of the golden ratio keep step with no period.
+        chances = np.minimum(share * self.weights / self.weights.mean(), 1.0)
+        taken = (self.index * 0.6180339887498949 % 1 < chances).nonzero()[0]
+        weights = self.weights[taken] / chances[taken]
+        return OuterProducts(self.X, self.index[taken], weights, self.border[:, taken], self.sign)
 
     def restricted(self, basis: Array) -> Array:
         d, images = self.X.shape[1], basis[:, self.X.shape[1] :] @ self.border

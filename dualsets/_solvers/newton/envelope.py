@@ -11,7 +11,7 @@ from dualsets._losses.base import Loss
 from dualsets._model.spaces import ColumnSpace
 from dualsets._model.spec import Spec
 from dualsets._rows.base import Block, PerBlock, Summary
-from dualsets._rows.matrix import FEW_ROWS, rows_at
+from dualsets._rows.matrix import FEW_ROWS, rows_at, scores_of, weighted_sum
 from dualsets._sets.error_bars import Scenario
 from dualsets._solvers.newton.curvature import Curvature, OuterProducts, total
 from dualsets._solvers.warm_start import WarmStart
@@ -50,7 +50,7 @@ class Pull(NamedTuple):
             changed = (signed != last.signed).nonzero()[0]
             if len(changed) * (1 + 3 * sparse.issparse(X)) <= FEW_ROWS * len(signed):
                 return cls(signed, last.v + (signed[changed] - last.signed[changed]) @ rows_at(X, changed))
-        return cls(signed, signed @ X)
+        return cls(signed, weighted_sum(signed, X))
 
 
 class State(NamedTuple):
@@ -108,8 +108,8 @@ class Envelope:
 
     def violations(self, block: Block, radii: Matrix, theta: Array) -> Array:
         """The part of z that is linear in θ."""
-        X = block.load()
-        z = X @ theta[: X.shape[1]]
+        X = block.load(single=True)
+        z = scores_of(X, theta[: X.shape[1]])
         z += theta[X.shape[1]]
         z *= block.y
         return np.subtract(theta[X.shape[1] + 1], z, out=z)
@@ -124,7 +124,7 @@ class Envelope:
 
     def jacobian(self, block: Block, state: State) -> tuple[Matrix, Array]:
         """−yᵢ·∂zᵢ/∂θ for every row: its part in w as a line, and the rest as a column."""
-        return block.load(), self._border(block, state, np.arange(len(block.y)))
+        return block.load(single=True), self._border(block, state, np.arange(len(block.y)))
 
     def respond(self, state: State) -> Array:
         """The multipliers that an update would give."""
@@ -158,7 +158,7 @@ class Envelope:
     def _derivatives(
         self, block: Block, state: State, a: Array, bend: Array, dual_step: float
     ) -> Derivatives:
-        X, active = block.load(), (bend > 0).nonzero()[0]
+        X, active = block.load(single=True), (bend > 0).nonzero()[0]
         hessian = OuterProducts(X, active, block.p[active] * bend[active], self._border(block, state, active))
         gradient, pull = self._gradient(block, X, state, block.p * a)
         return Derivatives(gradient, [hessian], bend, dual_step, pull)

@@ -157,7 +157,11 @@ def _at_ratios(
     block: Block, state: State, ratios: Array, move: Move
 ) -> tuple[Derivatives, Array, Matrix, Array]:
     """The derivatives at fixed ratios, with the rows' slopes and their `jacobian`."""
-    block, envelope, a = Block(block.load(), block.y, block.p * ratios), move.now.on(block), state.response
+    block, envelope, a = (
+        Block(block.load(single=True), block.y, block.p * ratios),
+        move.now.on(block),
+        state.response,
+    )
     assert a is not None
     return envelope.derivatives(block, state, a, move.secant), a, *envelope.jacobian(block, state)
 

@@ -105,7 +105,7 @@ class Newton:
             return ConjugateGradientSteps()
         if self.smoothing or not self.rows.in_memory:
             return CholeskySteps(in_pieces=False)
-        X = self.spec.space.block.load()
+        X = self.spec.space.block.load(single=True)
         return CholeskySteps(in_pieces=True, keeps=X.shape[0] * row_size(X) ** 2 > _DEAR_HESSIAN)
 
     def points(self, first: int, limit: int) -> Iterator[Candidate]:

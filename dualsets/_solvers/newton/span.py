@@ -22,7 +22,7 @@ _PASSES = 400
 
 def has_span(spec: Spec[ColumnSpace]) -> bool:
     """Whether `span_points` takes this problem, whose rows are in memory."""
-    m, d = spec.space.block.load().shape
+    m, d = spec.space.block.stored.shape
     return spec.plain and m < d and m <= _MAX_ROWS and m * d <= _MAX_ENTRIES
 
 

@@ -14,6 +14,10 @@ from dualsets._utils.types import Array
 
 # An old Hessian is formed again when a step with it leaves more than this share of the gap.
 _SLOW = 0.05
+# Until the relative gap is below this, a dear Hessian comes from a sample of so many rows for each unknown.
+_FAR, _SAMPLED = 0.1, 30
+# The most steps for which it does.
+_SAMPLED_STEPS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +65,11 @@ class Steps(ABC):
 
 
 class CholeskySteps(Steps):
-    """From the whole Hessian. If it `keeps` one, that serves for as long as the gap falls quickly."""
+    """From the whole Hessian. If it `keeps` one, that serves for as long as the gap falls quickly.
+
+    The first steps then make do with a sample of the rows, for as long as they go their whole length (Byrd,
+    Chin, Neveitt and Nocedal, SIAM Journal on Optimization 21, 2011).
+    """
 
     exact, goal = True, 0.03
 
@@ -69,12 +77,19 @@ class CholeskySteps(Steps):
         self.in_pieces, self._keeps = in_pieces, keeps
         self._kept: Array | None = None
 
+    def _formed(self, pieces: list[Curvature], n_unknowns: int, schedule: Schedule) -> Array:
+        if self._keeps and self._kept is None and schedule.gap > _FAR and not schedule.short_steps:
+            n_rows = sum(np.count_nonzero(piece.by_row()) for piece in pieces)
+            if n_rows > 1.5 * (wanted := _SAMPLED * n_unknowns) and schedule.inner_steps < _SAMPLED_STEPS:
+                return total([piece.sampled(wanted / n_rows) for piece in pieces])
+        if self._kept is None or not self._keeps or schedule.contraction > _SLOW:
+            self._kept = total(pieces)
+        return self._kept.copy()
+
     def find(self, model: Quadratic, schedule: Schedule) -> Array:
         hessian, d, free = model.hessian, model.objective.n_columns, model.objective.free
         if isinstance(hessian, list):
-            if self._kept is None or not self._keeps or schedule.contraction > _SLOW:
-                self._kept = total(hessian)
-            hessian = self._kept.copy()
+            hessian = self._formed(hessian, len(free), schedule)
         for piece in model.terms:
             hessian += piece.matrix()
         hessian[d:] *= free[d:, None]
