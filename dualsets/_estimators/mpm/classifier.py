@@ -9,8 +9,10 @@ from dualsets._api.progress import gap_bar
 from dualsets._estimators.kernels import is_linear
 from dualsets._estimators.mpm.classes import Classes
 from dualsets._estimators.mpm.diagnostics import certified_gap, warn_if_far_rows_rule, warn_if_singular
+from dualsets._estimators.mpm.pairs import Attributes, classical_fits
 from dualsets._estimators.mpm.radii import Request, attainable, is_pair, parted, report_overlap
-from dualsets._estimators.pairwise import PairFit, PairwiseClassifier, each_pair, name_pair
+from dualsets._estimators.pairwise import PairFit, PairwiseClassifier, name_pair
+from dualsets._estimators.schemes import Pairs
 from dualsets._estimators.training import Training
 from dualsets._kernels.functions import Kernel
 from dualsets._model.spaces import gram_of
@@ -143,7 +145,16 @@ class MPMClassifier(PairwiseClassifier):
                 return super()._fit_each(training, kernel)
             ridge, labels = check_ridge(self.ridge), training.classes
             classes = reused("mpm classes", lambda: Classes(training, ridge), training, ridge)
-            return each_pair(training, lambda i, j: self._fit_in(classes.coordinates(i, j), labels[[i, j]]))
+            scheme, fits = Pairs(training), {}
+            classical = isinstance(self.kappa, str) and self.kappa == "max" and ridge == "auto"
+            if classical and self.max_iter is None and not self.verbose:
+                fits = classical_fits(classes, scheme.pairs, self.tol)
+            return scheme.each(
+                lambda k: (
+                    fits.get(k)
+                    or self._fit_in(classes.coordinates(*scheme.pairs[k]), labels[scheme.pairs[k]])
+                )
+            )
 
     def _fit_pair(self, data: Data, kernel: Kernel | None) -> PairFit:
         ridge = check_ridge(self.ridge)
@@ -176,21 +187,19 @@ class MPMClassifier(PairwiseClassifier):
             function = coordinates.function(bounds.coef, 1.0 if heavier else -1.0)
             rates = np.array([heavier, not heavier], dtype=float)
         unequal = is_pair(self.kappa) or request.kind == "minimum error"
-        attributes: dict[str, object] = {
-            "kappa_": tuple(radii.tolist()) if unequal else float(radii[0]),
-            "kappa_max_": kappa_max,
-            "ridge_": tuple(coordinates.ridges.tolist()),
-            "worst_case_rates_": tuple(rates.tolist()),
-            "worst_case_accuracy_": answer.accuracy,
-            "distance_": bounds.lower if request.kind == "maximum margin" else 0.0,
-            "gap_": certified_gap(answer, self.tol),
-            "n_iter_": bounds.n_iter,
-            "sets_": None,
-            "closest_points_": None,
-        }
+        attributes = Attributes(
+            kappa_=tuple(radii.tolist()) if unequal else float(radii[0]),
+            kappa_max_=kappa_max,
+            ridge_=tuple(coordinates.ridges.tolist()),
+            worst_case_rates_=tuple(rates.tolist()),
+            worst_case_accuracy_=answer.accuracy,
+            distance_=bounds.lower if request.kind == "maximum margin" else 0.0,
+            gap_=certified_gap(answer, self.tol),
+            n_iter_=bounds.n_iter,
+        )
         if isinstance(coordinates, LinearCoordinates) and np.isfinite(radii).all():
-            attributes |= self._ellipsoids(coordinates, answer, labels)
-        return PairFit(function, attributes)
+            attributes = self._with_ellipsoids(attributes, coordinates, answer, labels)
+        return PairFit(function, attributes._asdict())
 
     def _solve(
         self, request: Request, classical: variants.Answer, settings: Settings, labels: np.ndarray
@@ -215,9 +224,13 @@ class MPMClassifier(PairwiseClassifier):
             return variants.solve(partial(variants.maximum_margin, radii=radii), coordinates, settings)
         return classical
 
-    def _ellipsoids(
-        self, coordinates: LinearCoordinates, answer: variants.Answer, labels: np.ndarray
-    ) -> dict[str, object]:
+    def _with_ellipsoids(
+        self,
+        attributes: Attributes,
+        coordinates: LinearCoordinates,
+        answer: variants.Answer,
+        labels: np.ndarray,
+    ) -> Attributes:
         sets, columns, units = [], coordinates.columns, coordinates.units
         for side, label in enumerate(labels[::-1].tolist()):
             if label not in self._scatters:
@@ -227,4 +240,4 @@ class MPMClassifier(PairwiseClassifier):
         points = None
         if columns.width <= _POINT_COLUMNS:
             points = tuple(columns.widen(coordinates.points(answer.bounds.steps).T).T)
-        return {"sets_": tuple(sets), "closest_points_": points}
+        return attributes._replace(sets_=tuple(sets), closest_points_=points)

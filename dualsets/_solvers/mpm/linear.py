@@ -14,7 +14,7 @@ from dualsets._sets.scatter import Scatter
 from dualsets._solvers.mpm.coordinates import Coordinates
 from dualsets._solvers.mpm.ellipsoids import shifts
 from dualsets._solvers.mpm.moments import ClassMoments, pivoted_root, row_weights
-from dualsets._solvers.mpm.ridge import Ridge, column_units, count_rows, noise_shares
+from dualsets._solvers.mpm.ridge import Ridge, count_rows, ridges_and_units
 from dualsets._solvers.mpm.span import MAX_ENTRIES, Span
 from dualsets._utils.types import Array
 
@@ -57,9 +57,7 @@ class LinearCoordinates(Coordinates):
         if counts is None:
             self.ridges, self.units = np.full(2, ridge), float(variance.sum() / columns.width)
         else:
-            self.units = column_units(variance)
-            varying = np.sum(variance / np.where(variance > 0, self.units, 1.0))
-            self.ridges = varying * noise_shares(counts)
+            self.ridges, self.units = ridges_and_units(variance, counts)
 
     @abstractmethod
     def points(self, steps: Sequence[Array]) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -13,19 +13,10 @@ from dualsets._rows.base import Block
 from dualsets._rows.matrix import bordered_gram
 from dualsets._rows.moments import class_weights
 from dualsets._rows.source import Data
-from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array, Index
 
 # A variance below this share of a column's own is rounding, and counts as 0.
 ROUNDING = 1e-13
-
-
-class OneClass(NamedTuple):
-    """A class's mean about `origin`, and its covariance."""
-
-    mean: Array
-    covariance: Array
-    origin: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,24 +50,9 @@ class ClassMoments:
             covariances.append(covariance)
         return cls(means, tuple(covariances), moments.variance, origin, data.masses)
 
-    @classmethod
-    def joined(cls, positive: OneClass, negative: OneClass, masses: Array) -> "ClassMoments":
-        """Those of two classes that were measured apart."""
-        means = np.array([positive.mean, negative.mean + (negative.origin - positive.origin)])
-        within = masses[0] * positive.covariance.diagonal() + masses[1] * negative.covariance.diagonal()
-        variance = within + masses[0] * masses[1] * np.square(means[0] - means[1])
-        variance[variance <= np.square(4 * EPS * (positive.mean + positive.origin))] = 0
-        return cls(means, (positive.covariance, negative.covariance), variance, positive.origin, masses)
-
-    def side(self, side: int) -> OneClass:
-        return OneClass(self.means[side], self.covariances[side], self.origin)
-
     @cached_property
     def difference(self) -> Array:
-        """μ₊ − μ₋, or 0 if that is only rounding."""
-        difference = np.where(self.variance > 0, self.means[0] - self.means[1], 0.0)
-        noise = 1e-13 * np.sqrt(self.variance) + 1e-16 * np.abs(self.origin)
-        return difference * (np.abs(difference) > noise).any()
+        return mean_difference(self.means, self.variance, self.origin)
 
     def extended(self, block: Block, features: Sequence[Array]) -> "ClassMoments":
         """With one more coordinate: the last column of the `features`, which stand side by side."""
@@ -94,6 +70,13 @@ class ClassMoments:
             np.append(self.origin, 0.0),
             self.masses,
         )
+
+
+def mean_difference(means: Array, variance: Array, origin: Array) -> Array:
+    """μ₊ − μ₋, or 0 if that is only rounding, for one pair of classes or a line for each of many."""
+    difference = np.where(variance > 0, means[..., 0, :] - means[..., 1, :], 0.0)
+    noise = 1e-13 * np.sqrt(variance) + 1e-16 * np.abs(origin)
+    return difference * (np.abs(difference) > noise).any(axis=-1, keepdims=True)
 
 
 def row_weights(block: Block, scores: Array) -> Array:

@@ -36,12 +36,21 @@ def noise_shares(counts: Array) -> Array:
     These ridges give that distance back at κ = 1. So noise alone claims an accuracy of 1/2, and the boundary
     falls where new rows do, however rare a class is.
     """
-    return counts**-2.0 / (1 / counts).sum()
+    return counts**-2.0 / (1 / counts).sum(axis=-1, keepdims=True)
 
 
 def column_units(variance: Array) -> Array:
     """What "auto" shares the ridge by: each column's variance, and more than that if it vanishes."""
-    return np.where(variance > 0, np.maximum(variance, variance.max() / _VANISHING), 0.0)
+    return np.where(
+        variance > 0, np.maximum(variance, variance.max(axis=-1, keepdims=True) / _VANISHING), 0.0
+    )
+
+
+def ridges_and_units(variance: Array, counts: Array) -> tuple[Array, Array]:
+    """Those of "auto", for one pair of classes or a line for each of many. Their product is what is added."""
+    units = column_units(variance)
+    varying = np.sum(variance / np.where(variance > 0, units, 1.0), axis=-1, keepdims=True)
+    return varying * noise_shares(counts), units
 
 
 def count_rows(data: Data) -> Array:
