@@ -141,7 +141,9 @@ cdef double row_product(
     cdef Int first, some, k
     for first in range(0, count, 256):
         some = min(256, count - first)
-        for k in range(some):
+        if source.kind == TABLE:
+            read_entries(source, target, rows + first, scratch, some)
+        for k in range(0 if source.kind == TABLE else some):
             other = source.values + rows[first + k] * source.width
             scratch[k] = squared_distance(x, other, source.width) if source.kind == SQUARED_DISTANCES else dot(x, other, source.width)
         if source.kind == SQUARED_DISTANCES:
@@ -167,7 +169,7 @@ cdef int add_fresh_product(
                 as_array(rows, count, np.intp), as_array(weights, count, float), as_array(targets, n, np.intp)
             )
             return copy_from(out, n, product, True)
-    if n < FEW_TARGETS and source.kind != TABLE:
+    if n < (count // 4 if source.kind == TABLE else FEW_TARGETS):
         for k in range(n):
             out[k] += row_product(source, targets[k], rows, weights, count, scratch)
         return 0

@@ -1,21 +1,23 @@
 """What a solve tells its user: a progress bar, and a warning if it falls short."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
 from dualsets._certificate.solution import Solution
+from dualsets._solvers.settings import silently
 from dualsets._utils.errors import warn
 
 
-@contextmanager
-def gap_bar(verbose: bool, measure: str = "gap") -> Iterator[Callable[[int, float], None]]:
+def gap_bar(verbose: bool, measure: str = "gap") -> AbstractContextManager[Callable[[int, float], None]]:
     """Give a function `report(n_iter, relative_gap)`, which draws a bar if `verbose`."""
-    if not verbose:
-        yield lambda n_iter, gap: None
-        return
+    return _drawn(measure) if verbose else nullcontext(silently)
+
+
+@contextmanager
+def _drawn(measure: str) -> Iterator[Callable[[int, float], None]]:
     with tqdm(desc="dualsets", unit=" steps") as bar:
 
         def report(n_iter: int, gap: float) -> None:

@@ -116,7 +116,7 @@ def solve_path(problems: Iterable[Stated], **options: Any) -> list[Solution]:
     start, warm, memory, space = options.pop("start", None), WarmStart(), Memory(), None
     for problem in problems:
         spec = spec_of(problem)
-        with memory.opened():
+        with memory:
             if space is None or not _alike(space, spec.space):
                 last = warm.solution if solutions else _checked_start(spec, start)
                 warm, space = WarmStart(last, warm.waypoints, on_path=True), _held(spec.space)

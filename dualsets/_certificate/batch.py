@@ -5,7 +5,6 @@ Both objectives are computed here, from the loss itself. The tests hold the resu
 """
 
 from dataclasses import dataclass
-from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +60,11 @@ class Points(NamedTuple):
     v: Array
     measures: Measures
 
+    @property
+    def shifts(self) -> Array:
+        """A line (ρ − b, ρ + b) for each problem."""
+        return np.array(self.measures[:2]).T
+
 
 @dataclass(frozen=True, eq=False)
 class Certified:
@@ -94,15 +98,11 @@ class Certified:
         return coef, self.intercepts if source.origin is None else self.intercepts - coef @ source.origin
 
 
-def _rounding_cost(batch: Batch, z: Array, weights: Array, losses: Array, matters: Array) -> Array | float:
-    """As in `bound_rows`, rounding in a kernel's scores counts at a kink, if it is as large as `matters`."""
+def _rounding_cost(batch: Batch, z: Array, rounding: Array, losses: Array) -> Array:
+    """As in `bound_rows`, rounding in a kernel's scores counts at a kink."""
     members, loss = batch.members, batch.loss
-    if not batch.source.linear:
-        rounding = 2 * EPS * batch.source.largest * np.sqrt(members.sums(weights * weights))
-        if (rounding >= matters).any():
-            rounding = members.each(rounding)
-            return members.sums(members.p * (loss(z - rounding) + loss(z + rounding))) / 2 - losses
-    return 0.0
+    rounding = members.each(np.atleast_1d(rounding))
+    return members.sums(members.p * (loss(z - rounding) + loss(z + rounding))) / 2 - losses
 
 
 def beats_zero(batch: Batch, measures: Measures, primal: Array, dual: Array) -> np.ndarray:
@@ -112,33 +112,41 @@ def beats_zero(batch: Batch, measures: Measures, primal: Array, dual: Array) -> 
     return (primal - dual <= CLEAR * gain) & (gain > least * measures.trivial_size)
 
 
+@np.errstate(all="ignore")
 def certify_batch(batch: Batch, points: Points, tol: float) -> Certified:
-    members, loss, measures, strengths = batch.members, batch.loss, points.measures, batch.strengths
-    p, y, square, multiplier = members.p, members.y, measures.square, measures.multiplier
-    with np.errstate(all="ignore"):
-        turned, distance = y / members.each(multiplier), np.sqrt(square)
-        weights = turned * p * points.slopes
-        z = members.by_class(np.array(measures[:2]).T) - turned * points.scores
-        intercepts, margins = measures.offsets
-        conjugates = p * loss.conjugate(points.slopes)
-        levels = members.sums(conjugates)
-        positive = members.class_sums(conjugates)[0] if batch.offsets.geometric and levels.any() else levels
-        # On a ball λ is at least ‖v‖/radius, so w is feasible.
-        price = strengths * distance if batch.ball else distance / strengths * distance / 2
-        dual = -levels - price
-        losses = members.sums(p * loss(z))
-        rounding = _rounding_cost(batch, z, weights, losses, _NEGLIGIBLE * tol * abs(dual))
-        primal = losses + rounding - 2 * margins + (0.0 if batch.ball else price)
-        size = size_of(primal, dual, measures.trivial_size, batch.offsets.fit_margin)
-        ratio = abs(primal - dual) / size
-        settled = (
-            (ratio <= tol) & (rounding <= _COARSE * tol * size) & beats_zero(batch, measures, primal, dual)
-        )
-        if batch.offsets.fit_margin:
-            settled &= (square > measures.near) | (measures.trivial_size > 0)
-        # Numbers that near the ends of float64's range are for `Spec` to check.
-        settled &= abs(np.log(multiplier)) < (
-            log(_RANGE) if 1 / _RANGE < batch.source.largest < _RANGE else 0
-        )
-    figures = Figures(primal, dual, ratio, margins, positive, levels - positive, distance, measures.n_iter)
-    return Certified(batch, points, figures, weights, intercepts, settled)
+    members, loss, fit_margin, largest = (
+        batch.members,
+        batch.loss,
+        batch.offsets.fit_margin,
+        batch.source.largest,
+    )
+    turned, terms = members.y / members.each(points.measures.multiplier), np.empty((3, len(members.p)))
+    weights, z = turned * members.p * points.slopes, members.by_class(points.shifts) - turned * points.scores
+    terms[0], terms[1], terms[2] = (
+        members.p * loss.conjugate(points.slopes),
+        members.p * loss.value(z),
+        weights**2,
+    )
+    lines = np.concatenate([*members.class_sums(terms), points.measures, [batch.strengths]])
+    # A lone problem's figures are numbers, whose arithmetic is ten times as quick as that of arrays.
+    lines = lines[:, 0] if len(members) == 1 else lines
+    positive, (levels, losses, squares), strengths = lines[0], lines[:3] + lines[3:6], lines[-1]
+    measures = Measures(*lines[6:-1])
+    distance, (intercepts, margins) = np.sqrt(measures.square), measures.offsets
+    # On a ball λ is at least ‖v‖/radius, so w is feasible.
+    price = strengths * distance if batch.ball else distance / strengths * distance / 2
+    dual, rounding = -levels - price, 0.0 if batch.source.linear else 2 * EPS * largest * np.sqrt(squares)
+    matters = np.count_nonzero(rounding > _NEGLIGIBLE * tol * abs(dual))
+    rounding = _rounding_cost(batch, z, rounding, losses).reshape(dual.shape) if matters else 0.0
+    primal = losses + rounding - 2 * margins + (0.0 if batch.ball else price)
+    size = size_of(primal, dual, measures.trivial_size, fit_margin)
+    ratio = abs(primal - dual) / size
+    settled = (ratio <= tol) & (rounding <= _COARSE * tol * size) & beats_zero(batch, measures, primal, dual)
+    if fit_margin:
+        settled &= (measures.square > measures.near) | (measures.trivial_size > 0)
+    # Numbers that near the ends of float64's range are for `Spec` to check.
+    most = _RANGE if 1 / _RANGE < largest < _RANGE else 1.0
+    settled &= (measures.multiplier > 1 / most) & (measures.multiplier < most)
+    found = primal, dual, ratio, margins, positive, levels - positive, distance, measures.n_iter, intercepts
+    *figures, intercepts = np.array(found).reshape(len(found), -1)
+    return Certified(batch, points, Figures(*figures), weights, intercepts, np.array(settled, ndmin=1))

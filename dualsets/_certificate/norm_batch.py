@@ -39,8 +39,6 @@ def flip_pays(batch: Batch, points: Points, rate: float) -> np.ndarray:
     """
     members, measures = batch.members, points.measures
     with np.errstate(all="ignore"):
-        z = members.by_class(np.array(measures[:2]).T) - members.y * points.scores / members.each(
-            measures.multiplier
-        )
+        z = members.by_class(points.shifts) - members.y * points.scores / members.each(measures.multiplier)
         gains = np.maximum.reduceat(flip_gains(batch.loss, z), members.starts[:-1])
         return gains > rate * np.sqrt(measures.square) / measures.multiplier

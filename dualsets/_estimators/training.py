@@ -37,7 +37,7 @@ def fresh_fit(estimator: BaseEstimator) -> Iterator[None]:
     """Clear what an earlier fit left, and put it back if this one fails or is interrupted."""
     before = dict(vars(estimator))
     for name in before:
-        if name.endswith("_") and not name.startswith("_"):
+        if name[-1] == "_" and name[0] != "_":
             delattr(estimator, name)
     try:
         yield
@@ -53,7 +53,7 @@ def check_rows(estimator: BaseEstimator, X: Any, *, reset: bool, single: bool = 
     Nor are rows to fit that stay in `single` precision.
     """
     if not reset:
-        known = (getattr(estimator, name, None) for name in _FEATURES)
+        known = map(vars(estimator).get, _FEATURES)
         return reused("rows to predict", lambda: _validate(estimator, X, reset), X, *known)
 
     def learn() -> tuple[Any, dict[str, Any]]:
@@ -69,7 +69,7 @@ def check_rows(estimator: BaseEstimator, X: Any, *, reset: bool, single: bool = 
 def _validate(estimator: BaseEstimator, X: Any, reset: bool, single: bool = False) -> Any:
     if is_dask(X):
         check_dask_matrix(X, sized=False)
-    if (is_plain(X) or is_plain_sparse(X)) and not hasattr(estimator, "feature_names_in_"):
+    if (is_plain(X) or is_plain_sparse(X)) and "feature_names_in_" not in vars(estimator):
         # There is only the width to note or compare, and asking would take a tenth of a small fit's time.
         if reset:
             estimator.n_features_in_ = X.shape[1]
@@ -147,23 +147,25 @@ class Training(Stored):
         labels, totals, largest, least = Census.of(y, weights)
         check_class_count(len(labels), y)
         # Words or whole numbers that repeat are surely labels, and asking would take as long as a small fit.
-        plain = labels.dtype.kind == "U" or (labels.dtype.kind in "biuf" and not np.any(labels % 1))
+        plain = labels.dtype.kind in "Ubiu" or (labels.dtype.kind == "f" and not np.count_nonzero(labels % 1))
         if not plain or len(labels) > max(2, X.shape[0] // 2):
             # Labels that appear only once each would draw a warning.
             check_classification_targets(labels.repeat(3) if is_dask(y) else y)
         factors = class_factors(class_weight, labels, totals)
         present = totals * factors > 0
-        if present.sum() < 2:
+        if (n_present := np.count_nonzero(present)) < 2:
             raise ValueError(
                 f"y has only one class with a positive weight, or none: {labels[present].tolist()}. "
                 "Give rows of at least two classes."
             )
         places = rowwise(labels.searchsorted, y, dtype=np.intp)
         uneven = None
-        if least < largest or factors.min() < factors.max():
+        if least < largest or (class_weight is not None and factors.min() < factors.max()):
             uneven = rowwise(factors.take, places, dtype=float)
             uneven = uneven if weights is None else weights / largest * uneven
-        codes = rowwise(np.where(present, np.cumsum(present) - 1, -1).take, places, dtype=np.intp)
+        codes = places
+        if n_present < len(labels):
+            codes = rowwise(np.where(present, np.cumsum(present) - 1, -1).take, places, dtype=np.intp)
         totals, own = (totals * factors)[present], weights if least < largest else None
         return cls(X, labels[present], codes, uneven, factors[present], totals, largest, schema, own)
 

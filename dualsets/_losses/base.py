@@ -16,6 +16,7 @@ from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Expression
 from dualsets._utils.validation import LARGEST, check_number
 
+_LARGEST_FLOAT = float(np.finfo(float).max)
 _PROBES = np.array([-31.0, -3.1, -0.93, -0.27, 0.0, 0.29, 1.1, 3.3, 29.0])
 
 
@@ -62,9 +63,9 @@ class Loss(Stored, ABC):
         """ℓ*(a) = sup_z (a·z − ℓ(z)), elementwise; inf outside `conjugate_domain`."""
         a = np.asarray(a, dtype=float)
         low, high = self.conjugate_domain
-        inside = (a >= low) & (a <= high) & np.isfinite(a)
+        inside = (a >= max(low, -_LARGEST_FLOAT)) & (a <= min(high, _LARGEST_FLOAT))
         with np.errstate(all="ignore"):
-            if inside.all():
+            if np.count_nonzero(inside) == a.size:
                 return self._conjugate(a.ravel()).reshape(a.shape)[()]
             result = np.where(np.isnan(a), np.nan, np.inf)
             result[inside] = self._conjugate(a[inside])

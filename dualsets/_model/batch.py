@@ -1,7 +1,6 @@
 """Many plain problems on the rows of one kernel matrix, laid end to end so that none costs any Python."""
 
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,8 +13,8 @@ from dualsets._utils.types import Array, Index
 
 
 def class_order(codes: Index) -> Index:
-    """The stable order of some classes' numbers. NumPy sorts 16-bit ones in linear time."""
-    return codes.astype(np.int16 if codes.max(initial=0) < 2**15 else np.intp).argsort(kind="stable")
+    """The stable order of some classes' numbers. They fit in 16 bits, which NumPy sorts in linear time."""
+    return codes.astype(np.int16).argsort(kind="stable")
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +67,11 @@ class Members:
         return self.starts[1:] - self.starts[:-1]
 
     @cached_property
+    def largest(self) -> int:
+        """The most members that a problem has."""
+        return int(self.sizes[self.sizes.argmax()])
+
+    @cached_property
     def _lengths(self) -> Index:
         """Those of each problem's positive and negative rows, in turn."""
         lengths = self.n_positive.repeat(2)
@@ -75,13 +79,19 @@ class Members:
         return lengths
 
     @cached_property
+    def _bounds(self) -> Index | None:
+        """Where each of those begins. None if some are empty."""
+        lengths = self._lengths
+        return lengths.cumsum() - lengths if np.count_nonzero(lengths) == len(lengths) else None
+
+    @cached_property
     def y(self) -> Array:
         return self.by_class(np.array([[1.0, -1.0]]).repeat(len(self), axis=0))
 
     def scaled(self, factors: Array) -> "Members":
         """With each problem's weights multiplied, which is as if its loss were."""
-        scaled = copy(self)
-        vars(scaled)["p"] = self.p * self.each(factors)
+        scaled = object.__new__(Members)
+        vars(scaled).update(vars(self), p=self.p * self.each(factors))
         return scaled
 
     def span(self, problem: int) -> slice:
@@ -96,13 +106,16 @@ class Members:
         return values.ravel().repeat(self._lengths)
 
     def sums(self, values: Array) -> Array:
-        """For each problem, the sum of its members' values."""
-        return np.add.reduceat(values, self.starts[:-1])
+        """For each problem, the sum of its members' values, or of each line of them."""
+        return np.add.reduceat(values, self.starts[:-1], axis=-1)
 
     def class_sums(self, values: Array) -> tuple[Array, Array]:
         """The same, over its positive members and over its negative ones."""
-        positive = values * (self.y > 0)
-        return self.sums(positive), self.sums(values - positive)
+        if (bounds := self._bounds) is None:
+            positive = values * (self.y > 0)
+            return self.sums(positive), self.sums(values - positive)
+        sums = np.add.reduceat(values, bounds, axis=-1)
+        return sums[..., ::2], sums[..., 1::2]
 
 
 @dataclass(frozen=True, eq=False)

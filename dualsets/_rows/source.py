@@ -15,6 +15,7 @@ from dualsets._rows.dask.lazy import check_dask_matrix, chunk_lengths, map_chunk
 from dualsets._rows.local import LocalRows, block_length, row_size
 from dualsets._rows.moments import Moments, class_masses, recenter
 from dualsets._rows.schema import FLOATS, Schema
+from dualsets._utils.reuse import reused
 from dualsets._utils.storage import State, Stored
 from dualsets._utils.types import Array, Index, Matrix
 from dualsets._utils.validation import (
@@ -210,7 +211,7 @@ def map_rows(function: Callable[[Matrix], np.ndarray], X: Any, width: int | None
     if is_dask(X):
         return map_chunks(partial(map_rows, function, width=width or X.shape[-1]), X)
     if not is_blocked(X):
-        X = check_matrix(X)
+        X = reused("rows to map", partial(check_matrix, X), X)
         if width is None:
             return function(X)
     length = block_length(width or X.shape[1])

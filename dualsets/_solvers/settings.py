@@ -6,6 +6,10 @@ from dataclasses import dataclass, field
 from dualsets._solvers.warm_start import WarmStart
 
 
+def silently(n_iter: int, gap: float) -> None:
+    """The report that nobody hears."""
+
+
 @dataclass(frozen=True)
 class Settings:
     """`max_iter` None means the solver's own limit. `report(n_iter, gap)` takes an estimate of the gap.
@@ -16,5 +20,5 @@ class Settings:
     tol: float
     max_iter: int | None = None
     warm: WarmStart = field(default_factory=WarmStart)
-    report: Callable[[int, float], None] = lambda n_iter, gap: None
+    report: Callable[[int, float], None] = silently
     near: float = 0.0

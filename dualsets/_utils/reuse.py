@@ -1,8 +1,7 @@
 """Results that fits on the same rows share. Only a search or a path opens a `Memory`."""
 
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Hashable
+from contextvars import ContextVar, Token
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,18 +14,17 @@ _BY_VALUE = (str, int, float, np.number)
 
 
 class Memory:
-    """Exact results, such as a kernel matrix, each with the inputs that it came from."""
+    """Exact results, such as a kernel matrix, each with the inputs that it came from. `with` opens it."""
 
     def __init__(self) -> None:
         self.results: dict[str, tuple[list[Hashable], object, Any]] = {}
+        self._tokens: list[Token] = []
 
-    @contextmanager
-    def opened(self) -> Iterator[None]:
-        token = _open.set(self)
-        try:
-            yield
-        finally:
-            _open.reset(token)
+    def __enter__(self) -> None:
+        self._tokens.append(_open.set(self))
+
+    def __exit__(self, *error: object) -> None:
+        _open.reset(self._tokens.pop())
 
 
 _open: ContextVar[Memory | None] = ContextVar("memory", default=None)
@@ -39,7 +37,7 @@ def remembering() -> bool:
 
 def sameness(value: object) -> Hashable:
     """Equal for equal numbers or strings of one type, and otherwise only for one object while it lives."""
-    return (type(value).__name__, value) if isinstance(value, _BY_VALUE) else id(value)
+    return (type(value), value) if isinstance(value, _BY_VALUE) else id(value)
 
 
 def reused(name: str, make: Callable[[], T], *inputs: object) -> T:

@@ -1,6 +1,7 @@
 """Checks of users' arguments. Each error names the cause and the remedy."""
 
 from collections.abc import Collection
+from math import isfinite, isnan
 from numbers import Integral, Real
 from typing import Any
 
@@ -22,9 +23,9 @@ def check_number(
     """A finite real number in (low, high], or in [low, high] if `allow_low`."""
     if (
         isinstance(value, bool)
-        or not isinstance(value, Real)
+        or not isinstance(value, (float, int, Real))
         or (isinstance(value, int) and value.bit_length() > 1023)
-        or not (np.isfinite(number := float(value)) and low <= number <= high)
+        or not (isfinite(number := float(value)) and low <= number <= high)
         or (number == low and not allow_low)
     ):
         interval = f"{'[' if allow_low else '('}{low:g}, {high:g}{']' if np.isfinite(high) else ')'}"
@@ -119,10 +120,10 @@ def check_matrix(X: Any, name: str = "X") -> Matrix:
 
 def check_entries(entries: np.ndarray, name: str = "X") -> None:
     """Refuse any that are not finite, or are too large to work with."""
-    largest = float(np.maximum(entries.max(initial=0.0), -entries.min(initial=0.0)))
-    if np.isnan(largest):
+    largest = float(max(entries.max(initial=0.0), -entries.min(initial=0.0)))
+    if isnan(largest):
         raise ValueError(f"{name} contains NaN. Drop those rows, or impute them (sklearn.impute).")
-    if np.isinf(largest):
+    if not isfinite(largest):
         raise ValueError(f"{name} contains infinity. Drop those rows, or replace the values.")
     if largest > LARGEST:
         raise ValueError(
@@ -147,7 +148,7 @@ def distinct_labels(y: np.ndarray) -> np.ndarray:
         classes = np.unique(y)
     except TypeError as error:
         raise ValueError("y mixes types or has missing labels. Use numbers only or strings only.") from error
-    if np.any(classes != classes) or (classes.dtype.kind == "f" and np.isinf(classes).any()):
+    if np.count_nonzero(classes != classes) or (classes.dtype.kind == "f" and np.isinf(classes).any()):
         raise ValueError("y contains NaN or infinity. Drop the rows that have no label.")
     return classes
 

@@ -154,7 +154,7 @@ class Fold:
 
 def _opened(memory: Memory, safe: bool) -> AbstractContextManager[None]:
     """A memory knows arrays by identity, so it is shut to code that might write to them."""
-    return memory.opened() if safe else nullcontext()
+    return memory if safe else nullcontext()
 
 
 @contextmanager

@@ -76,9 +76,10 @@ class SupportVectorClassifier(OneAgainstOne):
         trainer, pairs = self._trainer(training, kernel), pairing(len(training.classes)).pairs
         solver = _solver_on_path(training, trainer, warm := self._warm_start())
         joint, fits = solver and solver.fit(trainer, warm), None
-        if joint and not (joint.settled.all() or joint.certifiable):
+        whole = joint is not None and np.count_nonzero(joint.settled) == len(pairs)
+        if joint and not (whole or joint.certifiable):
             joint = None
-        if joint and joint.settled.all():
+        if joint and whole:
             self._scores, self._solutions, self.n_iter_ = joint.scores, joint, joint.n_iter
             self._support: Support | None = joint.support
         else:
@@ -97,9 +98,7 @@ class SupportVectorClassifier(OneAgainstOne):
             self._solutions = [fit.solution for fit in fits]
             self.n_iter_ = np.array([fit.n_iter for fit in fits], dtype=np.int32)
             self._support = None if is_blocked(training.X) else Support.of_fits(training, kernel, fits)
-        self._note_values(
-            training, np.array([fit.value for fit in fits]) if fits else np.full(len(pairs), trainer.value)
-        )
+        self._note_values(training, [fit.value for fit in fits] if fits else [trainer.value] * len(pairs))
         self.fit_status_ = int(not all(fit.converged for fit in fits or ()))
         self._sigmoids: Array = np.empty((0, 2))
         if self._platt:
@@ -110,7 +109,7 @@ class SupportVectorClassifier(OneAgainstOne):
         self.shape_fit_ = training.X.shape
         self._sparse = sparse.issparse(training.X) and not isinstance(kernel, Custom)
 
-    def _note_values(self, training: Training, values: Array) -> None:
+    def _note_values(self, training: Training, values: list[float]) -> None:
         """Take note of the C or ν that each pair was fitted at."""
 
     @property

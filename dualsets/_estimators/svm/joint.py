@@ -31,7 +31,7 @@ from dualsets._solvers.table import drive_batch
 from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.numerics import EPS
 from dualsets._utils.storage import State, Stored, without_rows
-from dualsets._utils.types import Array
+from dualsets._utils.types import Array, Index
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ class Joint(Stored):
 
     @property
     def n_iter(self) -> np.ndarray:
-        return np.maximum(Figures(*self.figures.T).n_iter, 1).astype(np.int32)
+        return np.maximum(self.figures[:, Figures._fields.index("n_iter")], 1).astype(np.int32)
 
     def fit(self, pair: int) -> Fit:
         """One pair's, as the general solvers would give it."""
@@ -142,7 +142,7 @@ class JointSolver:
             return None
         X, pairs = training.X, pairing(len(training.classes)).pairs
         members = Members.pairs(training.codes, pairs, weights := training.stated_weights())
-        size = int(members.sizes.max())
+        size = members.largest
         if kernel is None and size > HELD_ROWS:
             return None
         X, columns = used_columns(X, kernel)
@@ -185,15 +185,21 @@ class JointSolver:
 
     def _support(self, found: Certified, units: Array) -> Support:
         """A row's weight against another class goes in that class's line, its own left out of the count."""
-        codes, members, n_classes = self.training.codes, self.members, len(self.training.classes)
-        weights, lines = (
-            np.zeros((n_classes - 1, len(codes))),
-            members.by_class(pairing(n_classes).pairs - [0, 1]),
-        )
-        weights[lines, members.rows] = found.weights * members.each(units)
-        rows = np.flatnonzero(weights.any(axis=0))
-        rows = rows[class_order(codes[rows])]
-        return Support.of(self.training, self.kernel, rows, weights[:, rows])
+        order, places = self._layout
+        weights = np.zeros((len(self.training.classes) - 1, len(order)))
+        weights.put(places, found.weights * self.members.each(units))
+        used = (weights[0] if len(weights) == 1 else weights.any(axis=0)).nonzero()[0]
+        return Support.of(self.training, self.kernel, order[used], weights.take(used, axis=1))
+
+    @cached_property
+    def _layout(self) -> tuple[Index, Index]:
+        """The rows class by class, and each member's place among the lines of weights over those."""
+        order, members = class_order(self.training.codes), self.members
+        ranks = np.empty_like(order)
+        ranks[order] = np.arange(len(order))
+        return order, members.by_class(
+            (pairing(len(self.training.classes)).pairs - (0, 1)) * len(order)
+        ) + ranks[members.rows]
 
 
 def _kernel_scores(kernel: Kernel, support: Support, intercepts: Array, n_features: int) -> Scores:

@@ -15,7 +15,6 @@ from dualsets._model.offsets import Offsets
 from dualsets._model.spec import require_bounded
 from dualsets._rows.base import refuse_blocked
 from dualsets._utils.reuse import FALLING
-from dualsets._utils.types import Array
 from dualsets._utils.validation import check_choice, check_number
 
 
@@ -102,9 +101,9 @@ class NuSVC(SupportVectorClassifier):
         if self.on_overlap == "extend" and not is_linear(self.kernel):
             raise ValueError('on_overlap="extend" needs kernel="linear". Otherwise use on_overlap="adjust".')
         # The most unbalanced pair has the least ν_max. Refuse it before any pair is solved.
-        extremes = np.array([training.totals.min(), training.totals.max()])
-        if check_number("nu", self.nu, high=1) * extremes.sum() > 2 * extremes[0]:
-            require_bounded(NuHinge(self.nu), Offsets(True, True), extremes / extremes.sum())
+        least, most = min(totals := training.totals.tolist()), max(totals)
+        if check_number("nu", self.nu, high=1) * (least + most) > 2 * least:
+            require_bounded(NuHinge(self.nu), Offsets(True, True), np.array([least, most]) / (least + most))
         return super()._prepare(training)
 
     def _require_blockwise(self) -> None:
@@ -115,5 +114,5 @@ class NuSVC(SupportVectorClassifier):
     def _trainer(self, training: Training, kernel: Kernel | None) -> Trainer:
         return NuTrainer(float(self.nu), kernel, *self._limits(), self.on_overlap)
 
-    def _note_values(self, training: Training, values: Array) -> None:
-        self.nu_ = values if len(values) > 1 else float(values[0])
+    def _note_values(self, training: Training, values: list[float]) -> None:
+        self.nu_ = np.array(values) if len(values) > 1 else float(values[0])

@@ -31,7 +31,7 @@ Reconciled: TypeAlias = Literal["bent", "levelled", "untouched"]
 
 def reconciliation(class_weights: Array) -> Reconciled:
     """Class weights are meant to move the boundary away from where the classes are equally likely."""
-    if class_weights.min() < class_weights.max():
+    if len(set(class_weights.tolist())) > 1:
         return "untouched"
     return "bent" if len(class_weights) == 2 else "levelled"
 

@@ -25,7 +25,6 @@ from dualsets._rows.source import Data
 from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.errors import OverlapWarning, warn
 from dualsets._utils.reuse import RISING
-from dualsets._utils.types import Array
 from dualsets._utils.validation import LARGEST, check_number
 
 _HINGE, _INTERCEPT = Hinge(), Offsets(fit_margin=False, fit_intercept=True)
@@ -38,8 +37,8 @@ class CTrainer(Trainer):
     fit_margin = False
 
     def batch(self, source: Source, members: Members) -> Batch:
-        self._check_total(float(members.totals.min()))
-        self._check_total(float(members.totals.max()))
+        for extreme in {members.totals.argmin(), members.totals.argmax()}:
+            self._check_total(float(members.totals[extreme]))
         return Batch(source, members, _HINGE, _INTERCEPT, 1 / (self.value * members.totals), ball=False)
 
     def fit(self, data: Data, total: float, warm: WarmStart) -> Fit:
@@ -153,7 +152,7 @@ class SVC(SupportVectorClassifier):
     def _is_hard(self) -> bool:
         return isinstance(self.C, Real) and np.inf == self.C
 
-    def _note_values(self, training: Training, values: Array) -> None:
+    def _note_values(self, training: Training, values: list[float]) -> None:
         if not self._is_hard():
             return
         support = self._require_support()

@@ -155,7 +155,7 @@ def _start(spec: Spec[KernelSpace], batch: Batch, settings: Settings, last: Last
         return last.start(batch)
     slopes = np.asarray(warm.solution.alpha)[gram.numbers[members.rows]] / members.p
     if is_box(table_of(spec.loss)) and (top := slopes.max()) > 0:
-        slopes = slopes * carried(members, slopes / top, np.array([spec.loss.conjugate_domain[1] / top]))
+        slopes = slopes * carried(members, slopes, top, spec.loss.conjugate_domain[1] / top)
     return Start(slopes)
 
 

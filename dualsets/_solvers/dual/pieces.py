@@ -24,6 +24,9 @@ class Pieces(NamedTuple):
     value: Array
 
 
+_BEND = Pieces._fields.index("bend")
+
+
 def table_of(loss: Loss) -> Array:
     """A line for each piece, with the fields of `Pieces`."""
     return loss._remember("pieces", partial(_tabulate, loss))
@@ -31,7 +34,7 @@ def table_of(loss: Loss) -> Array:
 
 def is_box(table: Array) -> bool:
     """Whether the conjugate is one straight piece, as a hinge's is."""
-    return len(table) == 1 and not Pieces(*table[0]).bend
+    return len(table) == 1 and not table[0, _BEND]
 
 
 def _tabulate(loss: Loss) -> Array:

@@ -34,29 +34,30 @@ class Last:
     def start(self, batch: Batch) -> Start:
         """For the same rows, with another loss or other strengths."""
         old, members = self.batch, batch.members
+        slopes, scores, table = self.points.slopes, self.points.scores, table_of(batch.loss)
         # The problems' weights may have been scaled.
-        scales = members.p[members.starts[:-1]] / old.members.p[members.starts[:-1]]
-        factors: Array = np.ones(len(members))
-        if is_box(table_of(batch.loss)) and is_box(table_of(old.loss)):
-            top = old.loss.conjugate_domain[1]
-            growth = (
-                1.0 if batch.offsets.fit_margin or batch.ball or old.ball else old.strengths / batch.strengths
+        same, firsts = members is old.members, members.starts[:-1]
+        scales = 1.0 if same else members.p[firsts] / old.members.p[firsts]
+        if is_box(table) and (old.loss is batch.loss or is_box(table_of(old.loss))):
+            top, fixed = old.loss.conjugate_domain[1], batch.offsets.fit_margin or batch.ball or old.ball
+            caps = scales * (batch.loss.conjugate_domain[1] / top)
+            factors = members.each(
+                carried(members, slopes, top, caps, 1.0 if fixed else old.strengths / batch.strengths)
             )
-            factors = carried(
-                members, self.points.slopes / top, scales * batch.loss.conjugate_domain[1] / top, growth
-            )
-        return Start(
-            self.points.slopes * members.each(factors / scales), self.points.scores * members.each(factors)
-        )
+            slopes, scores = slopes * factors, scores * factors
+        return Start(slopes if same else slopes * (old.members.p / members.p), scores)
 
 
-def carried(members: Members, shares: Array, caps: Array, growth: Array | float = 1.0) -> Array:
+def carried(
+    members: Members, slopes: Array, top: float, caps: Array | float, growth: Array | float = 1.0
+) -> Array:
     """The factors for α in boxes whose `caps` have changed by so much, and whose 1/λ has had this `growth`.
 
-    Each weight keeps its share of its cap, unless the caps on w's weights rise and held few back.
+    Each weight keeps its share of its cap, unless the caps on w's weights rise and held few back. The slopes
+    were at most `top`.
     """
-    held, used = members.sums(1.0 * (shares >= _AT_CAP)), members.sums(1.0 * (shares != 0))
-    return np.where((caps * growth > 1) & (held <= _HELD_BACK * (used - held)), 1 / growth, caps)
+    free_enough = members.sums((slopes >= _AT_CAP * top) * (1 + 1 / _HELD_BACK) - (slopes != 0)) <= 0
+    return np.where((caps * growth > 1) & free_enough, 1 / growth, caps)
 
 
 def sample_start(batch: Batch, settings: Settings) -> Start | None:
@@ -75,7 +76,7 @@ def sample_start(batch: Batch, settings: Settings) -> Start | None:
         span, own = members.span(problem), sample.members.span(problem)
         used = np.flatnonzero(weights[own]) + own.start
         scores[span] = gram.columns_dot(sample.members.rows[used], weights[used], members.rows[span])
-    shifts = members.by_class(np.array(points.measures[:2]).T)
+    shifts = members.by_class(points.shifts)
     slopes = loss.derivative(shifts - members.y * scores / members.each(points.measures.multiplier))
     # A steep loss would give a few rows, which the sample did not see, almost all the weight.
     return Start(np.minimum(slopes, points.slopes.max()) if loss._smooth else slopes)

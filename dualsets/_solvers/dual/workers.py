@@ -16,7 +16,7 @@ from dualsets._kernels.held import HELD_ROWS
 from dualsets._kernels.source import LINEAR, OUTSIDE, SQUARED_DISTANCES, TABLE, Source
 from dualsets._model.batch import Batch
 from dualsets._solvers.dual.pieces import is_box, table_of
-from dualsets._solvers.settings import Settings
+from dualsets._solvers.settings import Settings, silently
 from dualsets._utils.reuse import reused
 from dualsets._utils.threads import interruptibly, thread_pool
 from dualsets._utils.types import Array, Index
@@ -95,7 +95,7 @@ class Workers:
     @classmethod
     def of(cls, batch: Batch, last: "Workers | None" = None) -> "Workers":
         """A search keeps them for its next kernel, since fresh pages cost as much as their entries."""
-        size, source = int(batch.members.sizes.max()), batch.source
+        size, source = batch.members.largest, batch.source
         width = 0 if source.kind in (TABLE, OUTSIDE) else source.values.shape[1]
         shape = size, width, min(HELD_ROWS**2 // size, size), size if size <= HELD_ROWS else LARGEST_BLOCK
         if source.kind == OUTSIDE:
@@ -168,7 +168,8 @@ class Workers:
             done = False
             while not done:
                 done = all(list(apply(step, workspaces)))
-                n_iter = points.measures.n_iter.sum() + sum(workspace.rounds for workspace in workspaces)
-                settings.report(int(n_iter), workspaces[0].relative_gap)
+                if settings.report is not silently:
+                    n_iter = points.measures.n_iter.sum() + sum(workspace.rounds for workspace in workspaces)
+                    settings.report(int(n_iter), workspaces[0].relative_gap)
         self.holds = batch if count == 1 else None
         return points

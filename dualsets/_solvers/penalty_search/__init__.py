@@ -23,7 +23,7 @@ def run(driver: Driver, drive: Drive) -> None:
     Where the dual solver falls short K is nearly singular, and Newton's method on a factor goes on.
     """
     spec = driver.spec
-    with nullcontext() if remembering() else Memory().opened():
+    with nullcontext() if remembering() else Memory():
         candidates = Search(spec, driver.settings, drive).candidates()
         # The search has limits of its own, and its gap need not fall at each step.
         while driver.follow(candidates) and not driver.over:
