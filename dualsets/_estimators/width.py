@@ -7,7 +7,7 @@ import numpy as np
 
 from dualsets._kernels.functions import RBF, Kernel, Laplacian
 from dualsets._rows.columns import Columns
-from dualsets._rows.matrix import dense, squared_norms
+from dualsets._rows.matrix import rows_at, squared_norms
 from dualsets._rows.moments import column_moments
 from dualsets._rows.source import is_blocked, make_rows, row_blocks
 from dualsets._utils.errors import warn
@@ -101,13 +101,13 @@ def _weighted_rows(X: Matrix, weights: Array | None) -> Index:
 def _differences(X: Matrix, weights: Array | None, count: int) -> Matrix:
     """Of up to `count` pairs of rows, each with one from either half."""
     rows = _weighted_rows(X, weights)
-    first = np.arange(0, half := len(rows) // 2, half // count + 1)
-    return X[rows[first]] - X[rows[first + half]]
+    step = (half := len(rows) // 2) // count + 1
+    return rows_at(X, rows[:half:step]) - rows_at(X, rows[half : 2 * half : step])
 
 
 def _dominance(differences: Matrix) -> float:
     """How many times as wide as the median column the widest is, of those that vary."""
-    scales = np.abs(dense(Columns.of(differences).select(differences))).sum(axis=0)
+    scales = abs(Columns.of(differences).select(differences)).sum(axis=0)
     scales = np.sort(scales[scales > 0])
     return float(scales[-1] / scales[(len(scales) - 1) // 2]) if len(scales) else 1.0
 

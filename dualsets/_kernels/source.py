@@ -12,7 +12,7 @@ from dualsets._kernels.held import HELD_ROWS, HeldGram, held_matrix, squared_dis
 from dualsets._kernels.products import is_narrow
 from dualsets._kernels.untested import SCREENED_ROWS, Untested, is_definite
 from dualsets._rows.columns import Columns
-from dualsets._rows.matrix import dense, squared_norms
+from dualsets._rows.matrix import dense, rows_at, squared_norms
 from dualsets._utils.reuse import remembering, reused
 from dualsets._utils.types import Array, Matrix
 from dualsets._utils.validation import LARGEST
@@ -91,7 +91,7 @@ class Source:
         X, origin = reused("dense rows", partial(densified, X), X), None
         if kept is not None and not sparse.issparse(X):
             # The median of a sample, which no far row moves.
-            sample = np.sort(X[kept[:: len(kept) // 16 + 1]], axis=0)
+            sample = np.sort(rows_at(X, kept[:: len(kept) // 16 + 1]), axis=0)
             origin = sample[len(sample) // 2]
             X = X - origin
         return replace(cls._of_definite(Linear(), X, min(X.shape[0], HELD_ROWS), None), X=X, origin=origin)

@@ -192,6 +192,8 @@ def _rows(value: Any, rows: Index) -> Any:
 
 
 def _number(score: Any) -> float:
+    if type(score) in (float, np.float64):
+        return float(score)
     if isinstance(score, NotAScore):
         raise ValueError(f"scoring is {score}.")
     with suppress(AttributeError, ValueError):

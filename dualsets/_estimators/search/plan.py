@@ -60,7 +60,7 @@ class Path:
         model = object.__new__(type(self.last))
         nested = {name: value for name, value in values.items() if "__" in name}
         vars(model).update(vars(self.last), **{name: values[name] for name in values.keys() - nested})
-        if hasattr(model, "random_state"):
+        if vars(model).get("random_state") is not None:
             model.random_state = deepcopy(model.random_state)
         return model.set_params(**nested) if nested else model
 

@@ -11,6 +11,7 @@ from dualsets._estimators.svm.trainer import Fit
 from dualsets._estimators.training import Training
 from dualsets._estimators.votes import pairing
 from dualsets._kernels.functions import Kernel, Precomputed
+from dualsets._rows.matrix import rows_at
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array, Index, Matrix
 from dualsets._utils.validation import read_only
@@ -27,8 +28,8 @@ class Support(Stored):
 
     @classmethod
     def of(cls, training: Training, kernel: Kernel | None, rows: Index, weights: Array) -> "Support":
-        counts = np.bincount(training.codes[rows], minlength=len(training.classes)).astype(np.int32)
-        vectors = np.empty((0, 0)) if isinstance(kernel, Precomputed) else training.X[rows]
+        counts = np.bincount(training.codes.take(rows), minlength=len(training.classes)).astype(np.int32)
+        vectors = np.empty((0, 0)) if isinstance(kernel, Precomputed) else rows_at(training.X, rows)
         return cls(rows.astype(np.int32), counts, weights, vectors)
 
     @classmethod

@@ -56,8 +56,8 @@ def carried(
     Each weight keeps its share of its cap, unless the caps on w's weights rise and held few back. The slopes
     were at most `top`.
     """
-    free_enough = members.sums((slopes >= _AT_CAP * top) * (1 + 1 / _HELD_BACK) - (slopes != 0)) <= 0
-    return np.where((caps * growth > 1) & free_enough, 1 / growth, caps)
+    held, used = members.sums(slopes >= _AT_CAP * top), members.sums(slopes != 0)
+    return np.where((caps * growth > 1) & (held * (1 + 1 / _HELD_BACK) <= used), 1 / growth, caps)
 
 
 def sample_start(batch: Batch, settings: Settings) -> Start | None:
