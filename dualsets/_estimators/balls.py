@@ -37,7 +37,7 @@ _SAMPLED = 10
 def noise_epsilon(space: Space, transport_norm: float) -> float:
     """¼·spread·√(P₊P₋/m) for m distinct rows, with 0.4 for a kernel. docs/wasserstein.md derives it."""
     space, share = space.narrow, _KERNEL_NOISE_SHARE
-    spread = space.spread
+    spread = space.fine_spread
     if isinstance(space, ColumnSpace) and spread:
         scales, size = space._near_scales, dual_of(transport_norm, "transport_norm")._dual
         # A few wide columns must not silence the rest.

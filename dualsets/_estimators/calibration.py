@@ -83,7 +83,7 @@ def left_out_tally(spec: Spec, solution: Solution, unit: float) -> Array | None:
     located = space.locate(solution._function)
     assert located is not None
     coef, intercept = located
-    w, product = space.weigh(coef)
+    w, product = space.weigh(coef, space.last_product)
     if not w.length or unit <= 0:
         return None
 

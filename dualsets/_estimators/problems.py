@@ -65,7 +65,12 @@ class Problems:
         leans = self.scheme.masses @ [1, -1]
         unevenness = np.std(np.r_[leans, -leans] if isinstance(self.scheme, Pairs) else leans)
         radius = choose_radius(spec, None if self.few else float(unevenness))
-        return replace(spec, regularizer=NormBall(radius or unit, spec.regularizer.norm))
+        return replace(
+            spec,
+            regularizer=NormBall(
+                radius or _ANY_RADIUS / (spec.space.fine_spread or 1.0), spec.regularizer.norm
+            ),
+        )
 
     @cached_property
     def _sample(self) -> dict[int, Spec]:

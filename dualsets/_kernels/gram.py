@@ -28,6 +28,10 @@ LARGEST_BLOCK = 2048
 _CHECKED_ROWS, _AGREEMENT = 128, 3e-11
 # A squared distance below this share of the squared norms is rounding.
 _RESOLVED = 1e-14
+# The rows' size comes from a sample of so many, where it only sets units and thresholds.
+_ROUGH_ROWS = 512
+# A kernel is smooth on its rows if a factor of this rank holds a sample of this size to this accuracy.
+_SMOOTH_RANK, _SMOOTH_SAMPLE, _SMOOTH_ERROR = 88, 128, 1e-4
 
 
 @dataclass(frozen=True)
@@ -59,10 +63,19 @@ class Product(NamedTuple):
     values: Array
 
 
+class Near(NamedTuple):
+    """Of the rows that are not far: their RMS norm as they are and about their mean, and the most central."""
+
+    length: float
+    spread: float
+    central_row: int
+
+
 class Gram(Stored):
     """K = k(X, X) over rows with weights p. `numbers` are their places among the caller's rows."""
 
-    _shared = ("X", "points")
+    _shared, _transient = ("X", "points"), ("_last",)
+    _last: tuple[Array, Array] | None = None
 
     def __init__(self, kernel: Kernel, X: Matrix, p: Array, numbers: Index) -> None:
         self.kernel, self.X, self.p, self.numbers = kernel, X, p, numbers
@@ -112,7 +125,14 @@ class Gram(Stored):
 
     def product(self, weights: Array, claim: Product | None = None) -> Product:
         """K @ weights, with the help of a `claim` only if that passes `confirms`."""
-        return Product(self, weights, self.dot(weights, claim if claim and self.confirms(claim) else None))
+        values = self.dot(weights, claim if claim and self.confirms(claim) else None)
+        self._last = weights.copy(), values
+        return Product(self, weights, values)
+
+    @property
+    def last_product(self) -> Product | None:
+        """The latest that `product` gave, as a claim for whoever needs the same again."""
+        return self._last and Product(self, *self._last)
 
     def confirms(self, claim: Product) -> bool:
         """Whether a product was made for this very matrix, and is right on a sample of the rows.
@@ -174,16 +194,25 @@ class Gram(Stored):
         return np.maximum(diagonal, typical or diagonal.max() or 1.0)
 
     @cached_property
-    def _near(self) -> tuple[float, float, int]:
-        """Of the rows that are not far: their mean k(x, x), their variance, and the most central one.
+    def _near(self) -> Near:
+        return self.near(_ROUGH_ROWS)
 
-        They come from an even sample if the rows are many.
-        """
-        rows, p = np.arange(len(self)), self.p
-        if len(self) > 2 * LARGEST_BLOCK:
-            picks = np.searchsorted(np.cumsum(p), (np.arange(LARGEST_BLOCK) + 0.5) / LARGEST_BLOCK)
-            rows, counts = np.unique(picks, return_counts=True)
-            p = counts / LARGEST_BLOCK
+    def near(self, size: int) -> Near:
+        """From an even sample of this `size`, if the rows are more than twice as many."""
+        if len(self) <= 2 * size:
+            return self._near_among(np.arange(len(self)), self.p)
+        picks = np.searchsorted(np.cumsum(self.p), (np.arange(size) + 0.5) / size)
+        rows, counts = np.unique(picks, return_counts=True)
+        if (found := self._near_among(rows, counts / size)).spread:
+            return found
+        # The sample is all one point, so that it and the rows which differ from it stand for the whole.
+        squares = np.abs(self.diagonal - 2 * self.block(rows[:1], slice(None))[0] + self.diagonal[rows[0]])
+        others = np.argsort(-self.p * squares)[:size]
+        return self._near_among(
+            np.r_[rows[0], others], np.r_[max(1 - self.p[others].sum(), 0), self.p[others]]
+        )
+
+    def _near_among(self, rows: Index, p: Array) -> Near:
         found = None
         for _ in range(ROUNDS):
             diagonal, means = self.diagonal[rows], self.columns_dot(rows, p, rows)
@@ -191,8 +220,10 @@ class Gram(Stored):
             size, variance = max(abs(own), abs(cross)), abs(own - cross)
             squares = np.abs(diagonal - 2 * means + cross)
             if variance <= _RESOLVED * size:
-                return found or (size, 0.0, 0)
-            found = size, variance, int(rows[squares.argmin()])
+                return found or Near(float(np.sqrt(size)), 0.0, 0)
+            found = Near(
+                float(np.sqrt(max(size, variance))), float(np.sqrt(variance)), int(rows[squares.argmin()])
+            )
             if (near := squares < far_limit(histogram(squares, p))).all():
                 break
             rows, p = rows[near], p[near] / p[near].sum()
@@ -201,17 +232,17 @@ class Gram(Stored):
 
     @property
     def spread(self) -> float:
-        """The RMS norm of the centred rows in the kernel's space, far ones left out."""
-        return float(np.sqrt(self._near[1]))
+        """About the RMS norm of the centred rows in the kernel's space, far ones left out."""
+        return self._near.spread
 
     @property
     def length(self) -> float:
         """Their RMS norm as they are."""
-        return max(float(np.sqrt(self._near[0])), self.spread)
+        return self._near.length
 
     @property
     def central_row(self) -> int:
-        return self._near[2]
+        return self._near.central_row
 
     def _diagonal_blocks(self) -> Iterator[tuple[Array, bool]]:
         """Blocks along the diagonal in units of `sizes`, and whether each was stored in single precision."""
@@ -250,10 +281,17 @@ class Gram(Stored):
     @cached_property
     def singular(self) -> bool:
         """Whether a sample of up to 1,024 rows has, to rounding, a rank well below their number."""
-        rows = np.unique(np.linspace(0, len(self) - 1, 1024).astype(np.intp))
+        return self._sample_rank(1024, 1e-13) < 0.7 * min(len(self), 1024)
+
+    @cached_property
+    def smooth(self) -> bool:
+        """Whether K's eigenvalues fall so fast that a hundred or so directions hold nearly all of it."""
+        return self._sample_rank(_SMOOTH_SAMPLE, _SMOOTH_ERROR) <= _SMOOTH_RANK
+
+    def _sample_rank(self, size: int, error: float) -> int:
+        rows = np.unique(np.linspace(0, len(self) - 1, size).astype(np.intp))
         units = np.sqrt(self.sizes[rows])
-        rank = lapack.dpstrf(self.block(rows, rows) / units / units[:, None], tol=1e-13)[2]
-        return bool(rank < 0.7 * len(rows))
+        return int(lapack.dpstrf(self.block(rows, rows) / units / units[:, None], tol=error)[2])
 
     def _least_ritz_value(self) -> float:
         basis, images = np.empty((len(self), 0)), np.empty((len(self), 0))

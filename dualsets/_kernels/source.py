@@ -13,7 +13,7 @@ from dualsets._kernels.products import is_narrow
 from dualsets._kernels.untested import SCREENED_ROWS, Untested, is_definite
 from dualsets._rows.columns import Columns
 from dualsets._rows.matrix import dense, rows_at, squared_norms
-from dualsets._utils.reuse import remembering, reused
+from dualsets._utils.reuse import reused, trying_kernels
 from dualsets._utils.types import Array, Matrix
 from dualsets._utils.validation import LARGEST
 
@@ -103,7 +103,7 @@ class Source:
         direct = (direct or (isinstance(kernel, Linear) and width < n_rows)) and not sparse.issparse(X)
         direct &= isinstance(kernel, Linear | RBF | Polynomial) and (size <= HELD_ROWS or is_narrow(X))
         if n_rows <= HELD_ROWS:
-            shared = remembering() and width > _SHARED
+            shared = trying_kernels() and width > _SHARED
             if isinstance(kernel, RBF) and kernel.gamma and (shared or not direct):
                 distances = squared_distances(kernel, X)
                 if distances is not None:

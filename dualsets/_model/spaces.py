@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dualsets._kernels.gram import Gram, Product, check_kernel_rows
+from dualsets._kernels.gram import LARGEST_BLOCK, Gram, Product, check_kernel_rows
 from dualsets._kernels.held import held
 from dualsets._kernels.mended import mended, symmetric
 from dualsets._kernels.names import kernel_on
@@ -86,6 +86,16 @@ class Space(Stored, ABC):
     @abstractmethod
     def spread(self) -> float:
         """The RMS norm of the rows, about their mean if `centred`. Far ones are left out."""
+
+    @property
+    def fine_spread(self) -> float:
+        """`spread` for a default to rest on, which the order of a few thousand rows must not change."""
+        return self.spread
+
+    @property
+    def last_product(self) -> Product | None:
+        """The product with which a w was last weighed."""
+        return None
 
     @abstractmethod
     def weigh(self, coef: Array, product: Product | None = None) -> tuple[Vector, Product | None]:
@@ -226,6 +236,15 @@ class KernelSpace(Space):
     @cached_property
     def spread(self) -> float:
         return self.gram.spread if self.centred else self.gram.length
+
+    @cached_property
+    def fine_spread(self) -> float:
+        near = self.gram.near(LARGEST_BLOCK)
+        return near.spread if self.centred else near.length
+
+    @property
+    def last_product(self) -> Product | None:
+        return self.gram.last_product
 
     def weigh(self, coef: Array, product: Product | None = None) -> tuple[Vector, Product]:
         image = self.gram.product(coef, product)

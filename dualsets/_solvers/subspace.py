@@ -15,6 +15,7 @@ from dualsets._model.spaces import KernelSpace
 from dualsets._model.spec import Spec
 from dualsets._solvers.driver import Driver
 from dualsets._solvers.newton.restated import restated_points
+from dualsets._utils.reuse import remembering
 from dualsets._utils.threads import thread_pool
 from dualsets._utils.types import Array, Index
 
@@ -24,6 +25,8 @@ _FIRST_RANK, _ROWS, _GROWTH = 48, 8, 0.2
 _MAX_ENTRIES, _MAX_ROUNDS = 2**25, 200
 # A round is solved to this share of the gap so far, and the first to this gap.
 _FORCING, _FIRST_GAP = 0.3, 0.02
+# Up to this many rows, the dual solver is quick on any kernel.
+_FEW_ROWS = 1024
 # A function is new if this share of its squared norm lies outside the subspace.
 _NEW = 1e-12
 # With this share outside, one pass leaves it orthogonal to the subspace to eleven digits.
@@ -67,6 +70,16 @@ class Basis:
 def require(spec: Spec) -> None:
     if not isinstance(spec.space, KernelSpace):
         raise ValueError("A subspace needs a kernel.")
+
+
+def require_smooth(spec: Spec) -> None:
+    """Pair updates are slow on a smooth kernel. On a path they make up for that with their warm starts."""
+    require(spec)
+    gram = spec.space.gram
+    if not (spec.plain and spec.loss._smooth and len(gram) > _FEW_ROWS and gram.kernel._definite):
+        raise ValueError("The dual solver is quicker on a hinge, or on few rows.")
+    if remembering() or not gram.smooth:
+        raise ValueError("The dual solver is quicker on this kernel.")
 
 
 def run(driver: Driver) -> None:

@@ -31,6 +31,7 @@ class Solver:
 
 # A name takes the first of its rows that can, and otherwise refuses as the last does.
 SOLVERS = (
+    Solver("auto", subspace.require_smooth, subspace.run, fallbacks=(dual.run, dual.persist)),
     Solver("auto", dual.require, dual.run, fallbacks=(dual.persist, dual.turn_to_factor)),
     Solver("auto", penalty_search.require, lambda driver: penalty_search.run(driver, drive)),
     Solver("auto", subspace.require, subspace.run),

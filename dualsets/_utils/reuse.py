@@ -16,7 +16,8 @@ _BY_VALUE = (str, int, float, np.number)
 class Memory:
     """Exact results, such as a kernel matrix, each with the inputs that it came from. `with` opens it."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, many_kernels: bool = False) -> None:
+        self.many_kernels = many_kernels
         self.results: dict[str, tuple[list[Hashable], object, Any]] = {}
         self._tokens: list[Token] = []
 
@@ -33,6 +34,11 @@ _open: ContextVar[Memory | None] = ContextVar("memory", default=None)
 def remembering() -> bool:
     """Whether more fits on the same rows are likely to follow."""
     return _open.get() is not None
+
+
+def trying_kernels() -> bool:
+    """Whether those may have other kernels."""
+    return (memory := _open.get()) is not None and memory.many_kernels
 
 
 def sameness(value: object) -> Hashable:

@@ -63,7 +63,7 @@ class Fold:
         self._earlier: BaseEstimator | None = None
         self._transformed: dict[tuple[str, str | None], Arguments] = {}
         self._predicted: dict[str, Any] = {}
-        self._memory = Memory()
+        self._memory = Memory(many_kernels=True)
         # One memory keeps only the last rows that were scored, so each set of rows has its own.
         self._scoring: dict[tuple[str, str], Memory] = defaultdict(Memory)
 
