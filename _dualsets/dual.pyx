@@ -91,8 +91,8 @@ cdef class Workspace:
         memset(state.zeros, 0, n * sizeof(double))
         cache.room, cache.max_focus = n_lines * size, max_focus
         self.allocate(&cache.store, 1, cache.room + max_focus**2)
-        self.allocate(&cache.features, 1, width * size)
-        self.allocate(&cache.focus_features, 1, width * max_focus)
+        self.allocate(&cache.features, 1, width * padded(size))
+        self.allocate(&cache.focus_features, 1, width * padded(max_focus))
         self.allocate(&cache.tile, 1, (width + 1) * 520)
         self.allocate(&factor.R, 1, factor.capacity**2)
 

@@ -4,7 +4,7 @@
 # one store, whose pages cost nothing until they are written.
 
 # A product of this much work is worth a call to Python, which spreads it over the cores.
-cdef double OUTSIDE_WORK = 2e7
+cdef double OUTSIDE_WORK = 8e6
 # Rows of up to this many columns are narrow, and fewer rows than this do not fill a vector.
 cdef Int NARROW = 24, FEW_TARGETS = 8
 
@@ -38,6 +38,11 @@ cdef struct Cache:
     double* weights[2]
     double* tile
     double* coef
+
+
+cdef inline Int padded(Int count) noexcept nogil:
+    """So far apart, transposed columns each begin a line of the processor's cache."""
+    return (count + 7) // 8 * 8
 
 
 cdef inline void gather(double* out, const double* line, const Int* places, Int n) noexcept nogil:
@@ -93,7 +98,7 @@ cdef int load(Cache* cache, const Int* members, Int size) except -1 nogil:
     if source.kind == POLYNOMIAL:
         raise_to(cache.diagonal, size, source.gamma, source.coef0, source.degree)
     if source.kind != TABLE:
-        transpose(source, members, size, cache.features, size)
+        transpose(source, members, size, cache.features, padded(size))
     return 0
 
 
@@ -126,7 +131,8 @@ cdef void make_lines(Cache* cache, const Int* rows, Int count) noexcept nogil:
                 read_entries(source, row, cache.members, out, size)
             else:
                 make_entries(
-                    source, source.values + row * source.width, cache.features + tile, size, out, min(length, size - tile)
+                    source, source.values + row * source.width, cache.features + tile, padded(size), out,
+                    min(length, size - tile),
                 )
         tile += length
 
@@ -213,7 +219,7 @@ cdef int add_product(Cache* cache, const Int* rows, const double* weights, Int c
         memset(cache.coef, 0, width * sizeof(double))
         add_lines(cache.coef, width, cache.source.values, cache.places, kept, count)
         for j in range(width):
-            cache.places[j] = j * size
+            cache.places[j] = j * padded(size)
         add_lines(out, size, cache.features, cache.places, cache.coef, width)
         cache.work += width * size
     else:
@@ -275,9 +281,11 @@ cdef Int make_focus_line(Cache* cache, Int place) noexcept nogil:
         read_entries(source, cache.focus_rows[place], cache.focus_rows, out, count)
     else:
         if not cache.gathered:
-            transpose(source, cache.focus_rows, count, cache.focus_features, count)
+            transpose(source, cache.focus_rows, count, cache.focus_features, padded(count))
             cache.gathered = True
-        make_entries(source, source.values + cache.focus_rows[place] * source.width, cache.focus_features, count, out, count)
+        make_entries(
+            source, source.values + cache.focus_rows[place] * source.width, cache.focus_features, padded(count), out, count
+        )
     turn_focus_line(cache, place, out)
     cache.focus_end += count
     cache.work += 8 * count

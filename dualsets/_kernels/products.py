@@ -132,10 +132,10 @@ class _SparseRows(_CompiledRows):
 
 def is_narrow(X: Matrix) -> bool:
     """Whether the rows are dense, and short enough for the compiled tiles to beat BLAS."""
-    return X.shape[1] <= _FUSED_COLUMNS and not (X.shape[1] > _FUSED_COLUMNS // 3 and _is_thin(X))
+    return X.shape[1] <= _FUSED_COLUMNS and not (X.shape[1] > _FUSED_COLUMNS // 3 and is_thin(X))
 
 
-def _is_thin(X: Matrix) -> bool:
+def is_thin(X: Matrix) -> bool:
     return sparse.issparse(X) or np.count_nonzero(X) < X.size / 4
 
 
@@ -148,7 +148,7 @@ def kernel_rows(kernel: Kernel, A: Matrix, B: Matrix = None) -> KernelRows:
         return KernelRows(kernel, A)
     if A.shape[0] >= _FEW_ROWS and is_narrow(B):
         return _DenseRows(kernel, A)
-    if A.shape[0] * B.shape[0] <= _SMALL or not _is_thin(B):
+    if A.shape[0] * B.shape[0] <= _SMALL or not is_thin(B):
         return KernelRows(kernel, A)
     # The compiled tiles take sparse rows as they are, and cannot centre them.
     centred = kernel._near_origin(B) or not offset_columns(*narrowed(B)).any()

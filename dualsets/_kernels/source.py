@@ -9,11 +9,11 @@ from scipy import sparse
 from dualsets._kernels.functions import RBF, Kernel, Linear, Polynomial, Precomputed
 from dualsets._kernels.gram import LARGEST_BLOCK, Gram, check_kernel_rows
 from dualsets._kernels.held import HELD_ROWS, HeldGram, held_matrix, squared_distances, whole_matrix
-from dualsets._kernels.products import is_narrow
+from dualsets._kernels.products import is_narrow, is_thin
 from dualsets._kernels.untested import SCREENED_ROWS, Untested, is_definite
 from dualsets._rows.columns import Columns
 from dualsets._rows.matrix import dense, rows_at, squared_norms
-from dualsets._utils.reuse import reused, trying_kernels
+from dualsets._utils.reuse import remembering, reused, trying_kernels
 from dualsets._utils.types import Array, Matrix
 from dualsets._utils.validation import LARGEST
 
@@ -24,6 +24,8 @@ _NARROW = 64
 _FEW_SUPPORT = 4
 # Above this many columns, a search gains by sharing the distances among widths.
 _SHARED = 16
+# Beyond this many rows, a lone fit on thin ones leaves their entries to the `Gram`.
+_THIN_ROWS = 1500
 # Sparse rows are made dense if they are narrow, or if this share of their entries is not 0.
 _FULL = 0.1
 
@@ -102,7 +104,11 @@ class Source:
         direct = width <= _NARROW or n_rows > HELD_ROWS or _FEW_SUPPORT * width < n_rows
         direct = (direct or (isinstance(kernel, Linear) and width < n_rows)) and not sparse.issparse(X)
         direct &= isinstance(kernel, Linear | RBF | Polynomial) and (size <= HELD_ROWS or is_narrow(X))
-        if n_rows <= HELD_ROWS:
+        # Tiles that skip zeros are several times as quick on wide, thin rows.
+        thin = direct and isinstance(kernel, RBF) and size > _THIN_ROWS and width > _NARROW
+        thin = thin and not remembering() and is_thin(X)
+        direct &= not thin
+        if n_rows <= HELD_ROWS and not thin:
             shared = trying_kernels() and width > _SHARED
             if isinstance(kernel, RBF) and kernel.gamma and (shared or not direct):
                 distances = squared_distances(kernel, X)
