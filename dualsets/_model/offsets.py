@@ -116,7 +116,12 @@ class Offsets:
             z = loss._point(slopes)
             intercept, margin = from_class_shifts(*z)
         else:
-            intercept, margin = self.best(loss, np.zeros(2), signs, masses)
+            flat_until, steep_from = loss._saturation
+            if domain[0] == 0 and flat_until == steep_from < 0:
+                # Under a hinge the heavier class sits at its kink.
+                intercept, margin = self.held(float(np.sign(masses[1] - masses[0])) * steep_from, 0.0)
+            else:
+                intercept, margin = self.best(loss, np.zeros(2), signs, masses)
             z = -signs * intercept
             slopes = loss.derivative(z)
             if self.fit_intercept:

@@ -81,6 +81,11 @@ def serial_blas(order: int) -> AbstractContextManager[object]:
     return thread_pool() if order >= _THREADED_ORDER else nullcontext()
 
 
+def is_serial(order: int) -> bool:
+    """Whether BLAS is sure to factor a matrix of this order on one thread."""
+    return order < _THREADED_ORDER or hasattr(_current, "pool")
+
+
 def run_spans(task: Callable[[slice], None], count: int, length: int, *, threaded: bool = True) -> None:
     """Call `task` on slices of `length` that cover range(count). Short spans keep Ctrl-C prompt."""
     spans = [slice(start, min(start + length, count)) for start in range(0, count, length)]

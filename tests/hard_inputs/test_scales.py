@@ -54,7 +54,9 @@ def test_an_l1_norm_keeps_the_tiny_weight_that_holds_a_far_cell(value, settings)
     rows[3], rows[3, 4] = -rows[3], value
     problem = ds.Problem(rows, y, ds.Hinge(), norm=1, fit_margin=False, **settings)
     assert_robustly_certified(problem, solution := ds.solve(problem))
-    assert 0 < solution.coef[4] * value < 10
+    assert solution.coef[4] * value > 1
+    # A weight of 100/value costs under 1e-6 of the objective, so only a finer tolerance bounds it above.
+    assert 1 < ds.solve(problem, tol=1e-8).coef[4] * value < 10
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -1,12 +1,13 @@
 """Any loss's conjugate as a table of quadratic pieces, which compiled code can minimize."""
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from dualsets._losses.base import Loss
 from dualsets._utils.types import Array
+from dualsets._utils.validation import read_only
 
 
 class Pieces(NamedTuple):
@@ -29,12 +30,18 @@ _BEND = Pieces._fields.index("bend")
 
 def table_of(loss: Loss) -> Array:
     """A line for each piece, with the fields of `Pieces`."""
-    return loss._remember("pieces", partial(_tabulate, loss))
+    return loss._remember("pieces", partial(_shared_table if loss._fixed else _tabulate, loss))
 
 
 def is_box(table: Array) -> bool:
     """Whether the conjugate is one straight piece, as a hinge's is."""
     return len(table) == 1 and not table[0, _BEND]
+
+
+@lru_cache(maxsize=16)
+def _shared_table(loss: Loss) -> Array:
+    """A built-in loss's, which serves all that are equal to it."""
+    return read_only(_tabulate(loss))
 
 
 def _tabulate(loss: Loss) -> Array:

@@ -1,6 +1,7 @@
 """The pieces that a Hessian in θ is the sum of. Each can be formed, or only multiplied by."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,8 +21,8 @@ class Curvature(ABC):
     """A symmetric matrix."""
 
     @abstractmethod
-    def matrix(self) -> Array:
-        """All of it, in a new array."""
+    def add_to(self, matrix: Array) -> None:
+        """Add all of it to a C-contiguous matrix."""
 
     @abstractmethod
     def diagonal(self) -> Array:
@@ -47,16 +48,22 @@ class Curvature(ABC):
         return basis @ images.T
 
 
-def total(pieces: list[Curvature]) -> Array:
-    return sum((piece.matrix() for piece in pieces[1:]), pieces[0].matrix())
+def total(pieces: Sequence[Curvature]) -> Array:
+    """The matrix of some pieces, of which the first is a sum over rows."""
+    first, *rest = pieces
+    assert isinstance(first, OuterProducts)
+    matrix = first.matrix()
+    for piece in rest:
+        piece.add_to(matrix)
+    return matrix
 
 
 @dataclass(frozen=True, eq=False)
 class Diagonal(Curvature):
     entries: Array
 
-    def matrix(self) -> Array:
-        return np.diag(self.entries)
+    def add_to(self, matrix: Array) -> None:
+        matrix.ravel()[:: len(matrix) + 1] += self.entries
 
     def diagonal(self) -> Array:
         return self.entries
@@ -78,6 +85,9 @@ class OuterProducts(Curvature):
     def matrix(self) -> Array:
         matrix = gram_with_border(self.X, self.index, self.weights, self.border)
         return matrix if self.sign > 0 else np.negative(matrix, out=matrix)
+
+    def add_to(self, matrix: Array) -> None:
+        matrix += self.matrix()
 
     @cached_property
     def rows(self) -> Matrix:
@@ -139,17 +149,22 @@ class ProxCurvature(Curvature):
     factors: Array
     size: int
 
-    def matrix(self) -> Array:
-        prox, matrix = self.prox, np.zeros((self.size, self.size))
-        small = np.diag(prox.diagonal) + prox.coupling * prox.normal * prox.normal[:, None]
+    def _in_theta(self, values: Array) -> Array:
+        return np.bincount(self.places, values, self.size).astype(float)
+
+    def add_to(self, matrix: Array) -> None:
+        prox = self.prox
+        matrix.ravel()[:: len(matrix) + 1] += self.diagonal()
+        if prox.coupling:
+            normal = self._in_theta(self.factors * prox.normal)
+            matrix += np.outer(prox.coupling * normal, normal)
         if prox.radial is not None and prox.groups is not None:
-            small -= prox.radial * prox.radial[:, None] * (prox.groups == prox.groups[:, None])
-        matrix[self.places[:, None], self.places] = self.factors * small * self.factors[:, None]
-        return matrix
+            radial, groups, d = self.factors[:-1] * prox.radial[:-1], prox.groups[:-1], len(self.places) - 1
+            matrix[:d, :d] -= np.outer(radial, radial) * (groups == groups[:, None])
 
     def diagonal(self) -> Array:
         # The terms of low rank cost conjugate gradients a step each, and would only blur the rest.
-        return np.bincount(self.places, self.factors**2 * self.prox.diagonal, self.size).astype(float)
+        return self._in_theta(self.factors**2 * self.prox.diagonal)
 
     def add_product(self, s: Array, out: Array) -> None:
         prox, s = self.prox, self.factors * s[self.places]

@@ -126,7 +126,7 @@ def _pulls(lines: Array, X: Matrix, border: Array) -> Array:
 
 
 def _summed(pieces: Sequence[Curvature], in_pieces: bool) -> list[Curvature] | Array:
-    return [*pieces] if in_pieces else total([*pieces])
+    return [*pieces] if in_pieces else total(pieces)
 
 
 def _smoothed(envelope: Envelope, state: State) -> tuple[Array, Array]:

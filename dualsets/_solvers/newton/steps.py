@@ -91,7 +91,7 @@ class CholeskySteps(Steps):
         if isinstance(hessian, list):
             hessian = self._formed(hessian, len(free), schedule)
         for piece in model.terms:
-            hessian += piece.matrix()
+            piece.add_to(hessian)
         hessian[d:] *= free[d:, None]
         hessian[:, d:] *= free[d:]
         hessian.ravel()[:: len(hessian) + 1] += self._diagonal(model, schedule)

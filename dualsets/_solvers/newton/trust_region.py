@@ -6,8 +6,9 @@ It is the trust-region subproblem of Moré and Sorensen (Computing a trust regio
 from contextlib import suppress
 
 import numpy as np
-from scipy.linalg import blas
+from scipy.linalg import blas, lapack
 
+from dualsets._utils.threads import is_serial
 from dualsets._utils.types import Array
 
 
@@ -56,6 +57,16 @@ def solve_factored(factor: Array, image: Array) -> Array:
     return blas.dtrsv(factor, blas.dtrsv(factor, image, trans=1), overwrite_x=True)
 
 
+def _factored(matrix: Array) -> Array | None:
+    """SciPy's LAPACK works in place. But it has threads of its own, which would fight with NumPy's."""
+    if is_serial(len(matrix)):
+        factor, failed = lapack.dpotrf(matrix, overwrite_a=True, clean=False)
+        return None if failed else factor
+    with suppress(np.linalg.LinAlgError):
+        return np.linalg.cholesky(matrix).T
+    return None
+
+
 def _cholesky(hessian: Array, multiplier: float, d: int) -> Array:
     """The factor of hessian + λ·I on w, with as little added to its diagonal as rounding demands."""
     for jitter in (1e-14, 1e-12, 1e-10, 1e-7, 1e-3):
@@ -63,9 +74,8 @@ def _cholesky(hessian: Array, multiplier: float, d: int) -> Array:
         diagonal = matrix.ravel()[:: len(matrix) + 1]
         diagonal *= 1 + jitter
         diagonal[:d] += multiplier
-        # NumPy formed the matrix. SciPy's LAPACK has threads of its own, which would fight with NumPy's.
-        with suppress(np.linalg.LinAlgError):
-            return np.linalg.cholesky(matrix.T).T
+        if (factor := _factored(matrix.T)) is not None:
+            return factor
     raise FloatingPointError(
         "The Newton system overflowed. Rescale the features, or regularize more strongly."
     )

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import block_diag
 from scipy.linalg.blas import daxpy
 
 from dualsets._solvers.newton.curvature import BlockInverse, Curvature, OuterProducts
@@ -14,7 +13,7 @@ from dualsets._solvers.newton.woodbury import Woodbury
 from dualsets._utils.types import Array
 
 # Conjugate gradients stop once the residual has shrunk by this factor: on the diagonal, and by Woodbury.
-_ROUGH, _FINE = 0.1, 1e-2
+_ROUGH, _FINE = 0.05, 1e-2
 _MAX_ITERATIONS = 500
 # The most rows with curvature for which Woodbury's matrix is formed.
 _MAX_LINES = 4000
@@ -94,7 +93,8 @@ class ConjugateGradientSteps(Steps):
         if radius == np.inf or not len(span := _orthonormal(w, step[:d], gradient[:d])):
             self.multiplier = 0.0
             return step
-        basis = block_diag(span, np.eye(len(gradient) - d))
+        basis = np.zeros((len(span) + len(gradient) - d, len(gradient)))
+        basis[: len(span), :d], basis[len(span) :, d:] = span, np.eye(len(gradient) - d)
         small, self.multiplier = ball_step(
             hessian.restricted(basis), basis @ gradient, span @ w, radius, self.multiplier
         )
@@ -105,9 +105,9 @@ def _orthonormal(*vectors: Array) -> Array:
     """A basis of the vectors' span, one to a line. Gram–Schmidt, twice, is far quicker here than a QR."""
     lines: list[Array] = []
     for vector in vectors:
-        size = np.linalg.norm(vector)
+        size, vector = np.linalg.norm(vector), vector.copy()
         for line in 2 * lines:
-            vector = vector - (line @ vector) * line
+            vector = daxpy(line, vector, a=-(line @ vector))
         if (norm := np.linalg.norm(vector)) > 1e-13 * size:
             lines.append(vector / norm)
     return np.array(lines)
@@ -125,7 +125,7 @@ def _conjugate_gradients(
 
     Also returns the number of iterations.
     """
-    solution, direction = np.zeros_like(residual), np.zeros_like(residual)
+    solution, direction, image = np.zeros((3, len(residual)))
     goal, previous = None, np.inf
     if normal is not None:
         lifted = inverse(normal)
@@ -140,7 +140,7 @@ def _conjugate_gradients(
         if size <= goal:
             break
         direction, previous, count = daxpy(direction, scaled, a=size / previous), size, count + 1
-        image = hessian.add_product(direction, shift * direction)
+        image = hessian.add_product(direction, np.multiply(shift, direction, out=image))
         if (curvature := direction @ image) <= 0:
             break
         solution = daxpy(direction, solution, a=size / curvature)
