@@ -98,7 +98,7 @@ class Certified:
         return coef, self.intercepts if source.origin is None else self.intercepts - coef @ source.origin
 
 
-def _rounding_cost(batch: Batch, z: Array, rounding: Array, losses: Array) -> Array:
+def _rounding_cost(batch: Batch, z: Array, rounding: Array | float, losses: Array) -> Array:
     """As in `bound_rows`, rounding in a kernel's scores counts at a kink."""
     members, loss = batch.members, batch.loss
     rounding = members.each(np.atleast_1d(rounding))

@@ -105,7 +105,7 @@ class Members:
         """For each member, its class's value, from a line (positive, negative) for each problem."""
         return values.ravel().repeat(self._lengths)
 
-    def sums(self, values: Array) -> Array:
+    def sums(self, values: np.ndarray) -> Array:
         """For each problem, the sum of its members' values, or of each line of them."""
         return np.add.reduceat(values, self.starts[:-1], axis=-1)
 

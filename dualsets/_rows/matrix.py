@@ -67,7 +67,7 @@ def weighted_sums(weights: Array, X: Matrix) -> Array:
     if is_single(X):
         return single_sums(weights, X)
     if not sparse.issparse(X):
-        used = weights.any(axis=0).nonzero()[0]
+        used = np.flatnonzero(weights.any(axis=0))
         return weights @ X if len(used) > FEW_ROWS * len(X) else weights[:, used] @ rows_at(X, used)
     columns = X.T
     return np.array([columns @ line for line in weights])

@@ -252,7 +252,7 @@ class _LevelSet(Reweighting):
         return Budget(self._generator[0], np.ones(1))
 
     @cached_property
-    def _limits(self) -> Limits:  # type: ignore[override]
+    def _limits(self) -> Limits:
         budget, size = self._budget, self._generator[1]
         return Limits(*budget.free) if budget.is_box(budget.least + size) else Limits(*budget.domain, size)
 

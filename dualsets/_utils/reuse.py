@@ -43,7 +43,8 @@ def trying_kernels() -> bool:
 
 def sameness(value: object) -> Hashable:
     """Equal for equal numbers or strings of one type, and otherwise only for one object while it lives."""
-    return (type(value), value) if isinstance(value, _BY_VALUE) else id(value)
+    kind: type = type(value)
+    return (kind, value) if isinstance(value, _BY_VALUE) else id(value)
 
 
 def reused(name: str, make: Callable[[], T], *inputs: object) -> T:

@@ -1,6 +1,6 @@
 """However rows are stored, the compiled loops give the same answer, and stay inside their arrays.
 
-The second half shows only in a build with DUALSETS_BUILD=checked, which `make check-loops` tests.
+The second half shows only in a build with DUALSETS_BUILD=checked, which `make checked` tests.
 """
 
 import numpy as np

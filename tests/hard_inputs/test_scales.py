@@ -56,7 +56,7 @@ def test_an_l1_norm_keeps_the_tiny_weight_that_holds_a_far_cell(value, settings)
     assert_robustly_certified(problem, solution := ds.solve(problem))
     assert solution.coef[4] * value > 1
     # A weight of 100/value costs under 1e-6 of the objective, so only a finer tolerance bounds it above.
-    assert 1 < ds.solve(problem, tol=1e-8).coef[4] * value < 10
+    assert 1 < ds.solve(problem, tol=3e-8).coef[4] * value < 10
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

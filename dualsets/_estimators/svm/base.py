@@ -75,7 +75,7 @@ class SupportVectorClassifier(OneAgainstOne):
     def _fit_pairs(self, training: Training, kernel: Kernel | None) -> None:
         trainer, pairs = self._trainer(training, kernel), pairing(len(training.classes)).pairs
         solver = _solver_on_path(training, trainer, warm := self._warm_start())
-        joint, fits = solver and solver.fit(trainer, warm), None
+        joint, fits = solver.fit(trainer, warm) if solver else None, None
         whole = joint is not None and np.count_nonzero(joint.settled) == len(pairs)
         if joint and not (whole or joint.certifiable):
             joint = None

@@ -188,7 +188,7 @@ class JointSolver:
         order, places = self._layout
         weights = np.zeros((len(self.training.classes) - 1, len(order)))
         weights.put(places, found.weights * self.members.each(units))
-        used = (weights[0] if len(weights) == 1 else weights.any(axis=0)).nonzero()[0]
+        used = np.flatnonzero(weights[0] if len(weights) == 1 else weights.any(axis=0))
         return Support.of(self.training, self.kernel, order[used], weights.take(used, axis=1))
 
     @cached_property

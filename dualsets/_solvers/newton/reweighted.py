@@ -60,7 +60,8 @@ class ReweightedSums(RowSums):
     def _project(self, losses: Array, sigma: float, slack: float = 1.0) -> Projection:
         tau, units = sigma * self._sharpness, self._units
         u = self._ratios + tau * units.means(losses)
-        found = project(self._worst.weights, u, units.p, *(tau * self._multipliers), slack)
+        shift, step = tau * self._multipliers
+        found = project(self._worst.weights, u, units.p, shift, step, slack)
         self._multipliers = np.array([found.shift, found.step]) / tau
         return found
 

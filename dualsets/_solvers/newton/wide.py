@@ -53,12 +53,11 @@ class WideHessian:
         inverse = Woodbury(self._rows, BlockInverse.of(diagonal, self._free, self._pieces))
         return self.jacobi(shift) if inverse.failed else inverse
 
-    def add_product(self, s: Array, out: Array) -> Array:
+    def add_product(self, s: Array, out: Array) -> None:
         """Add the pieces' product with s to `out`. Both are 0 where θ is held."""
         for piece in self._pieces:
             piece.add_product(s, out)
         out[self._held] = 0.0
-        return out
 
     def restricted(self, basis: Array) -> Array:
         """basis @ the Hessian @ basisᵀ."""
@@ -140,7 +139,7 @@ def _conjugate_gradients(
         if size <= goal:
             break
         direction, previous, count = daxpy(direction, scaled, a=size / previous), size, count + 1
-        image = hessian.add_product(direction, np.multiply(shift, direction, out=image))
+        hessian.add_product(direction, np.multiply(shift, direction, out=image))
         if (curvature := direction @ image) <= 0:
             break
         solution = daxpy(direction, solution, a=size / curvature)

@@ -223,3 +223,11 @@ def test_scikit_learn_checks(estimator, check):
         # It compares decision values to 1e-7.
         estimator = clone(estimator).set_params(tol=1e-12)
     check(estimator)
+
+
+def test_wide_dense_rows_that_are_mostly_zeros():
+    random = np.random.default_rng(0)
+    rows = (random.random((1600, 120)) < 0.1).astype(float)
+    labels = rows @ random.normal(size=120) + random.normal(size=1600) > 0
+    expected = svm.SVC(tol=1e-6).fit(rows, labels).decision_function(rows)
+    assert_allclose(ds.SVC().fit(rows, labels).decision_function(rows), expected, atol=5e-3)

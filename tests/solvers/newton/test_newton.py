@@ -112,3 +112,13 @@ def test_a_hard_margin_far_thinner_than_the_largest_column():
     """Unscaled, these hulls are 8e-5 apart, on rows of norm 700."""
     problem = ds.Problem(*load_breast_cancer(return_X_y=True), ds.NuHinge(0.005))
     assert_certified(problem, ds.solve(problem))
+
+
+@pytest.mark.parametrize("rare", [0, 30])
+def test_hessians_from_a_sample_of_rows_reach_the_peers_optimum(rare):
+    """A column that only a few rows use is missing from the sample."""
+    X, y = blobs(6000, d=40, shift=0.7)
+    X[:, -1] = np.arange(len(y)) < rare
+    peer = LogisticRegression(tol=1e-12, solver="newton-cholesky").fit(X, y)
+    problem = ds.Problem(X, y, ds.Logistic(), penalty=1 / len(y), fit_margin=False)
+    np.testing.assert_allclose(ds.solve(problem, tol=1e-10).coef, peer.coef_[0], atol=1e-3)
