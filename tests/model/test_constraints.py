@@ -53,7 +53,7 @@ def test_a_coefficient_at_its_bound_is_exactly_there(solver, loss, kind, bound):
 
 
 @pytest.mark.filterwarnings("ignore::dualsets.OverlapWarning")
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", [*range(30), 1524])  # In the last, b's curvature rounds to below 0.
 def test_an_outsider_confirms_the_certificate(seed):
     """The optimum of the unconstrained program, with the constraints added by hand, is between the bounds."""
     s = ds.solve(problem := random_problem(seed))

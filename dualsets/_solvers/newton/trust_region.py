@@ -72,7 +72,8 @@ def _cholesky(hessian: Array, multiplier: float, d: int) -> Array:
     for jitter in (1e-14, 1e-12, 1e-10, 1e-7, 1e-3):
         matrix = hessian.copy()
         diagonal = matrix.ravel()[:: len(matrix) + 1]
-        diagonal *= 1 + jitter
+        # A reweighting's curvature is a difference, which can leave a zero just below 0.
+        diagonal *= np.copysign(1 + jitter, diagonal)
         diagonal[:d] += multiplier
         if (factor := _factored(matrix.T)) is not None:
             return factor
