@@ -75,7 +75,7 @@ class Gram(Stored):
     """K = k(X, X) over rows with weights p. `numbers` are their places among the caller's rows."""
 
     _shared, _transient = ("X", "points"), ("_last",)
-    _last: tuple[Array, Array] | None = None
+    _last: dict[str, tuple[Array, Array]] | None = None
 
     def __init__(self, kernel: Kernel, X: Matrix, p: Array, numbers: Index) -> None:
         self.kernel, self.X, self.p, self.numbers = kernel, X, p, numbers
@@ -125,14 +125,16 @@ class Gram(Stored):
 
     def product(self, weights: Array, claim: Product | None = None) -> Product:
         """K @ weights, with the help of a `claim` only if that passes `confirms`."""
-        values = self.dot(weights, claim if claim and self.confirms(claim) else None)
-        self._last = weights.copy(), values
+        return self.kept_product("w", weights, claim if claim and self.confirms(claim) else None)
+
+    def kept_product(self, name: str, weights: Array, known: Product | None) -> Product:
+        """`dot`, kept as the `last_product` of this name for whoever needs the same again."""
+        values = self.dot(weights, known)
+        self._last = (self._last or {}) | {name: (weights.copy(), values)}
         return Product(self, weights, values)
 
-    @property
-    def last_product(self) -> Product | None:
-        """The latest that `product` gave, as a claim for whoever needs the same again."""
-        return self._last and Product(self, *self._last)
+    def last_product(self, name: str) -> Product | None:
+        return Product(self, *self._last[name]) if self._last and name in self._last else None
 
     def confirms(self, claim: Product) -> bool:
         """Whether a product was made for this very matrix, and is right on a sample of the rows.

@@ -41,7 +41,9 @@ class WorstMean(Stored):
 
     def masses(self) -> Array:
         """The classes' masses that the set holds against the best constant f: the most nearly equal."""
-        p, shares = self.units.p, np.array([self.positive, 1 - self.positive])
+        # Units of equal shares get equal ratios, so they count as one.
+        positive, kinds = np.unique(self.positive, return_inverse=True)
+        p, shares = np.bincount(kinds, self.units.p), np.array([positive, 1 - positive])
         lighter = int((shares @ p).argmin())
         mass = min(p * self.weights._worst(shares[lighter], p) @ shares[lighter], 0.5)
         return np.array([1 - mass, mass] if lighter else [mass, 1 - mass])

@@ -244,7 +244,7 @@ class KernelSpace(Space):
 
     @property
     def last_product(self) -> Product | None:
-        return self.gram.last_product
+        return self.gram.last_product("w")
 
     def weigh(self, coef: Array, product: Product | None = None) -> tuple[Vector, Product]:
         image = self.gram.product(coef, product)
@@ -256,9 +256,15 @@ class KernelSpace(Space):
 
     def difference(self, alpha: Any, sums: Array, product: Product | None) -> Difference:
         signed = alpha[self.gram.numbers] * self.block.y
-        square, rounding = abs(signed @ self.gram.dot(signed, product)), self._rounding(signed)
+        values = self.gram.kept_product("v", signed, product).values
+        square, rounding = abs(signed @ values), self._rounding(signed)
         separation = np.sqrt(max(square - rounding, 0)) / self.spread if self.spread else 0.0
         return Difference(Vector(float(np.sqrt(square + rounding))), float(separation), None)
+
+    def pull(self, alpha: Array) -> Product:
+        """v with its values at the rows, which cost nothing just after its `difference`."""
+        signed = alpha[self.gram.numbers] * self.block.y
+        return self.gram.kept_product("v", signed, self.gram.last_product("v"))
 
     def _rounding(self, weights: Array) -> float:
         """What rounding in K's entries may hide of a squared norm. It is counted against the solution."""

@@ -3,6 +3,7 @@
 It is rᵢ = prox of s·g at uᵢ − η, where η and s ≥ 0 are the multipliers of the set's two sums.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import expm1, inf, log, log1p, sqrt
@@ -106,8 +107,9 @@ def project(
         return Projection(Q, u, p, *known)
     # By convexity s·size ≤ Σ pᵢuᵢ(rᵢ − 1), which bounds s.
     most, accuracy = float(np.ptp(u)) / size, ACCURACY * max(1, 1e-2 / size)
-    if 0 < step < most and (found := _by_newton(Projection(Q, u, p, shift, step), accuracy, slack)):
-        return found
+    for guess in _guesses(Projection(Q, u, p, shift, step)):
+        if 0 < guess.step < most and (found := _by_newton(guess, accuracy, slack)):
+            return found
     last = _on_plane(Q, u, p, shift, min(step, most))
 
     def excess(x: float) -> tuple[float, float]:
@@ -120,6 +122,16 @@ def project(
 
     falling_root(excess, log1p(last.step), 1.0, accuracy, least=0.0, most=log1p(most))
     return last
+
+
+def _guesses(given: Projection) -> Iterator[Projection]:
+    """The given one, and then the projection that a parabola in place of g would give."""
+    yield given
+    Q, u, p = given.Q, given.u, given.p
+    bend, mean = float(Q._cost(np.array([0.9, 1.1])).sum()) / 0.1**2, float(p @ u)
+    if bend > 0:
+        shrinking = sqrt(bend * float(p @ np.square(u - mean)) / (2 * Q._limits.size))
+        yield Projection(Q, u, p, mean - 1, (shrinking - 1) / bend)
 
 
 def _by_newton(guess: Projection, accuracy: float, slack: float) -> Projection | None:

@@ -25,6 +25,8 @@ class Driver:
     A `native` solver can always go further cheaply.
     """
 
+    latest: Solution
+
     def __init__(self, spec: Spec, settings: Settings, native: bool) -> None:
         self.spec, self._given, self._native = spec, settings, native
         self.best: Solution | None = None
@@ -91,6 +93,7 @@ class Driver:
         done, least, stalled, seen = self._n_iter, np.inf, 0, False
         for candidate in candidates:
             solution, seen = certify(self.spec, candidate, self._given.tol), True
+            self.latest = solution
             # Points of one step count once.
             advanced = done + candidate.n_iter != self._n_iter
             self._n_iter = done + candidate.n_iter

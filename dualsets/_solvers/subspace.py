@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from dualsets._certificate.bounds import Candidate
 from dualsets._kernels.gram import Gram, Product
 from dualsets._model.spaces import KernelSpace
 from dualsets._model.spec import Spec
@@ -21,7 +20,7 @@ from dualsets._utils.types import Array, Index
 
 # The dimension at first. Each round adds so many rows, and this share of the dimension more.
 _FIRST_RANK, _ROWS, _GROWTH = 48, 8, 0.2
-# Rows are added until the basis has this many entries, and takes 512 MB. The most rounds.
+# Rows are added until the basis has this many entries, and takes 256 MB. The most rounds.
 _MAX_ENTRIES, _MAX_ROUNDS = 2**25, 200
 # A round is solved to this share of the gap so far, and the first to this gap.
 _FORCING, _FIRST_GAP = 0.3, 0.02
@@ -34,37 +33,51 @@ _CLEAN = 1e-5
 
 
 class Basis:
-    """Orthonormal functions Σ weightsᵢⱼ·k(xᵢ, ·). Their values at the rows are the rows' `features`."""
+    """Orthonormal functions, whose values at the rows are the rows' `features`.
+
+    Each is a mix of generators: some single rows k(xᵢ, ·), and then some sums of them all.
+    """
 
     def __init__(self, gram: Gram) -> None:
         self.gram, factor = gram, gram.factor(_FIRST_RANK)
         self.features, self.residual = factor.features, factor.residual
-        self.weights = factor.expansion(np.eye(len(factor.pivots)))
-        if not len(factor.pivots):
+        self._rows, self._sums = factor.pivots, np.empty((0, len(gram)))
+        self._mixes = factor.expansion(np.eye(len(self._rows)))[self._rows]
+        if not len(self._rows):
             # A linear problem needs a column, though the matrix be 0.
-            self.features = self.weights = np.zeros((len(gram), 1))
+            self.features, self._mixes = np.zeros((len(gram), 1)), np.zeros((0, 1))
 
-    def extend(self, signed: Array, rows: Index) -> bool:
-        """Add the function with the weights `signed`, and some rows. Says if any was new."""
-        weights = np.zeros((len(self.gram), len(rows)))
-        weights[rows, np.arange(len(rows))] = 1
-        values = self.gram.block(rows, slice(None)).T if len(rows) else weights
-        weights, values = np.column_stack([signed, weights]), np.column_stack([self.gram.dot(signed), values])
-        units = np.sqrt(self.gram.sizes @ weights**2).clip(1e-150)
-        weights, values = weights / units, values / units
-        inside = np.column_stack([signed @ self.features, self.features[rows].T]) / units
+    def function(self, coef: Array) -> Product:
+        """The weights over the rows, and the values, of the function with these coordinates."""
+        on_rows, on_sums = np.split(self._mixes @ coef, [len(self._rows)])
+        weights = on_sums @ self._sums + np.bincount(self._rows, on_rows, len(self.gram))
+        return Product(self.gram, weights, self.features @ coef)
+
+    def extend(self, new: Product, rows: Index) -> bool:
+        """Add a function, and some rows. Says if any was new."""
+        gram, known = self.gram, len(self._rows)
+        values = np.vstack([gram.block(rows, slice(None)), new.values] if len(rows) else [new.values]).T
+        self._rows, self._sums = np.r_[self._rows, rows], np.vstack([self._sums, new.weights])
+        old = np.insert(self._mixes, np.r_[np.full(len(rows), known), len(self._mixes)], 0.0, axis=0)
+        places, overlaps = np.r_[known + np.arange(len(rows)), len(old) - 1], self._products(self.features)
+        units = np.sqrt(np.r_[gram.sizes[rows], gram.sizes @ new.weights**2]).clip(1e-150)
+        mixes, values = (np.arange(len(old))[:, None] == places) / units, values / units
         # The second pass takes out what rounding left of the first.
         for least in _NEW, 0.5:
-            weights, values = weights - self.weights @ inside, values - self.features @ inside
-            squares, vectors = np.linalg.eigh(weights.T @ values)
+            inside = overlaps.T @ mixes
+            mixes, values = mixes - old @ inside, values - self.features @ inside
+            squares, vectors = np.linalg.eigh(mixes.T @ self._products(values))
             turn = vectors[:, squares > least] / np.sqrt(squares[squares > least])
-            weights, values = weights @ turn, values @ turn
+            mixes, values = mixes @ turn, values @ turn
             if np.all(squares[squares > least] > _CLEAN):
                 break
-            inside = self.features.T @ weights
-        self.features, self.weights = np.hstack([self.features, values]), np.hstack([self.weights, weights])
+        self.features, self._mixes = np.hstack([self.features, values]), np.hstack([old, mixes])
         self.residual = np.maximum(self.residual - np.einsum("ij,ij->i", values, values), 0)
-        return bool(weights.size)
+        return bool(values.size)
+
+    def _products(self, values: Array) -> Array:
+        """The generators' inner products with the functions that have these values."""
+        return np.vstack([values[self._rows], self._sums @ values])
 
 
 def require(spec: Spec) -> None:
@@ -94,23 +107,14 @@ def run(driver: Driver) -> None:
             points = restated_points(spec, space, settings, basis.features, lambda coef: coef)
             # A warm start is itself the first point.
             point = first if (first := next(points)).n_iter else next(points, first)
-            product = Product(spec.space.gram, basis.weights @ point.coef, basis.features @ point.coef)
+            product = basis.function(point.coef)
             driver.follow([replace(point, coef=product.weights, product=product)])
             if driver.over:
                 return
-            signed = _signed_weights(spec, point)
-            doubts, before = np.abs(signed - before) * np.sqrt(basis.residual), signed
+            v = spec.space.pull(driver.latest.alpha)
+            doubts, before = np.abs(v.weights - before) * np.sqrt(basis.residual), v.weights
             count = int(_ROWS + _GROWTH * basis.features.shape[1]) * (basis.features.size < _MAX_ENTRIES)
-            if basis.extend(signed, np.argsort(-doubts)[: min(count, np.count_nonzero(doubts))]):
+            if basis.extend(v, np.argsort(-doubts)[: min(count, np.count_nonzero(doubts))]):
                 tol = max(_FORCING * min(driver.result.relative_gap, 0.1), given.tol / 3)
             elif (tol := min(tol, given.tol) / 30) < 1e-6 * given.tol:
                 return
-
-
-def _signed_weights(spec: Spec, point: Candidate) -> Array:
-    """αᵢyᵢ, which are the weights of v."""
-    block, worst = spec.space.block, spec.worst_mean
-    signed = block.y * block.p * np.hstack(point.slopes)
-    if worst is None or point.ratios is None:
-        return signed
-    return signed * np.hstack(spec.space.rows.scatter(worst.units.by_row(point.ratios)))
