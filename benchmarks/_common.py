@@ -5,6 +5,7 @@ import os
 import platform
 import sys
 import time
+import tracemalloc
 from importlib.metadata import version
 from pathlib import Path
 
@@ -69,6 +70,15 @@ def best_time(function, repeats=1):
 def best_times(functions, repeats):
     """Each function's least time. They take turns, so that a busy spell of the machine slows them all."""
     return np.min([[best_time(function)[0] for function in functions] for _ in range(repeats)], axis=0)
+
+
+def extra_bytes(function):
+    """The most that a call holds at once. Tracing slows it, so it is timed in another call."""
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 def peak_megabytes():

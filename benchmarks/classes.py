@@ -8,12 +8,11 @@ large    50,000 x 512 in float32 with 100 classes. Targets: 10 times LogisticReg
          size in extra memory.
 """
 
-import tracemalloc
 import warnings
 from functools import partial
 
 import numpy as np
-from _common import best_time, best_times, parser, print_header, print_row, read
+from _common import best_time, best_times, extra_bytes, parser, print_header, print_row, read
 from sklearn import datasets
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
@@ -84,9 +83,7 @@ def large(options):
     X, X_test, y, y_test = train_test_split(X, y, train_size=50_000, stratify=y, random_state=options.seed)
     print_header("Estimator", "Accuracy", "Seconds", "Extra memory over X's size")
     for model in LogisticRegression(), ds.UncertaintySetClassifier(multi_class=options.scheme):
-        tracemalloc.start()
-        seconds, peak = best_time(partial(model.fit, X, y))[0], tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        seconds, peak = best_time(partial(model.fit, X, y))[0], extra_bytes(partial(model.fit, X, y))
         print_row(type(model).__name__, 100 * model.score(X_test, y_test), seconds, peak / X.nbytes)
 
 

@@ -4,11 +4,9 @@ Ours is timed at the default tolerance, and again at 1e-9, since some peers end 
 peer's error is how far its objective lies above our certified lower bound, as a share of that bound.
 """
 
-import tracemalloc
-
 import cvxpy as cp
 import numpy as np
-from _common import best_time, gaussians, load, machine, parser, print_header, print_row
+from _common import best_time, extra_bytes, gaussians, load, machine, parser, print_header, print_row
 from scipy import sparse
 from sklearn import svm
 
@@ -56,10 +54,7 @@ def growth():
     for rows in (100_000, 1_000_000):
         X, y = gaussians(rows, 50)
         seconds, model = best_time(lambda X=X, y=y: ds.NuSVC(kernel="linear").fit(X, y), 3)
-        tracemalloc.start()
-        ds.NuSVC(kernel="linear").fit(X, y)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        peak = extra_bytes(lambda X=X, y=y: ds.NuSVC(kernel="linear").fit(X, y))
         print_row(f"{rows:,}", seconds, model.n_iter_[0], peak / X.nbytes)
 
 

@@ -1,11 +1,10 @@
 """Each set of row weights, against Clarabel, dro if it is installed, and our own fit without one."""
 
-import tracemalloc
 from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
-from _common import best_time, best_times, gaussians, machine, parser, print_header, print_row
+from _common import best_time, best_times, extra_bytes, gaussians, machine, parser, print_header, print_row
 from scipy.stats import gmean
 
 import dualsets as ds
@@ -110,12 +109,9 @@ def growth(args):
         "Loss", "Set", "Seconds, 100,000 rows", "1,000,000 rows", "Ratio", "Extra memory over X's size"
     )
     for loss, Q in CASES:
-        small = best_time(partial(fit, X[:100_000], y[:100_000], loss, Q))[0]
-        tracemalloc.start()
-        large = best_time(partial(fit, X, y, loss, Q))[0]
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        print_row(loss, Q, small, large, large / small, peak / X.nbytes)
+        fits = [partial(fit, X[:rows], y[:rows], loss, Q) for rows in (100_000, 1_000_000)]
+        small, large = (best_time(each)[0] for each in fits)
+        print_row(loss, Q, small, large, large / small, extra_bytes(fits[1]) / X.nbytes)
 
 
 PARTS = {

@@ -4,11 +4,9 @@ Ours is the whole of Problem and solve, at a certified 1e-6. The peer is the pri
 Its error is how far its objective lies from our certified lower bound, as a share of that bound.
 """
 
-import tracemalloc
-
 import cvxpy as cp
 import numpy as np
-from _common import best_time, gaussians, load, machine, parser, print_header, print_row
+from _common import best_time, extra_bytes, gaussians, load, machine, parser, print_header, print_row
 from scipy.stats import gmean
 
 import dualsets as ds
@@ -113,10 +111,8 @@ def growth(kinds):
     for name, options in kinds.items():
         few, many = with_radii(options, small[0]), with_radii(options, large[0])
         first = best_time(lambda few=few: ours(*small, few))[0]
-        tracemalloc.start()
         second = best_time(lambda many=many: ours(*large, many))[0]
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        peak = extra_bytes(lambda many=many: ours(*large, many))
         print_row(
             name, first, second, peak / (large[0].nbytes + np.asarray(many.get("perturbation", 0)).nbytes)
         )

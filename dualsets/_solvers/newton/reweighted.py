@@ -24,8 +24,9 @@ from dualsets._solvers.newton.envelope import Derivatives, Envelope, Move, RowSu
 from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.types import Array, Matrix
 
-# τ is this many times σ, for a loss of slope 1.
-_SHARPNESS = 5.0
+# τ is this many times σ, for a loss of slope 1. It grows as this power of the rows in a group, whose mean
+# is smoother than they are.
+_SHARPNESS, _POOLING = 5.0, 1 / 6
 # A line search needs fewer of a projection's digits.
 _PROBE_SLACK = 1e4
 # Up to so many groups, their means are quicker as a dense product.
@@ -37,8 +38,8 @@ class ReweightedSums(RowSums):
         super().__init__(spec, warm)
         assert spec.worst_mean is not None
         self._worst, self._units = spec.worst_mean, spec.worst_mean.units
-        self._sharpness = _SHARPNESS / (float(np.abs(spec.trivial.slopes).max()) or 1.0) ** 2
-        units = self._units
+        units, slope = self._units, float(np.abs(spec.trivial.slopes).max()) or 1.0
+        self._sharpness = _SHARPNESS * (np.count_nonzero(units.weights) / len(units.p)) ** _POOLING / slope**2
         self._ratios: Array = np.ones(len(units.p))
         if warm.solution is not None and (q := warm.solution.worst_weights) is not None:
             self._ratios = units.means(q[units.kept] / units.weights[units.kept])
