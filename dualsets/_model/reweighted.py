@@ -43,7 +43,7 @@ class WorstMean(Stored):
         """The classes' masses that the set holds against the best constant f: the most nearly equal."""
         # Units of equal shares get equal ratios, so they count as one.
         positive, kinds = np.unique(self.positive, return_inverse=True)
-        p, shares = np.bincount(kinds, self.units.p), np.array([positive, 1 - positive])
+        p, shares = np.bincount(kinds, self.units.p).astype(float), np.array([positive, 1 - positive])
         lighter = int((shares @ p).argmin())
         mass = min(p * self.weights._worst(shares[lighter], p) @ shares[lighter], 0.5)
         return np.array([1 - mass, mass] if lighter else [mass, 1 - mass])

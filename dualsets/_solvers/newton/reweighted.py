@@ -26,7 +26,7 @@ from dualsets._utils.types import Array, Matrix
 
 # τ is this many times σ, for a loss of slope 1. It grows as this power of the rows in a group, whose mean
 # is smoother than they are.
-_SHARPNESS, _POOLING = 5.0, 1 / 6
+_SHARPNESS, _POOLING = 3.0, 1 / 6
 # A line search needs fewer of a projection's digits.
 _PROBE_SLACK = 1e4
 # Up to so many groups, their means are quicker as a dense product.
