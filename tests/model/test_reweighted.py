@@ -57,7 +57,7 @@ def test_reference_optima_on_each_route(loss, Q, groups, optimum):
 
 
 @pytest.mark.filterwarnings("ignore::dualsets.OverlapWarning")
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", [*range(30), 1080])  # The last is separable, with an optimum of 1e-7.
 def test_an_outsider_confirms_the_certificate(seed):
     """q is in the set, and the ordinary problem on q has an optimum between the bounds."""
     s = ds.solve(problem := random_problem(seed))

@@ -198,7 +198,7 @@ class Move:
     """Go `length` along the step, where the envelope is `now`. With `before`, update the multipliers by that.
 
     If `theta` is given, compute z afresh from it, which sheds the rounding of earlier, far larger scores.
-    `secant` is the schedule's.
+    `secant` is the schedule's, and `deflation` the factor by which it has just lowered its `mass`.
     """
 
     length: float
@@ -206,6 +206,7 @@ class Move:
     secant: float
     before: Envelope | None = None
     theta: Array | None = None
+    deflation: float = 1.0
 
     def made(self, block: Block, state: State) -> State:
         z = state.z

@@ -222,18 +222,18 @@ class Newton:
         if self.smoothing and not solved:
             self.move = Move(length, objective.envelope.at(theta, schedule.sigma), schedule.secant)
             return
-        before = objective.update(theta, schedule.sigma)
+        before, deflation = objective.update(theta, schedule.sigma), 1.0
         if self.smoothing:
             schedule.updated(dual_step, spread)
             if not spec.offsets.fit_margin and spec.trivial.value > 0:
-                objective.deflate(schedule.deflate(schedule.size / spec.trivial.value))
+                objective.deflate(deflation := schedule.deflate(schedule.size / spec.trivial.value))
         else:
             self._idle += idle
         extent = np.abs(theta * objective.scales).max()
         stale = self._peak > 100 * extent
         self._peak = extent if stale else max(self._peak, extent)
         now = objective.envelope.at(theta, schedule.sigma)
-        self.move = Move(length, now, schedule.secant, before, theta if stale else None)
+        self.move = Move(length, now, schedule.secant, before, theta if stale else None, deflation)
 
 
 def _residual_gap(spec: Spec, w: Vector, v: Vector, sums: Array, mean_loss: float, size: float) -> float:
