@@ -103,11 +103,13 @@ class Schedule:
         self.sigma = max(min(wanted, 1e12 / spread), self.sigma)
         self.inner_steps = self.short_steps = 0
 
-    def deflate(self, share: float) -> float:
-        """Lower σ if the objective has fallen to a tiny `share` of that at w = 0. Returns σ's factor.
+    def deflate(self, trivial: float) -> float:
+        """Lower σ if the objective has fallen to a tiny share of its `trivial` value. Returns σ's factor.
 
         The rows are then all but separated, and α is as tiny. Beside it each row would be a wall.
         """
+        # The gap counts too, since a point outside a smoothed limit may have no loss at all.
+        share = self.size * max(self.gap, 1.0) / trivial
         if share / _DEFLATED > self.mass / 2:
             return 1.0
         factor = share / _DEFLATED / self.mass

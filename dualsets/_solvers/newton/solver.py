@@ -226,7 +226,7 @@ class Newton:
         if self.smoothing:
             schedule.updated(dual_step, spread)
             if not spec.offsets.fit_margin and spec.trivial.value > 0:
-                objective.deflate(deflation := schedule.deflate(schedule.size / spec.trivial.value))
+                objective.deflate(deflation := schedule.deflate(spec.trivial.value))
         else:
             self._idle += idle
         extent = np.abs(theta * objective.scales).max()
