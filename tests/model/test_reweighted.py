@@ -57,7 +57,8 @@ def test_reference_optima_on_each_route(loss, Q, groups, optimum):
 
 
 @pytest.mark.filterwarnings("ignore::dualsets.OverlapWarning")
-@pytest.mark.parametrize("seed", [*range(30), 1080])  # The last is separable, with an optimum of 1e-7.
+# The last have an optimum of 1e-7, an optimum at w = 0, and no loss at a point outside the ball.
+@pytest.mark.parametrize("seed", [*range(30), 1080, 5320, 5429])
 def test_an_outsider_confirms_the_certificate(seed):
     """q is in the set, and the ordinary problem on q has an optimum between the bounds."""
     s = ds.solve(problem := random_problem(seed))

@@ -98,7 +98,8 @@ class Schedule:
         if self.surplus > 1.5:
             growth = min(growth, max(self.surplus / _ENOUGH, 2))
         growth = max(growth, min(self.surplus / _SURPLUS, _LEAP)) if self.gap > self.tol else 1
-        wanted = max(growth * self.sigma, min(0.1 * self.mass / spread, 1e4 * self.sigma))
+        leap = 1e4 if self.gap > self.tol else 10
+        wanted = max(growth * self.sigma, min(0.1 * self.mass / spread, leap * self.sigma))
         self.score_scale = min(self.score_scale, max(spread, self.mass / self.sigma))
         self.sigma = max(min(wanted, 1e12 / spread), self.sigma)
         self.inner_steps = self.short_steps = 0
