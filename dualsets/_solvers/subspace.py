@@ -24,6 +24,8 @@ _FIRST_RANK, _ROWS, _GROWTH = 48, 8, 0.2
 _MAX_ENTRIES, _MAX_ROUNDS = 2**25, 200
 # A round is solved to this share of the gap so far, and the first to this gap.
 _FORCING, _FIRST_GAP = 0.3, 0.02
+# Rounds that gain nothing are followed by ones that go further, by up to this factor.
+_MOST_CARE = 1e-3
 # Up to this many rows, the dual solver is quick on any kernel.
 _FEW_ROWS = 1024
 # A function is new if this share of its squared norm lies outside the subspace.
@@ -97,7 +99,7 @@ def require_smooth(spec: Spec) -> None:
 
 def run(driver: Driver) -> None:
     """Each round starts from the best solution so far."""
-    spec, given, tol = driver.spec, driver.settings, _FIRST_GAP
+    spec, given, tol, care = driver.spec, driver.settings, _FIRST_GAP, 1.0
     before: Array = np.zeros(len(spec.space.gram))
     with thread_pool():
         basis = Basis(spec.space.gram)
@@ -114,7 +116,9 @@ def run(driver: Driver) -> None:
             v = spec.space.pull(driver.latest.alpha)
             doubts, before = np.abs(v.weights - before) * np.sqrt(basis.residual), v.weights
             count = int(_ROWS + _GROWTH * basis.features.shape[1]) * (basis.features.size < _MAX_ENTRIES)
+            # After a round that gained nothing, the next has the same start and would end at much the same v.
+            care = 1.0 if driver.latest is driver.best else max(care / 10, _MOST_CARE)
             if basis.extend(v, np.argsort(-doubts)[: min(count, np.count_nonzero(doubts))]):
-                tol = max(_FORCING * min(driver.result.relative_gap, 0.1), given.tol / 3)
+                tol = care * max(_FORCING * min(driver.result.relative_gap, 0.1), given.tol / 3)
             elif (tol := min(tol, given.tol) / 30) < 1e-6 * given.tol:
                 return

@@ -39,3 +39,12 @@ def test_one_row_among_ten_thousand_equal_ones_is_told_apart():
     problem = ds.Problem(rows, rows[:, 0], ds.Logistic(), penalty=1e-6, fit_margin=False, kernel=ds.RBF(1.0))
     assert (solution := ds.solve(problem)).status == "optimal"
     assert solution.predict(rows[4:6]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_reweighted_hinge_on_noise_is_certified_in_a_few_rounds(seed, monkeypatch):
+    """The optimum is barely better than w = 0, so a rough round leaves much of v outside the subspace."""
+    monkeypatch.setattr(subspace, "_MAX_ROUNDS", 15)
+    rows, y = blobs(750, shift=0, seed=seed)
+    settings = {"radius": 8.0, "fit_margin": False, "reweighting": ds.CVaR(0.9)}
+    assert ds.solve(ds.Problem(rows, y, ds.Hinge(), kernel=ds.RBF(0.27), **settings)).status == "optimal"
