@@ -197,9 +197,14 @@ class Gram(Stored):
 
     @cached_property
     def _near(self) -> Near:
-        return self.near(_ROUGH_ROWS)
+        return self._near_sample(_ROUGH_ROWS)
 
-    def near(self, size: int) -> Near:
+    @cached_property
+    def fine_near(self) -> Near:
+        """From a larger sample, unless the rough one already has all the rows."""
+        return self._near if len(self) <= 2 * _ROUGH_ROWS else self._near_sample(LARGEST_BLOCK)
+
+    def _near_sample(self, size: int) -> Near:
         """From an even sample of this `size`, if the rows are more than twice as many."""
         if len(self) <= 2 * size:
             return self._near_among(np.arange(len(self)), self.p)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dualsets._kernels.gram import LARGEST_BLOCK, Gram, Product, check_kernel_rows
+from dualsets._kernels.gram import Gram, Product, check_kernel_rows
 from dualsets._kernels.held import held
 from dualsets._kernels.mended import mended, symmetric
 from dualsets._kernels.names import kernel_on
@@ -237,9 +237,9 @@ class KernelSpace(Space):
     def spread(self) -> float:
         return self.gram.spread if self.centred else self.gram.length
 
-    @cached_property
+    @property
     def fine_spread(self) -> float:
-        near = self.gram.near(LARGEST_BLOCK)
+        near = self.gram.fine_near
         return near.spread if self.centred else near.length
 
     @property
@@ -255,16 +255,17 @@ class KernelSpace(Space):
         return 0.0
 
     def difference(self, alpha: Any, sums: Array, product: Product | None) -> Difference:
-        signed = alpha[self.gram.numbers] * self.block.y
-        values = self.gram.kept_product("v", signed, product).values
-        square, rounding = abs(signed @ values), self._rounding(signed)
+        _, signed, values = self._pull(alpha, product)
+        square, rounding = abs(float(signed @ values)), self._rounding(signed)
         separation = np.sqrt(max(square - rounding, 0)) / self.spread if self.spread else 0.0
         return Difference(Vector(float(np.sqrt(square + rounding))), float(separation), None)
 
     def pull(self, alpha: Array) -> Product:
         """v with its values at the rows, which cost nothing just after its `difference`."""
-        signed = alpha[self.gram.numbers] * self.block.y
-        return self.gram.kept_product("v", signed, self.gram.last_product("v"))
+        return self._pull(alpha, self.gram.last_product("v"))
+
+    def _pull(self, alpha: Array, known: Product | None) -> Product:
+        return self.gram.kept_product("v", alpha[self.gram.numbers] * self.block.y, known)
 
     def _rounding(self, weights: Array) -> float:
         """What rounding in K's entries may hide of a squared norm. It is counted against the solution."""

@@ -77,7 +77,7 @@ class ReweightedSums(RowSums):
             _, ((mean, gap),) = reweighted.sweep(_measure, state, reads_rows=False, envelope=move.before)
             worst = self._worst.of([before[1]], *self._multipliers)
             measures = np.array([worst, worst - mean + gap])
-            # The losses are tiny now, and so is σ.
+            # A deflation lowers σ along with the losses, and τ times a loss must stay as it was.
             self._sharpness /= move.deflation**2
 
         found, tau = self._project(now, sigma), sigma * self._sharpness
