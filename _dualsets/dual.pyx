@@ -11,8 +11,7 @@ from libc.string cimport memcpy, memset
 
 from _dualsets.kernel cimport (
     LINEAR, OUTSIDE, POLYNOMIAL, SQUARED_DISTANCES, TABLE, Source, add_entries, decay, make_entries, raise_to,
-    squared_distance,
-    tile_length, transpose,
+    squared_distance, tile_length, transpose,
 )
 from _dualsets.vector cimport FAR, Int, add_lines, add_multiple, aligned, dot, require
 
@@ -93,7 +92,7 @@ cdef class Workspace:
         self.allocate(&cache.store, 1, cache.room + max_focus**2)
         self.allocate(&cache.features, 1, width * padded(size))
         self.allocate(&cache.focus_features, 1, width * padded(max_focus))
-        self.allocate(&cache.tile, 1, (width + 1) * 520)
+        self.allocate(&cache.tile, 1, (width + 4) * 520)
         self.allocate(&factor.R, 1, factor.capacity**2)
 
     cdef int allocate(self, double** lines, Int count, Int length) except -1:

@@ -3,21 +3,27 @@
 
 #define LOG2_E 1.4426950408889634
 
-/* 2^x for x ≤ 0, or 2^−500 if that is more. The library's exp would keep a loop from being vectorized. */
-INLINE double power_of_two(double x) {
-    /* Chebyshev's approximation of 2^r on [−1/2, 1/2], which is exact to rounding. Highest power first. */
+/* Adding this rounds to a whole number n, and leaves the exponent of 2^n in the last bits. */
+#define ROUNDER (6755399441055744.0 + 1023)
+INLINE double scale_of(double rounded) { return float_of((int64_t)((uint64_t)bits_of(rounded) << 52)); }
+
+/* 2^r on [−1/2, 1/2], to rounding. The library's exp would keep a loop from being vectorized. */
+INLINE double two_to(double r) {
+    /* Chebyshev's approximation, highest power first. */
     const double c[] = {
         7.07419456260315e-09, 1.0208690835930358e-07, 1.3215432534254166e-06, 1.5252657257186048e-05,
         0.00015403530463727974, 0.0013333558230170625, 0.009618129107587255, 0.05550410866444768,
         0.24022650695910155, 0.69314718055995, 1.0};
-    /* Adding this rounds to a whole number n, and leaves the exponent of 2^n in the last bits. */
-    const double shift = 4503599627370496.0 + 1023;
-    x = x > -500 ? x : -500;
-    double shifted = x + shift, r = x - (shifted - shift), r2 = r * r;
     /* Two interleaved chains halve the wait for each product. */
-    double even = ((((c[0] * r2 + c[2]) * r2 + c[4]) * r2 + c[6]) * r2 + c[8]) * r2 + c[10];
-    double value = ((((c[1] * r2 + c[3]) * r2 + c[5]) * r2 + c[7]) * r2 + c[9]) * r + even;
-    return value * float_of((int64_t)((uint64_t)bits_of(shifted) << 52));
+    double r2 = r * r, even = ((((c[0] * r2 + c[2]) * r2 + c[4]) * r2 + c[6]) * r2 + c[8]) * r2 + c[10];
+    return ((((c[1] * r2 + c[3]) * r2 + c[5]) * r2 + c[7]) * r2 + c[9]) * r + even;
+}
+
+/* 2^x for x ≤ 0, or 2^−500 if that is more. */
+INLINE double power_of_two(double x) {
+    x = x > -500 ? x : -500;
+    double rounded = x + ROUNDER;
+    return two_to(x - (rounded - ROUNDER)) * scale_of(rounded);
 }
 
 /* values ← 2^(factor·values). */
@@ -38,17 +44,17 @@ VECTOR void add_powers(double *restrict out, const double *exponents, double fac
     for (Int k = 0; k < n; k++) out[k] += weight * power_of_two(factor * exponents[k]);
 }
 
-/* out = first + shift + Σ weights[j]·(the line at starts[j]). `count` is a positive multiple of 4. */
+/* out = first + shift + Σ weights[j]·(the line at starts[j]). n is a multiple of 32. */
 VECTOR void combine(double *restrict out, Int n, const double *first, double shift, const double *store,
                     const Int *starts, const double *weights, Int count) {
-    for (Int j = 0; j < count; j += 4) {
-        const double *a = store + starts[j], *b = store + starts[j + 1];
-        const double *c = store + starts[j + 2], *d = store + starts[j + 3];
-        double wa = weights[j], wb = weights[j + 1], wc = weights[j + 2], wd = weights[j + 3];
-        if (j == 0)
-            for (Int k = 0; k < n; k++) out[k] = first[k] + shift + wa * a[k] + wb * b[k] + wc * c[k] + wd * d[k];
-        else
-            for (Int k = 0; k < n; k++) out[k] = out[k] + wa * a[k] + wb * b[k] + wc * c[k] + wd * d[k];
+    for (Int next = 0; next < n; next += 32) {
+        double sums[4][8];
+        UNROLLED for (int i = 0; i < 4; i++) LANES for (int k = 0; k < 8; k++) sums[i][k] = first[next + 8 * i + k] + shift;
+        for (Int j = 0; j < count; j++) {
+            const double *line = store + starts[j] + next, weight = weights[j];
+            UNROLLED for (int i = 0; i < 4; i++) LANES for (int k = 0; k < 8; k++) sums[i][k] += weight * line[8 * i + k];
+        }
+        UNROLLED for (int i = 0; i < 4; i++) LANES for (int k = 0; k < 8; k++) out[next + 8 * i + k] = sums[i][k];
     }
 }
 
@@ -78,6 +84,31 @@ VECTOR void meet_rows(double *restrict out, Int n, const double *x, Int width, c
         MEET(SQUARE)
     } else {
         MEET(PRODUCT)
+    }
+}
+
+#define MEET_FOUR(TERM)                                                  \
+    for (Int next = 0; next < n; next += 8) {                            \
+        Int first = least(next, n - 8);                                  \
+        double sums[4][8] = {{0}};                                       \
+        for (Int j = 0; j < width; j++) {                                \
+            const double *column = columns + j * stride + first;         \
+            UNROLLED for (int i = 0; i < 4; i++) {                       \
+                double own = x[i][j];                                    \
+                LANES for (int k = 0; k < 8; k++) sums[i][k] += TERM;    \
+            }                                                            \
+        }                                                                \
+        for (int i = 0; i < 4; i++)                                      \
+            for (int k = 0; k < 8; k++) out[i][first + k] = sums[i][k];  \
+    }
+
+/* The same for four rows x and n ≥ 8. The sums stay in registers, and each entry is read once for all four. */
+VECTOR void meet_four(double *const *out, Int n, const double *const *x, Int width, const double *columns,
+                      Int stride, int distances) {
+    if (distances) {
+        MEET_FOUR((column[k] - own) * (column[k] - own))
+    } else {
+        MEET_FOUR(column[k] * own)
     }
 }
 

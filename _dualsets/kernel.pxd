@@ -12,6 +12,9 @@ cdef extern from "kernel.h" nogil:
         const double* store, const Int* starts, const double* weights, Int count,
     )
     void meet_rows(double* out, Int n, const double* x, Int width, const double* columns, Int stride, bint distances)
+    void meet_four(
+        double** out, Int n, const double** x, Int width, const double* columns, Int stride, bint distances
+    )
     void raise_to(double* values, Int n, double gamma, double coef0, Int degree)
 
 
@@ -28,7 +31,7 @@ cdef struct Source:
 
 cdef inline Int tile_length(Int width) noexcept nogil:
     """So many rows stay in the processor's fastest cache while they meet many others."""
-    return max(min(3072 // max(width, 1), 512) // 32 * 32, 64)
+    return max(min(3072 // (width + 5), 512) // 32 * 32, 64)
 
 
 cdef inline void transpose(const Source* source, const Int* rows, Int n, double* out, Int stride) noexcept nogil:
@@ -44,25 +47,42 @@ cdef inline void decay(double* distances, double gamma, Int n) noexcept nogil:
     exponentiate(distances, -LOG2_E * gamma, n)
 
 
-cdef inline void make_entries(
-    const Source* source, const double* x, const double* columns, Int stride, double* out, Int n
+cdef inline void meet(
+    const Source* source, const double** x, Int count, const double* columns, Int stride, double** out, Int n
 ) noexcept nogil:
-    """The kernel between x and n transposed rows."""
-    meet_rows(out, n, x, source.width, columns, stride, source.kind == SQUARED_DISTANCES)
-    if source.kind == SQUARED_DISTANCES:
-        decay(out, source.gamma, n)
-    elif source.kind == POLYNOMIAL:
-        raise_to(out, n, source.gamma, source.coef0, source.degree)
+    """The squared distances or the inner products between up to four rows x and n transposed ones."""
+    cdef Int k
+    if count == 4 and n >= 8:
+        meet_four(out, n, x, source.width, columns, stride, source.kind == SQUARED_DISTANCES)
+        return
+    for k in range(count):
+        meet_rows(out[k], n, x[k], source.width, columns, stride, source.kind == SQUARED_DISTANCES)
+
+
+cdef inline void make_entries(
+    const Source* source, const double** x, Int count, const double* columns, Int stride, double** out, Int n
+) noexcept nogil:
+    """The kernel between them."""
+    cdef Int k
+    meet(source, x, count, columns, stride, out, n)
+    for k in range(count):
+        if source.kind == SQUARED_DISTANCES:
+            decay(out[k], source.gamma, n)
+        elif source.kind == POLYNOMIAL:
+            raise_to(out[k], n, source.gamma, source.coef0, source.degree)
 
 
 cdef inline void add_entries(
-    const Source* source, const double* x, const double* columns, Int stride, double weight,
-    double* out, Int n, double* scratch,
+    const Source* source, const double** x, Int count, const double* columns, Int stride, const double* weights,
+    double* out, Int n, double** scratch,
 ) noexcept nogil:
-    """Add `weight` times those entries to `out`."""
+    """Add those lines, times their `weights`, to `out`."""
+    cdef Int k
     if source.kind == SQUARED_DISTANCES:
-        meet_rows(scratch, n, x, source.width, columns, stride, True)
-        add_powers(out, scratch, -LOG2_E * source.gamma, weight, n)
+        meet(source, x, count, columns, stride, scratch, n)
+        for k in range(count):
+            add_powers(out, scratch[k], -LOG2_E * source.gamma, weights[k], n)
     else:
-        make_entries(source, x, columns, stride, scratch, n)
-        add_multiple(out, scratch, weight, n)
+        make_entries(source, x, count, columns, stride, scratch, n)
+        for k in range(count):
+            add_multiple(out, scratch[k], weights[k], n)

@@ -1,5 +1,44 @@
-/* Loops behind the proxes that NumPy would need dozens of passes for. */
+/* The entropic losses and their proxes. NumPy's exp and log are vectorized only with AVX-512. */
 #include "kernel.h"
+
+/* e^x. The reduction is Cody and Waite's, and the scale comes in two halves, so that it may overflow. */
+INLINE double exp_of(double x) {
+    x = x < -800 ? -800 : x > 800 ? 800 : x;
+    double n = (x * LOG2_E + ROUNDER) - ROUNDER, half = n / 2 + ROUNDER;
+    double rest = (x - n * 6.93147180369123816490e-01) - n * 1.90821492927058770002e-10;
+    return two_to(rest * LOG2_E) * scale_of(half) * scale_of(n - (half - ROUNDER) + ROUNDER);
+}
+
+/* log(1 + x) for x from −1/2 to 1, as 2·artanh(s). The series in s² is Chebyshev's. */
+INLINE double log1p_of(double x) {
+    const double c[] = {
+        0.17044163562781398, 0.0832450651186082, 0.12110168728069218, 0.13300374032674625,
+        0.1538661404230401, 0.18181740832504806, 0.22222224080747674, 0.28571428545454114,
+        0.4000000000018575, 0.6666666666666615, 2.0};
+    double s = x / (2 + x), t = s * s, t2 = t * t;
+    double even = ((((c[0] * t2 + c[2]) * t2 + c[4]) * t2 + c[6]) * t2 + c[8]) * t2 + c[10];
+    return s * (((((c[1] * t2 + c[3]) * t2 + c[5]) * t2 + c[7]) * t2 + c[9]) * t + even);
+}
+
+VECTOR void exponentials(double *restrict out, const double *z, Int n) {
+    for (Int k = 0; k < n; k++) out[k] = exp_of(z[k]);
+}
+
+/* log(1 + e^z). */
+VECTOR void softpluses(double *restrict out, const double *z, Int n) {
+    for (Int k = 0; k < n; k++) out[k] = exp_of(-fabs(z[k]));
+    for (Int k = 0; k < n; k++) out[k] = (z[k] > 0 ? z[k] : 0) + log1p_of(out[k]);
+}
+
+/* a·log a, for finite a ≥ 0. a is 2^n times a number from 3/4 to 3/2. */
+VECTOR void entropies(double *restrict out, const double *a, Int n) {
+    for (Int k = 0; k < n; k++) {
+        uint64_t bits = (uint64_t)bits_of(a[k]) & INT64_MAX, exponent = (bits + (1ULL << 51)) >> 52;
+        double whole = float_of((int64_t)exponent | bits_of(ROUNDER - 1023)) - ROUNDER;
+        double rest = float_of((int64_t)(bits - ((exponent - 1023) << 52)));
+        out[k] = a[k] * (whole * (1 / LOG2_E) + log1p_of(rest - 1));
+    }
+}
 
 /* The t with t + e^t = target, to within 0.4. A float's bits go nearly as its logarithm. */
 INLINE double rough_log_omega(double target) {

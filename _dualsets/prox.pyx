@@ -1,4 +1,4 @@
-"""The proxes of the entropic losses, and the sums that projections on sets of row weights search with."""
+"""The entropic losses, their proxes, and the sums that projections on sets of row weights search with."""
 
 import numpy as np
 
@@ -6,9 +6,39 @@ from _dualsets.vector cimport Int, require
 
 
 cdef extern from "prox.h" nogil:
+    void exponentials(double* out, const double* z, Int n)
+    void softpluses(double* out, const double* z, Int n)
+    void entropies(double* out, const double* a, Int n)
     void exponential_roots(double* out, const double* z, const double* logs, Int n)
     void logistic_roots(double* out, const double* z, const double* logs, Int n)
     double clipped_sum(const double*, const double*, Int n, double shift, double low, double high, double* inside)
+
+
+cdef elementwise(void (*loop)(double*, const double*, Int) noexcept nogil, given):
+    """For an array of any shape, or a number."""
+    given = np.asarray(given, float)
+    result = np.empty(given.shape)
+    cdef const double[::1] values = given.ravel() if given.flags.aligned else given.flatten()
+    cdef double[::1] out = result.ravel()
+    if values.shape[0]:
+        with nogil:
+            loop(&out[0], &values[0], values.shape[0])
+    return result[()]
+
+
+def exp(z):
+    """eᶻ, which overflows without a warning."""
+    return elementwise(exponentials, z)
+
+
+def softplus(z):
+    """log(1 + eᶻ)."""
+    return elementwise(softpluses, z)
+
+
+def xlogx(a):
+    """a·log a, for finite a ≥ 0."""
+    return elementwise(entropies, a)
 
 
 def exponential_prox(const double[::1] z, const double[::1] logs, bint logistic=False):

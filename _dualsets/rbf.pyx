@@ -52,31 +52,34 @@ def dense_product(
 
     They are multiplied by `weights` and added to out[:, offset:], or stored there if `weights` is empty.
     """
-    cdef Int width = A.shape[1], n_sums = weights.shape[1], length = tile_length(width), first, n, j, k
+    cdef Int width = A.shape[1], n_sums = weights.shape[1], length = tile_length(width), first, n, count, i, j, k
     cdef Int stride = length + 8
     require(B.shape[1] == width > 0 and A.shape[0] > 0 and 0 <= offset <= out.shape[1] - rows.shape[0])
     require(out.shape[0] == (n_sums or B.shape[0]) and weights.shape[0] == (n_sums and B.shape[0]))
     for k in range(rows.shape[0]):
         require(0 <= rows[k] < A.shape[0])
     cdef Source source = Source(SQUARED_DISTANCES, &A[0, 0], width, 0, gamma, 0.0)
-    cdef double[::1] store = np.zeros((width + 1 + n_sums) * stride + 8)
+    cdef double[::1] store = np.zeros((width + 4 + n_sums) * stride + 8)
     cdef double* tile = aligned(&store[0])
-    cdef double* entries = tile + width * stride
-    cdef double* sums = entries + stride
+    cdef double* sums = tile + (width + 4) * stride
+    cdef const double* x[4]
+    cdef double* lines[4]
     with nogil:
         first = 0
         while first < rows.shape[0]:
             n = min(length, rows.shape[0] - first)
             transpose(&source, &rows[first], n, tile, stride)
-            for j in range(B.shape[0]):
-                if n_sums == 0:
-                    make_entries(&source, &B[j, 0], tile, stride, &out[j, offset + first], n)
-                elif n_sums == 1:
-                    add_entries(&source, &B[j, 0], tile, stride, weights[j, 0], sums, n, entries)
-                else:
-                    make_entries(&source, &B[j, 0], tile, stride, entries, n)
-                    for k in range(n_sums):
-                        add_multiple(sums + k * stride, entries, weights[j, k], n)
+            for j in range(0, B.shape[0], 4):
+                count = min(4, B.shape[0] - j)
+                for i in range(count):
+                    x[i], lines[i] = &B[j + i, 0], tile + (width + i) * stride if n_sums else &out[j + i, offset + first]
+                if n_sums == 1:
+                    add_entries(&source, x, count, tile, stride, &weights[j, 0], sums, n, lines)
+                    continue
+                make_entries(&source, x, count, tile, stride, lines, n)
+                for k in range(n_sums):
+                    for i in range(count):
+                        add_multiple(sums + k * stride, lines[i], weights[j + i, k], n)
             for k in range(n_sums):
                 for j in range(n):
                     out[k, offset + first + j] += sums[k * stride + j]
@@ -95,12 +98,12 @@ def sparse_product(
     cdef const int64_t[::1] indptr
     cdef const int32_t[::1] indices
     cdef const double[::1] data
-    cdef Int n = rows.shape[0], n_sums = weights.shape[1], n_lines = 1, padded = (n + 7) // 8 * 8, i, j, k, count
+    cdef Int n = rows.shape[0], n_sums = weights.shape[1], n_lines = 1, padded = (n + 31) // 32 * 32, i, j, k, count
     cdef Int[::1] starts = np.zeros(n_columns, np.intp)
     require(n <= LENGTH and 0 <= offset <= out.shape[1] - n and len(right[0]) == right_shift.shape[0] + 1)
     require(out.shape[0] == (n_sums or right_shift.shape[0]) and weights.shape[0] == (n_sums and len(right_shift)))
 
-    # The columns that the rows use get a line each. Line 0 is zeros.
+    # The columns that the rows use get a line each, from line 1 on.
     indptr, indices, data = left
     for i in range(n):
         require(0 <= rows[i] < left_shift.shape[0])
@@ -123,17 +126,15 @@ def sparse_product(
     count = 0
     for j in range(right_shift.shape[0]):
         count = max(count, indptr[j + 1] - indptr[j])
-    cdef Int[::1] used = np.zeros(count + 4, np.intp)
-    cdef double[::1] values = np.zeros(count + 4)
+    cdef Int[::1] used = np.zeros(count + 1, np.intp)
+    cdef double[::1] values = np.zeros(count + 1)
     with nogil:
         for j in range(right_shift.shape[0]):
             count = 0
             for k in range(indptr[j], indptr[j + 1]):
                 used[count], values[count] = starts[indices[k]], data[k]
                 count += used[count] != 0
-            for k in range(count, count + 4):
-                used[k], values[k] = 0, 0.0
-            combine(entries, padded, shifts, right_shift[j], tile, &used[0], &values[0], max(count + 3, 4) // 4 * 4)
+            combine(entries, padded, shifts, right_shift[j], tile, &used[0], &values[0], count)
             if n_sums == 1:
                 add_powers(sums, entries, 1.0, weights[j, 0], padded)
                 continue

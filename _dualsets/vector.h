@@ -18,11 +18,15 @@
 #ifdef _MSC_VER
 #define INLINE static __forceinline
 #define SUMS(...)
+#define LANES
+#define UNROLLED
 #define restrict __restrict
 #else
 #define INLINE static inline __attribute__((always_inline))
 #define PRAGMA(text) _Pragma(#text)
 #define SUMS(...) PRAGMA(omp simd reduction(+ : __VA_ARGS__))
+#define LANES PRAGMA(omp simd)
+#define UNROLLED PRAGMA(GCC unroll 4)
 #endif
 
 typedef Py_ssize_t Int;
@@ -65,6 +69,18 @@ VECTOR double single_dot(const float *a, const double *b, Int n) {
 
 VECTOR void add_single_multiple(double *restrict out, const float *line, double weight, Int n) {
     for (Int k = 0; k < n; k++) out[k] += weight * line[k];
+}
+
+/* Add weight·(x − center) to `first`, and weight·(x − center)² to `second`. Returns ‖x − center‖². */
+VECTOR double add_deviations(double *restrict first, double *restrict second, const double *x,
+                             const double *center, double weight, Int n) {
+    double total = 0;
+    SUMS(total)
+    for (Int k = 0; k < n; k++) {
+        double deviation = x[k] - center[k], square = deviation * deviation;
+        first[k] += weight * deviation, second[k] += weight * square, total += square;
+    }
+    return total;
 }
 
 /* out += Σ weights[j]·(the line of `store` that begins at starts[j]). Four go at once, to spare writes. */

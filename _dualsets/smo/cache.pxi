@@ -112,9 +112,10 @@ cdef inline void read_entries(const Source* source, Int row, const Int* others, 
 cdef void make_lines(Cache* cache, const Int* rows, Int count) noexcept nogil:
     """Make the lines that these members lack, as far as the room and the patience allow."""
     cdef const Source* source = &cache.source
-    cdef Int size = cache.size, first = cache.end, tile = 0, row, k
+    cdef Int size = cache.size, first = cache.end, tile = 0, waiting = 0, k
     cdef Int length = size if source.kind == TABLE or count == 1 else max(tile_length(source.width), 256)
-    cdef double* out
+    cdef const double* x[4]
+    cdef double* out[4]
     for k in range(count):
         if cache.starts[rows[k]] < -cache.patience and cache.end + size <= cache.room:
             cache.starts[rows[k]] = cache.end
@@ -124,16 +125,15 @@ cdef void make_lines(Cache* cache, const Int* rows, Int count) noexcept nogil:
     cache.work += (cache.end - first) * entry_work(cache)
     while tile < size and cache.end > first:
         for k in range(count):
-            if cache.starts[rows[k]] < first:
-                continue
-            row, out = cache.members[rows[k]], cache.store + cache.starts[rows[k]] + tile
-            if source.kind == TABLE:
-                read_entries(source, row, cache.members, out, size)
-            else:
-                make_entries(
-                    source, source.values + row * source.width, cache.features + tile, padded(size), out,
-                    min(length, size - tile),
-                )
+            if cache.starts[rows[k]] >= first and source.kind == TABLE:
+                read_entries(source, cache.members[rows[k]], cache.members, cache.store + cache.starts[rows[k]], size)
+            elif cache.starts[rows[k]] >= first:
+                x[waiting] = source.values + cache.members[rows[k]] * source.width
+                out[waiting] = cache.store + cache.starts[rows[k]] + tile
+                waiting += 1
+            if waiting == 4 or k == count - 1:
+                make_entries(source, x, waiting, cache.features + tile, padded(size), out, min(length, size - tile))
+                waiting = 0
         tile += length
 
 
@@ -165,9 +165,13 @@ cdef int add_fresh_product(
 ) except -1 nogil:
     """out += K[targets, rows] @ weights, for rows of the source. It reads nothing that the cache has kept."""
     cdef const Source* source = &cache.source
-    cdef Int length = tile_length(source.width), first = 0, some, k
+    cdef Int length = tile_length(source.width), first = 0, some, j, k
+    cdef Int stride = length + 8
     cdef double work = entry_work(cache) * n * count
     cdef double* scratch = cache.tile
+    cdef double* columns = scratch + 4 * stride
+    cdef double* lines[4]
+    cdef const double* x[4]
     cache.work += work
     if count and cache.gram and (source.kind == OUTSIDE or (source.kind == SQUARED_DISTANCES and work > OUTSIDE_WORK)):
         with gil:
@@ -181,17 +185,16 @@ cdef int add_fresh_product(
         return 0
     while count and first < n:
         some = min(length, n - first)
-        if source.kind != TABLE:
-            transpose(source, targets + first, some, scratch + length + 8, length + 8)
-        for k in range(count):
-            if source.kind == TABLE:
+        if source.kind == TABLE:
+            for k in range(count):
                 read_entries(source, rows[k], targets + first, scratch, some)
                 add_multiple(out + first, scratch, weights[k], some)
-            else:
-                add_entries(
-                    source, source.values + rows[k] * source.width, scratch + length + 8, length + 8, weights[k],
-                    out + first, some, scratch,
-                )
+        else:
+            transpose(source, targets + first, some, columns, stride)
+            for k in range(0, count, 4):
+                for j in range(min(4, count - k)):
+                    x[j], lines[j] = source.values + rows[k + j] * source.width, scratch + j * stride
+                add_entries(source, x, min(4, count - k), columns, stride, weights + k, out + first, some, lines)
         first += length
     return 0
 
@@ -269,6 +272,7 @@ cdef Int make_focus_line(Cache* cache, Int place) noexcept nogil:
     cdef const Source* source = &cache.source
     cdef Int count = cache.n_focus, i = cache.focus[place]
     cdef double* out = cache.store + cache.focus_end
+    cdef const double* x
     cdef bint whole = source.kind != LINEAR and keeps_all(cache) and (source.kind == TABLE or 3 * count >= cache.size)
     if whole or shares_lines(cache):
         make_lines(cache, &i, 1)
@@ -283,9 +287,8 @@ cdef Int make_focus_line(Cache* cache, Int place) noexcept nogil:
         if not cache.gathered:
             transpose(source, cache.focus_rows, count, cache.focus_features, padded(count))
             cache.gathered = True
-        make_entries(
-            source, source.values + cache.focus_rows[place] * source.width, cache.focus_features, padded(count), out, count
-        )
+        x = source.values + cache.focus_rows[place] * source.width
+        make_entries(source, &x, 1, cache.focus_features, padded(count), &out, count)
     turn_focus_line(cache, place, out)
     cache.focus_end += count
     cache.work += 8 * count

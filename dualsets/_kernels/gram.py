@@ -104,9 +104,14 @@ class Gram(Stored):
     def _rows(self) -> KernelRows:
         return kernel_rows(self.kernel, self.X)
 
+    @property
+    def _columns(self) -> Matrix:
+        """`points`, in the form that `_rows` is quickest with."""
+        return self.points if isinstance(self.kernel, Precomputed) else self._rows.A
+
     def block(self, rows: Index | slice, columns: Index | slice) -> Array:
         """K[rows, columns], whole."""
-        return self._rows.block(self.points[rows], np.arange(len(self))[columns])
+        return self._rows.block(self._columns[rows], np.arange(len(self))[columns])
 
     def dot(self, weights: Array, known: Product | None = None) -> Array:
         """K @ weights, for a vector or a matrix. Columns whose weight is 0 cost nothing.
@@ -152,7 +157,7 @@ class Gram(Stored):
 
     def columns_dot(self, columns: Index, weights: Array, rows: Index | None = None) -> Array:
         """K[rows, columns] @ weights."""
-        return self._rows.dot(self.points[columns], weights, rows)
+        return self._rows.dot(self._columns[columns], weights, rows)
 
     @cached_property
     def fingerprint(self) -> str | None:

@@ -106,9 +106,9 @@ class _SparseRows(_CompiledRows):
     """As 2^(a·b − ‖a‖²/2 − ‖b‖²/2) on rescaled rows, where zeros cost nothing."""
 
     def __init__(self, kernel: RBF, A: Matrix) -> None:
-        super().__init__(kernel, A)
+        super().__init__(kernel, sparse.csr_array(A))
         self._columns = Columns.of(A)
-        self._left = self._prepare(A)
+        self._left = self._prepare(self.A)
 
     def _prepare(self, X: Matrix) -> tuple[Compressed, Array] | None:
         """A CSR triple and each row's shift, or None if the rows are too far out for the expansion."""

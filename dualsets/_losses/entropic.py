@@ -6,14 +6,10 @@ from functools import cache
 import numpy as np
 from scipy.special import logit
 
-from _dualsets.prox import exponential_prox
+from _dualsets.prox import exp, exponential_prox, softplus, xlogx
 from dualsets._losses.base import Loss
 from dualsets._losses.graph import SlopeGraph
-from dualsets._utils.numerics import EPS
 from dualsets._utils.types import Array, Expression
-
-# It stands for 0 under a logarithm that is then multiplied by 0.
-_TINY = 5e-324
 
 
 @cache
@@ -63,7 +59,7 @@ class Exponential(_Entropic):
         return -cp.entr(a) - a
 
     def _conjugate(self, a: Array) -> Array:
-        return a * (np.log(np.maximum(a, _TINY)) - 1)
+        return xlogx(a) - a
 
     def _point(self, a: Array) -> Array:
         return np.log(np.maximum(a, 1e-300))
@@ -75,8 +71,7 @@ class Exponential(_Entropic):
         return sigma * a / (sigma + a)
 
     def _scaled_value(self, z: Array, factor: float) -> Array:
-        with np.errstate(over="ignore"):
-            return np.exp(z + np.log(factor)) if factor < 1 else factor * np.exp(z)
+        return exp(z if factor == 1 else z + np.log(factor))
 
     _scaled_derivative = _scaled_value
 
@@ -90,13 +85,10 @@ class Logistic(_Entropic):
     """
 
     def value(self, z: Array) -> Array:
-        # np.logaddexp is the same, and three times slower.
-        return np.maximum(z, 0.0) + np.log1p(np.exp(-np.abs(z)))
+        return softplus(z)
 
     def derivative(self, z: Array) -> Array:
-        # SciPy's expit is the same, and three times slower.
-        with np.errstate(over="ignore"):
-            return 1 / (1 + np.exp(np.negative(z)))
+        return 1 / (1 + exp(np.negative(z)))
 
     @property
     def conjugate_domain(self) -> tuple[float, float]:
@@ -113,7 +105,8 @@ class Logistic(_Entropic):
         return -cp.entr(a) - cp.entr(1 - a)
 
     def _conjugate(self, a: Array) -> Array:
-        return a * np.log(np.maximum(a, _TINY)) + (1 - a) * np.log1p(np.maximum(-a, EPS / 2 - 1))
+        # The last term is what rounding took from 1 − a.
+        return xlogx(a) + xlogx(rest := 1 - a) + ((1 - rest) - a)
 
     def _point(self, a: Array) -> Array:
         return np.clip(logit(a), -700, 37)

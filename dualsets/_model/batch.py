@@ -90,9 +90,13 @@ class Members:
 
     def scaled(self, factors: Array) -> "Members":
         """With each problem's weights multiplied, which is as if its loss were."""
-        scaled = object.__new__(Members)
-        vars(scaled).update(vars(self), p=self.p * self.each(factors))
-        return scaled
+        return self.weighted(self.p * self.each(factors))
+
+    def weighted(self, p: Array) -> "Members":
+        """With other weights, and all that is known of the rows."""
+        other = object.__new__(Members)
+        vars(other).update(vars(self), p=p)
+        return other
 
     def span(self, problem: int) -> slice:
         return slice(*self.starts[problem : problem + 2])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,7 @@ class WorstMean(Stored):
         values, p = self.units.means(np.concatenate(losses)), self.units.p
         return self.weights._worst_mean(values, p, *multipliers) if np.isfinite(values).all() else np.inf
 
+    @cached_property
     def masses(self) -> Array:
         """The classes' masses that the set holds against the best constant f: the most nearly equal."""
         # Units of equal shares get equal ratios, so they count as one.
@@ -47,6 +48,16 @@ class WorstMean(Stored):
         lighter = int((shares @ p).argmin())
         mass = min(p * self.weights._worst(shares[lighter], p) @ shares[lighter], 0.5)
         return np.array([1 - mass, mass] if lighter else [mass, 1 - mass])
+
+    def ratios_of(self, q: Array | None) -> Array:
+        """Each unit's ratio, from any weights q on the caller's rows."""
+        units = self.units
+        return np.ones(len(units.p)) if q is None else units.means(q[units.kept] / units.weights[units.kept])
+
+    def unweighted(self, alpha: Array, ratios: Array) -> Array:
+        """What the dual weights α would be with the same slopes, and every ratio 1."""
+        by_row = self.units.by_row(ratios)
+        return np.asarray(alpha) / np.where(by_row > 0, by_row, np.inf)
 
     def class_masses(self, ratios: Array) -> Array:
         return np.array([self.positive, 1 - self.positive]) @ (self.units.p * ratios)
@@ -57,7 +68,7 @@ class WorstMean(Stored):
 
     def without_weightless(self) -> "WorstMean":
         """For the same data without its rows of weight 0."""
-        return replace(self, units=self.units.without_weightless())
+        return self if self.units.weights.all() else replace(self, units=self.units.without_weightless())
 
 
 def as_worst_mean(reweighting: object, subgroups: object, data: Data) -> WorstMean | None:

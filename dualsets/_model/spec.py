@@ -105,7 +105,7 @@ class Spec(Stored, Generic[SpaceT]):
 
     @cached_property
     def trivial(self) -> Trivial:
-        masses = self.data.masses if self.worst_mean is None else self.worst_mean.masses()
+        masses = self.data.masses if self.worst_mean is None else self.worst_mean.masses
         masses = masses if self.adversary is None else self.adversary.masses(masses)
         given = self.loss, *masses, *vars(self.offsets).values()
         return reused("trivial", lambda: self.offsets.trivial(self.loss, masses), *given)

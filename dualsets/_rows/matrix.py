@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from _dualsets.dense import scale_into, single_scores, single_sums
+from _dualsets.dense import deviations, scale_into, single_scores, sums_of_rows
 from _dualsets.sparse import add_half_gram, column_powers, distance_terms
 from dualsets._rows.columns import narrowed
 from dualsets._utils.types import Array, Index, Matrix
@@ -15,7 +15,7 @@ Compressed = tuple[np.ndarray, np.ndarray, Array]
 # A difference below this share of its terms has lost too many digits.
 _CANCELLATION = 0.01
 # Up to this share of the rows, picking them out is quicker than a pass over them all.
-FEW_ROWS = 0.15
+_FEW_ROWS = 0.04
 # Weighted rows are multiplied so many entries at a time, which stay in the processor's cache.
 _TILE = 2**16
 
@@ -33,10 +33,14 @@ def compressed(X: Matrix) -> Compressed:
     )
 
 
+def by_rows(X: Matrix) -> bool:
+    """Whether X is dense, with its rows end to end in memory."""
+    return isinstance(X, np.ndarray) and X.flags.c_contiguous and X.flags.aligned
+
+
 def rows_at(X: Matrix, index: Index) -> Matrix:
     """X[index]. `take` is several times faster, but first copies all of an array of any other layout."""
-    plain = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.flags.aligned
-    return X.take(index, axis=0) if plain else X[index]
+    return X.take(index, axis=0) if by_rows(X) else X[index]
 
 
 def squared_norms(X: Matrix) -> Array:
@@ -57,20 +61,15 @@ def scores_of(X: Matrix, w: Array) -> Array:
     return single_scores(X, np.ascontiguousarray(w)) if is_single(X) else X @ w
 
 
-def weighted_sum(weights: Array, X: Matrix) -> Array:
-    """weights @ X, likewise."""
-    return single_sums(weights[None], X)[0] if is_single(X) else weights @ X
-
-
 def weighted_sums(weights: Array, X: Matrix) -> Array:
-    """weights @ X, for a few lines of weights. SciPy is quicker at one at a time."""
-    if is_single(X):
-        return single_sums(weights, X)
-    if not sparse.issparse(X):
-        used = np.flatnonzero(weights.any(axis=0))
-        return weights @ X if len(used) > FEW_ROWS * len(X) else weights[:, used] @ rows_at(X, used)
+    """weights @ X, for a few lines of weights. Rows whose weight is 0 cost little."""
+    if by_rows(X):
+        return sums_of_rows(weights, X)
+    if len(used := weights.any(axis=0).nonzero()[0]) <= _FEW_ROWS * X.shape[0] and X.size > _TILE:
+        weights, X = weights[:, used], X[used]
+    # SciPy is quicker at one line at a time.
     columns = X.T
-    return np.array([columns @ line for line in weights])
+    return np.array([columns @ line for line in weights]) if sparse.issparse(X) else weights @ X
 
 
 def inner_products(A: Matrix, B: Matrix) -> Array:
@@ -82,22 +81,21 @@ def inner_products(A: Matrix, B: Matrix) -> Array:
 def column_deviations(X: Matrix, p: Array, center: Array) -> tuple[Array, Array]:
     """Σ pᵢ(xᵢ − center) and Σ pᵢ(xᵢ − center)², for each column."""
     if not sparse.issparse(X):
-        deviations = X - center
-        return p @ deviations, p @ np.square(deviations, out=deviations)
+        return deviations_both_ways(X, p, center)[:2]
     # Sums about 0 are three times as quick, and keep their digits unless a centre dwarfs its column's spread.
     first, second = column_powers(*compressed(X), p, X.shape[1]).T
     about_center = second - center * (2 * first - p.sum() * center)
     if np.all(about_center >= _CANCELLATION * second):
         return first - p.sum() * center, about_center
-    weights, deviations = np.repeat(p, np.diff(X.indptr)), X.data - center[X.indices]
+    weights, offsets = np.repeat(p, np.diff(X.indptr)), X.data - center[X.indices]
 
     def by_column(values: Array | None) -> Array:
         return np.bincount(X.indices, values, X.shape[1]).astype(float, copy=False)
 
     absent = np.where(by_column(None) == len(p), 0.0, p.sum() - by_column(weights))
     return (
-        by_column(weights * deviations) - absent * center,
-        by_column(weights * deviations**2) + absent * center**2,
+        by_column(weights * offsets) - absent * center,
+        by_column(weights * offsets**2) + absent * center**2,
     )
 
 
@@ -105,9 +103,7 @@ def deviations_both_ways(X: Matrix, p: Array, center: Array) -> tuple[Array, Arr
     """`column_deviations` and `squared_distances`, which on dense rows share their squares."""
     if sparse.issparse(X):
         return *column_deviations(X, p, center), squared_distances(X, center)
-    deviations = X - center
-    first, squares = p @ deviations, np.square(deviations, out=deviations)
-    return first, p @ squares, squares @ np.ones(len(center))
+    return deviations(X, p, np.ascontiguousarray(center))
 
 
 def subtract_row(X: Matrix, row: Array) -> Matrix:

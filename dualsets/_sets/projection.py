@@ -3,7 +3,7 @@
 It is rᵢ = prox of s·g at uᵢ − η, where η and s ≥ 0 are the multipliers of the set's two sums.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import expm1, inf, log, log1p, sqrt
@@ -76,18 +76,25 @@ class Projection:
         drift = first / (mass or 1.0)
         return Sums(total - 1, cost, mass, drift, max(second - drift * first, 0.0))
 
-    def jacobian(self, old: "Projection | None" = None, secant: float = 0.0) -> tuple[Array, list[Array]]:
+    def jacobian(
+        self,
+        old: "Projection | None" = None,
+        secant: float = 0.0,
+        weigh: Callable[[Array, Array], Array] = np.multiply,
+    ) -> tuple[Array, list[Array]]:
         """Weights d and vectors k for which p·(the Jacobian in u) = diag(d) − Σ (d·k)(d·k)ᵀ.
 
         A ratio that has come to rest since `old` gets the rate of a secant over that share of the way back.
+        d is `weigh(p, rates)`, which may be a sample.
         """
         (r, rates), slopes, normals = self._prox, self._slopes(slice(None)), list[Array]()
-        weights = self.p * rates
         if old is not None and len(left := ((rates == 0) & (old._prox[1] > 0)).nonzero()[0]):
             slopes[left] = old._slopes(left)
             beyond = self.u[left] - self.shift - r[left] - self.step * slopes[left]
             shares = secant_share(secant * abs(r[left] - old.ratios[left]), abs(beyond))
-            weights[left] = self.p[left] * old._prox[1, left] * shares
+            rates = rates.copy()
+            rates[left] = old._prox[1, left] * shares
+        weights = weigh(self.p, rates)
         for normal in [np.ones(len(r)), *([slopes] if self.step else [])]:
             before = weights @ normal**2
             for other in normals:

@@ -5,15 +5,20 @@ and the subspace then gains the dual point's v, along which the optimal w lies: 
 gradients. That alone is slow at kinks, so it also gains the rows whose weights αᵢ have yet to settle.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import dropwhile, islice
 
 import numpy as np
 
+from dualsets._certificate.bounds import Candidate
 from dualsets._kernels.gram import Gram, Product
 from dualsets._model.spaces import KernelSpace
 from dualsets._model.spec import Spec
 from dualsets._solvers.driver import Driver
 from dualsets._solvers.newton.restated import restated_points
+from dualsets._solvers.settings import Settings
+from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.reuse import remembering
 from dualsets._utils.threads import thread_pool
 from dualsets._utils.types import Array, Index
@@ -26,9 +31,11 @@ _MAX_ENTRIES, _MAX_ROUNDS = 2**25, 200
 _FORCING, _FIRST_GAP = 0.3, 0.02
 # Rounds that gain nothing are followed by ones that go further, by up to this factor.
 _MOST_CARE = 1e-3
+# Within the tolerance, so many rounds may fail to halve the gap. Then w = 0 is as good as can be told.
+_IDLE_ROUNDS = 3
 # Up to this many rows, the dual solver is quick on any kernel.
 _FEW_ROWS = 1024
-# A function is new if this share of its squared norm lies outside the subspace.
+# A function is new if the squared norm of its part outside the subspace is this share of that of its terms.
 _NEW = 1e-12
 # With this share outside, one pass leaves it orthogonal to the subspace to eleven digits.
 _CLEAN = 1e-5
@@ -62,16 +69,18 @@ class Basis:
         self._rows, self._sums = np.r_[self._rows, rows], np.vstack([self._sums, new.weights])
         old = np.insert(self._mixes, np.r_[np.full(len(rows), known), len(self._mixes)], 0.0, axis=0)
         places, overlaps = np.r_[known + np.arange(len(rows)), len(old) - 1], self._products(self.features)
-        units = np.sqrt(np.r_[gram.sizes[rows], gram.sizes @ new.weights**2]).clip(1e-150)
+        sizes = np.r_[gram.sizes[self._rows], self._sums**2 @ gram.sizes]
+        units = np.sqrt(sizes[places]).clip(1e-150)
         mixes, values = (np.arange(len(old))[:, None] == places) / units, values / units
         # The second pass takes out what rounding left of the first.
-        for least in _NEW, 0.5:
+        for least in 0.0, 0.5:
             inside = overlaps.T @ mixes
             mixes, values = mixes - old @ inside, values - self.features @ inside
             squares, vectors = np.linalg.eigh(mixes.T @ self._products(values))
-            turn = vectors[:, squares > least] / np.sqrt(squares[squares > least])
+            kept = squares > np.maximum(least, _NEW * sizes @ np.square(mixes @ vectors))
+            turn = vectors[:, kept] / np.sqrt(squares[kept])
             mixes, values = mixes @ turn, values @ turn
-            if np.all(squares[squares > least] > _CLEAN):
+            if np.all(squares[kept] > _CLEAN):
                 break
         self.features, self._mixes = np.hstack([self.features, values]), np.hstack([old, mixes])
         self.residual = np.maximum(self.residual - np.einsum("ij,ij->i", values, values), 0)
@@ -98,27 +107,40 @@ def require_smooth(spec: Spec) -> None:
 
 
 def run(driver: Driver) -> None:
-    """Each round starts from the best solution so far."""
-    spec, given, tol, care = driver.spec, driver.settings, _FIRST_GAP, 1.0
+    """Each round starts from the best solution so far, unless that is no better than w = 0."""
+    spec, given, tol, care, grew = driver.spec, driver.settings, _FIRST_GAP, 1.0, True
     before: Array = np.zeros(len(spec.space.gram))
+    gaps = [np.inf] * _IDLE_ROUNDS
     with thread_pool():
         basis = Basis(spec.space.gram)
+        if driver.best is not None and (located := spec.space.locate(driver.best._function)):
+            basis.extend(spec.space.gram.product(located[0]), np.empty(0, np.intp))
         for _ in range(_MAX_ROUNDS):
-            space = spec.space.on_features(basis.features)
-            settings = replace(driver.settings, tol=tol, warm=replace(driver.warm, on_path=False))
-            points = restated_points(spec, space, settings, basis.features, lambda coef: coef)
-            # A warm start is itself the first point.
-            point = first if (first := next(points)).n_iter else next(points, first)
-            product = basis.function(point.coef)
-            driver.follow([replace(point, coef=product.weights, product=product)])
-            if driver.over:
+            warm = replace(driver.warm, on_path=False)
+            if grew and driver.best is not None and driver.best.primal_value >= spec.trivial.value:
+                warm = WarmStart()
+            points = _points(spec, basis, replace(driver.settings, tol=tol, warm=warm))
+            # A warm start is itself the first point. One more will do, as long as the subspace grows.
+            driver.follow(islice(dropwhile(lambda point: not point.n_iter, points), 1 if grew else None))
+            gaps.append(driver.result.relative_gap)
+            earlier = gaps[-1 - _IDLE_ROUNDS]
+            if driver.over or earlier / 2 <= gaps[-1] <= earlier <= given.tol:
                 return
             v = spec.space.pull(driver.latest.alpha)
             doubts, before = np.abs(v.weights - before) * np.sqrt(basis.residual), v.weights
             count = int(_ROWS + _GROWTH * basis.features.shape[1]) * (basis.features.size < _MAX_ENTRIES)
             # After a round that gained nothing, the next has the same start and would end at much the same v.
             care = 1.0 if driver.latest is driver.best else max(care / 10, _MOST_CARE)
-            if basis.extend(v, np.argsort(-doubts)[: min(count, np.count_nonzero(doubts))]):
-                tol = care * max(_FORCING * min(driver.result.relative_gap, 0.1), given.tol / 3)
-            elif (tol := min(tol, given.tol) / 30) < 1e-6 * given.tol:
+            rows = np.argsort(-doubts)[: min(count, np.count_nonzero(doubts))]
+            complete, grew = not grew, basis.extend(v, rows)
+            if complete and not grew:
                 return
+            tol = care * max(_FORCING * min(gaps[-1], 0.1), given.tol / 3) if grew else given.tol / 3
+
+
+def _points(spec: Spec[KernelSpace], basis: Basis, settings: Settings) -> Iterator[Candidate]:
+    """Newton's points in the subspace."""
+    space = spec.space.on_features(basis.features)
+    for point in restated_points(spec, space, settings, basis.features, lambda coef: coef):
+        product = basis.function(point.coef)
+        yield replace(point, coef=product.weights, product=product)

@@ -12,6 +12,7 @@ from dualsets._model.batch import Batch
 from dualsets._model.spec import Spec
 from dualsets._solvers import conic, dual, newton, penalty_search, sgd, subspace
 from dualsets._solvers.driver import Driver
+from dualsets._solvers.dual import reweighted
 from dualsets._solvers.settings import Settings
 
 
@@ -34,6 +35,7 @@ SOLVERS = (
     Solver("auto", subspace.require_smooth, subspace.run, fallbacks=(dual.run, dual.persist)),
     Solver("auto", dual.require, dual.run, fallbacks=(dual.persist, dual.turn_to_factor)),
     Solver("auto", penalty_search.require, lambda driver: penalty_search.run(driver, drive)),
+    Solver("auto", reweighted.require, reweighted.run, fallbacks=(subspace.run,)),
     Solver("auto", subspace.require, subspace.run),
     Solver("auto", dual.require_linear, dual.run_linear, fallbacks=(newton.run,)),
     Solver("auto", newton.require, newton.run),

@@ -1,6 +1,7 @@
 """Spreading independent spans of rows over the cores."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -88,13 +89,26 @@ def is_serial(order: int) -> bool:
 
 def run_spans(task: Callable[[slice], None], count: int, length: int, *, threaded: bool = True) -> None:
     """Call `task` on slices of `length` that cover range(count). Short spans keep Ctrl-C prompt."""
-    spans = [slice(start, min(start + length, count)) for start in range(0, count, length)]
-    if not threaded or len(spans) < 2:
-        for span in spans:
-            task(span)
-        return
-    with thread_pool() as pool:
-        list(pool.map(task, spans) if pool else map(task, spans))
+    spans = deque(slice(start, min(start + length, count)) for start in range(0, count, length))
+
+    def work() -> None:
+        try:
+            for _ in range(len(spans)):
+                try:
+                    span = spans.popleft()
+                except IndexError:
+                    return
+                task(span)
+        finally:
+            spans.clear()
+
+    with thread_pool() if threaded and len(spans) > 1 else nullcontext() as pool:
+        # The caller works too, since waking a thread can take as long as a span.
+        helpers = [pool.submit(work) for _ in range(min(pool._max_workers, len(spans)) - 1)] if pool else []
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
 
 
 def interruptibly(function: Callable[..., T], *arguments: Any) -> T:

@@ -16,7 +16,7 @@ def test_single_precision_rows_are_summed_in_double(n):
     X = random.normal(size=(9, n)).astype(np.float32)
     w, weights = random.normal(size=n), np.maximum(random.normal(size=(9, 2)), 0).T
     assert_allclose(dense.single_scores(X, w), X.astype(float) @ w, atol=1e-12)
-    assert_allclose(dense.single_sums(weights, X), weights @ X.astype(float), atol=1e-12)
+    assert_allclose(dense.sums_of_rows(weights, X), weights @ X.astype(float), atol=1e-12)
 
 
 @pytest.mark.parametrize("layout", [np.array, np.float32, np.asfortranarray, lambda X: X[::-1, ::-1]])
@@ -55,7 +55,7 @@ def test_a_clipped_mean_and_its_rate(n, high):
     "call",
     [
         lambda: dense.single_scores(np.ones((2, 3), np.float32), np.ones(4)),
-        lambda: dense.single_sums(np.ones((1, 3)), np.ones((2, 3), np.float32)),
+        lambda: dense.sums_of_rows(np.ones((1, 3)), np.ones((2, 3), np.float32)),
         lambda: dense.scale_into(np.eye(2), np.array([2]), np.ones(1), np.ones((0, 1)), np.ones((1, 2))),
         lambda: prox.exponential_prox(np.ones(3), np.ones(2)),
         lambda: prox.clipped_mean(np.ones(3), np.ones(2), 0, 0, 1),

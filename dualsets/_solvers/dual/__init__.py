@@ -9,7 +9,7 @@ and brings all the gradients up to date. All that is compiled (`_dualsets/smo`),
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,17 +18,16 @@ from dualsets._certificate.bounds import Candidate
 from dualsets._certificate.verdict import MEETING
 from dualsets._kernels.gram import Product
 from dualsets._kernels.held import HELD_ROWS
-from dualsets._kernels.source import Source
-from dualsets._model.batch import Batch, Members
-from dualsets._model.spaces import ColumnSpace, KernelSpace, Space
+from dualsets._model.batch import Batch
+from dualsets._model.spaces import ColumnSpace, KernelSpace
 from dualsets._model.spec import Spec
 from dualsets._solvers.driver import Driver
 from dualsets._solvers.dual.pieces import is_box, table_of
+from dualsets._solvers.dual.single import as_batch
 from dualsets._solvers.dual.start import Last, carried, sample_start
 from dualsets._solvers.dual.workers import FIRST_STEPS, Start, Workers
 from dualsets._solvers.low_rank import low_rank, max_rank
 from dualsets._solvers.settings import Settings
-from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.threads import serial_blas, thread_pool
 
 # Pair updates for each row: if the matrix has no small factor, and if that is all there is to try.
@@ -66,7 +65,7 @@ def run_linear(driver: Driver) -> None:
     spec, settings = driver.spec, driver.settings
     if settings.max_iter is not None:
         return
-    batch = _as_batch(spec, settings.warm)
+    batch = as_batch(spec, settings.warm)
     with np.errstate(all="ignore"):
         found = certify_batch(batch, solve_batch(batch, settings, _MET), settings.tol)
         ((coef,), (intercept,)), measures = found.linear(), found.points.measures
@@ -114,35 +113,6 @@ def solve_batch(batch: Batch, settings: Settings, near_share: float) -> Points:
     return points
 
 
-@dataclass(frozen=True, eq=False)
-class _Stated:
-    """A spec's rows as those of a batch, which a path keeps."""
-
-    space: Space
-    source: Source
-    members: Members
-
-
-def _rows_of(space: Space) -> tuple[object, object, bool]:
-    """All that a batch's rows depend on."""
-    return id(space.data), id(getattr(space, "gram", None)), space.centred and isinstance(space, ColumnSpace)
-
-
-def _as_batch(spec: Spec, warm: WarmStart) -> Batch:
-    space, block, known = spec.space, spec.space.block, warm.take(_Stated)
-    if known is None or _rows_of(known.space) != _rows_of(space):
-        members = Members.of([(np.flatnonzero(block.y > 0), np.flatnonzero(block.y < 0))], block.p)
-        if isinstance(space, KernelSpace):
-            source = Source.of_gram(space.gram)
-        else:
-            source = Source.of_rows(block.load(), members.rows if space.centred else None)
-        known = _Stated(space, source, members)
-    warm.keep(known)
-    penalty = spec.regularizer.penalty
-    strengths = np.array([penalty or spec.regularizer.radius])
-    return Batch(known.source, known.members, spec.loss, spec.offsets, strengths, ball=not penalty)
-
-
 def _start(spec: Spec[KernelSpace], batch: Batch, settings: Settings, last: Last | None) -> Start | None:
     """From an earlier solution on as many rows, whose weights need not be feasible here."""
     warm, members, gram = settings.warm, batch.members, spec.space.gram
@@ -166,7 +136,7 @@ def _follow(driver: Driver, max_steps: float | None) -> None:
 
 def _candidates(spec: Spec[KernelSpace], settings: Settings, max_steps: float | None) -> Iterator[Candidate]:
     """It always yields the point that it ends on."""
-    batch, last, space = _as_batch(spec, settings.warm), settings.warm.take(Last), spec.space
+    batch, last, space = as_batch(spec, settings.warm), settings.warm.take(Last), spec.space
     start, workers = _start(spec, batch, settings, last), Workers.of(batch, last.workers if last else None)
     near, n_iter, order = max(settings.near, MEETING * space.spread), 0, batch.members.rows.argsort()
     for share in _TIGHTER:

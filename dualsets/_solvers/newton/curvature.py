@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +16,30 @@ from dualsets._utils.types import Array, Index, Matrix
 
 # A group's curvature along its radius counts as at least this share of that across it.
 _LEAST_LEFT = 1e-9
+
+
+class Detail(NamedTuple):
+    """How the rows' curvature is to be taken: with the schedule's `secant`, from about so many `rows`."""
+
+    secant: float
+    rows: float = np.inf
+
+    def sampled(self, p: Array, values: Array) -> Array:
+        """p·values, or a random vector with that mean and many zeros. p holds some of the rows' weights."""
+        weights = p * values
+        if self.rows == np.inf or 2 * (wanted := self.rows * p.sum()) >= len(weights):
+            return weights
+        if 2 * wanted >= (count := np.count_nonzero(weights)):
+            return weights
+        # A row's chance goes with its weight, but has a floor, since the heavy rows may span little.
+        chances = (weights * (wanted / weights.sum())).clip(wanted / count / 2, 1.0)
+        return (_lots(len(weights)) < chances) * weights / chances
+
+
+@lru_cache(maxsize=4)
+def _lots(count: int) -> Array:
+    """Numbers in [0, 1). Multiples of the golden ratio keep step with no period."""
+    return np.arange(count) * 0.6180339887498949 % 1
 
 
 class Curvature(ABC):
@@ -35,10 +60,6 @@ class Curvature(ABC):
     def by_row(self) -> Array:
         """Each row's weight, if it is a sum over rows."""
         raise NotImplementedError
-
-    def sampled(self, share: float) -> "Curvature":
-        """An estimate from this share of its rows, if it is a sum over dense ones."""
-        return self
 
     def restricted(self, basis: Array) -> Array:
         """basis @ the matrix @ basisᵀ."""
@@ -123,15 +144,6 @@ class OuterProducts(Curvature):
         weights = np.zeros(self.X.shape[0])
         weights[self.index] = self.weights
         return weights
-
-    def sampled(self, share: float) -> Curvature:
-        if sparse.issparse(self.X) or not len(self.index):
-            return self
-        # Each row's chance goes with its weight. Multiples of the golden ratio keep step with no period.
-        chances = np.minimum(share * self.weights / self.weights.mean(), 1.0)
-        taken = (self.index * 0.6180339887498949 % 1 < chances).nonzero()[0]
-        weights = self.weights[taken] / chances[taken]
-        return OuterProducts(self.X, self.index[taken], weights, self.border[:, taken], self.sign)
 
     def restricted(self, basis: Array) -> Array:
         d, images = self.X.shape[1], basis[:, self.X.shape[1] :] @ self.border

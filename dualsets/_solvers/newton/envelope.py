@@ -4,16 +4,15 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
-from scipy import sparse
 
 from dualsets._certificate.bounds import Candidate
 from dualsets._losses.base import Loss
 from dualsets._model.spaces import ColumnSpace
 from dualsets._model.spec import Spec
 from dualsets._rows.base import Block, PerBlock, Summary
-from dualsets._rows.matrix import FEW_ROWS, rows_at, scores_of, weighted_sum
+from dualsets._rows.matrix import scores_of, weighted_sums
 from dualsets._sets.error_bars import Scenario
-from dualsets._solvers.newton.curvature import Curvature, OuterProducts, total
+from dualsets._solvers.newton.curvature import Curvature, Detail, OuterProducts, total
 from dualsets._solvers.warm_start import WarmStart
 from dualsets._utils.numerics import secant_share
 from dualsets._utils.types import Array, Matrix
@@ -22,16 +21,14 @@ from dualsets._utils.types import Array, Matrix
 _LEVEL = 16.0
 # With this σ an envelope's curvature is the loss's own.
 UNSMOOTHED = 1e100
-# A pass over this few entries costs less than finding the rows that it needs.
-_SMALL_BLOCK = 2**17
 
 
 class Derivatives(NamedTuple):
-    """In θ. The Hessian's first piece is a sum over the rows, with these `bends` times their weights."""
+    """In θ. The Hessian's first piece is a sum over the rows, with these `weights`."""
 
     gradient: Array
     hessian: list[Curvature]
-    bends: Array
+    weights: Array
     # Σ pᵢΔaᵢ², for the change Δa that an update would make.
     dual_step: float
     pull: "Pull"
@@ -46,11 +43,9 @@ class Pull(NamedTuple):
     @classmethod
     def of(cls, X: Matrix, signed: Array, last: "Pull | None") -> "Pull":
         """Near a hinge's optimum few weights change, and only their rows are read."""
-        if last is not None and X.size > _SMALL_BLOCK:
-            changed = (signed != last.signed).nonzero()[0]
-            if len(changed) * (1 + 3 * sparse.issparse(X)) <= FEW_ROWS * len(signed):
-                return cls(signed, last.v + (signed[changed] - last.signed[changed]) @ rows_at(X, changed))
-        return cls(signed, weighted_sum(signed, X))
+        if last is None:
+            return cls(signed, weighted_sums(signed[None], X)[0])
+        return cls(signed, last.v + weighted_sums((signed - last.signed)[None], X)[0])
 
 
 class State(NamedTuple):
@@ -141,10 +136,11 @@ class Envelope:
         mean_loss = block.p @ self.loss(state.z)
         return np.array([mean_loss, mean_loss + block.p @ (self.loss.conjugate(state.a) - state.a * state.z)])
 
-    def derivatives(self, block: Block, state: State, a: Array, secant: float) -> Derivatives:
+    def derivatives(self, block: Block, state: State, a: Array, detail: Detail) -> Derivatives:
         """Where `a` is the response."""
         dual_step = float((block.p * (change := a - state.a)) @ change)
-        return self._derivatives(block, state, a, self._bends(state.z, state.a, a, secant), dual_step)
+        bend = self._bends(state.z, state.a, a, detail.secant)
+        return self._derivatives(block, state, a, detail.sampled(block.p, bend), dual_step)
 
     def _bends(self, z: Array, old: Array, a: Array, secant: float) -> Array:
         """The envelope's curvature where its slope is a. Beyond a kink, a secant's back towards `old`."""
@@ -156,12 +152,12 @@ class Envelope:
         return bend
 
     def _derivatives(
-        self, block: Block, state: State, a: Array, bend: Array, dual_step: float
+        self, block: Block, state: State, a: Array, weights: Array, dual_step: float
     ) -> Derivatives:
-        X, active = block.load(single=True), (bend > 0).nonzero()[0]
-        hessian = OuterProducts(X, active, block.p[active] * bend[active], self._border(block, state, active))
+        X, active = block.load(single=True), (weights > 0).nonzero()[0]
+        hessian = OuterProducts(X, active, weights[active], self._border(block, state, active))
         gradient, pull = self._gradient(block, X, state, block.p * a)
-        return Derivatives(gradient, [hessian], bend, dual_step, pull)
+        return Derivatives(gradient, [hessian], weights, dual_step, pull)
 
     def _gradient(self, block: Block, X: Matrix, state: State, alpha: Array) -> tuple[Array, Pull]:
         """Σ αᵢ·∂zᵢ/∂θ."""
@@ -189,8 +185,9 @@ class Unsmoothed(Envelope):
     def measure(self, block: Block, state: State) -> Array:
         return np.array([block.p @ self.loss.value(state.z), 0.0])
 
-    def derivatives(self, block: Block, state: State, a: Array, secant: float) -> Derivatives:
-        return self._derivatives(block, state, a, self.loss._envelope_curvature(a, UNSMOOTHED), 0.0)
+    def derivatives(self, block: Block, state: State, a: Array, detail: Detail) -> Derivatives:
+        bend = self.loss._envelope_curvature(a, UNSMOOTHED)
+        return self._derivatives(block, state, a, detail.sampled(block.p, bend), 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,12 +195,12 @@ class Move:
     """Go `length` along the step, where the envelope is `now`. With `before`, update the multipliers by that.
 
     If `theta` is given, compute z afresh from it, which sheds the rounding of earlier, far larger scores.
-    `secant` is the schedule's, and `deflation` the factor by which it has just lowered its `mass`.
+    `deflation` is the factor by which the schedule has just lowered its `mass`.
     """
 
     length: float
     now: Envelope
-    secant: float
+    detail: Detail
     before: Envelope | None = None
     theta: Array | None = None
     deflation: float = 1.0
@@ -267,18 +264,12 @@ def linearize(block: Block, state: State, move: Move, in_pieces: bool) -> tuple[
         measures = move.before.measure(block, state)
     now = move.now.on(block)
     a = state.a if isinstance(now, Unsmoothed) else now.respond(state)
-    gradient, pieces, bends, dual_step, pull = now.derivatives(block, state, a, move.secant)
+    gradient, pieces, weights, dual_step, pull = now.derivatives(block, state, a, move.detail)
     if now is not move.now:
         dual_step = float(block.p * (move.now.sigma / now.sigma) @ (a - state.a) ** 2)
     hessian = pieces if in_pieces else total(pieces)
-    return state._replace(pull=pull), (
-        gradient,
-        hessian,
-        dual_step,
-        block.p @ bends,
-        measures,
-        (block.p * z) @ z,
-    )
+    sums = gradient, hessian, dual_step, weights.sum(), measures, (block.p * z) @ z
+    return state._replace(pull=pull), sums
 
 
 def probe_first(block: Block, state: State, step: Array, stops: Stops) -> tuple[State, Summary]:

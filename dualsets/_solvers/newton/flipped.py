@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from dualsets._rows.base import Block
-from dualsets._solvers.newton.curvature import Diagonal, OuterProducts
+from dualsets._solvers.newton.curvature import Detail, Diagonal, OuterProducts
 from dualsets._solvers.newton.envelope import UNSMOOTHED, Derivatives, Envelope, State
 from dualsets._utils.numerics import secant_share
 from dualsets._utils.types import Array, Matrix
@@ -70,8 +70,8 @@ class FlipEnvelope(Envelope):
             else self._bends(z, old, a, secant)
         )
 
-    def derivatives(self, block: Block, state: State, response: Array, secant: float) -> Derivatives:
-        X, p, (a, b, q, unclipped) = block.load(), block.p, response
+    def derivatives(self, block: Block, state: State, response: Array, detail: Detail) -> Derivatives:
+        X, p, (a, b, q, unclipped), secant = block.load(), block.p, response, detail.secant
         gradient, pull = self._gradient(block, X, state, p * (a - q * (a + b)))
         gradient = np.append(gradient, -self._price * (p @ q))
         # Where q is between 0 and 1, the maximum bends along the gain's gradient −(a + b, price) in (z, t).
@@ -80,17 +80,17 @@ class FlipEnvelope(Envelope):
         own = (1 - q) * self._side_bends(state.z, state.a[0], a, secant)
         own += q * self._side_bends(-state.z, state.a[1], b, secant)
         bend = own + torn * np.square(a + b)
-        active = (bend > 0).nonzero()[0]
+        active = ((weights := detail.sampled(p, bend)) > 0).nonzero()[0]
         border = self._border(block, state, active)
         along = (torn * (a + b))[active] * self._price / bend[active]
         corner = np.zeros(len(gradient))
         corner[-1] = self._price**2 * (p @ (torn * np.divide(own, bend, out=np.ones(len(p)), where=bend > 0)))
-        hessian = OuterProducts(X, active, (p * bend)[active], np.vstack([border, border[1] * along]))
+        hessian = OuterProducts(X, active, weights[active], np.vstack([border, border[1] * along]))
         steps = np.square(response[:3] - state.a[:3])
         dual_step = self.largest_slope**2 * steps[2]
         if not self.loss._smooth:
             dual_step += (1 - q) * steps[0] + q * steps[1]
-        return Derivatives(gradient, [hessian, Diagonal(corner)], bend, p @ dual_step, pull)
+        return Derivatives(gradient, [hessian, Diagonal(corner)], weights, p @ dual_step, pull)
 
     def slope(self, block: Block, state: State, step: Array) -> float:
         a, b, q, _ = self._multipliers(state)

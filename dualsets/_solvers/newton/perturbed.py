@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from dualsets._rows.base import Block
-from dualsets._rows.matrix import scale_columns, scale_rows, squared
+from dualsets._rows.matrix import rows_at, scale_columns, scale_rows, squared
 from dualsets._sets.error_bars import Scenario
-from dualsets._solvers.newton.curvature import Curvature, Diagonal, OuterProducts
+from dualsets._solvers.newton.curvature import Curvature, Detail, Diagonal, OuterProducts
 from dualsets._solvers.newton.envelope import Derivatives, Envelope, Pull, State
 from dualsets._utils.numerics import secant_share
 from dualsets._utils.types import Array, Matrix
@@ -75,27 +75,26 @@ class EntryEnvelope(Envelope):
         gap = (block.p * state.a * rates) @ state.radii @ self.misfit
         return super().measure(block, state) + np.array([0.0, gap])
 
-    def derivatives(self, block: Block, state: State, a: Array, secant: float) -> Derivatives:
+    def derivatives(self, block: Block, state: State, a: Array, detail: Detail) -> Derivatives:
         X, (state, rates) = block.load(), self._moved(state)
-        alpha, bend = block.p * a, self._bends(state.z, state.a, a, secant)
+        alpha, bend = block.p * a, self._bends(state.z, state.a, a, detail.secant)
         (gradient, pull), pulls = self._gradient(block, X, state, alpha), (alpha * rates) @ state.radii
         gradient[:-2] += pulls * self.slopes
-        active = (bend > 0).nonzero()[0]
-        moves = scale_rows(scale_columns(state.radii[active], self.slopes), (block.y * rates)[active])
-        weights, border = (block.p * bend)[active], self._border(block, state, active)
+        active = ((weights := detail.sampled(block.p, bend)) > 0).nonzero()[0]
+        moves = scale_columns(rows_at(state.radii, active), self.slopes)
+        moves = scale_rows(moves, (block.y * rates)[active])
+        border = self._border(block, state, active)
         pieces = [
-            OuterProducts(X[active] - moves, np.arange(len(active)), weights, border),
-            Diagonal(np.append(pulls * self._column_bends(secant), [0.0, 0.0])),
-            *self._link_curvature(state, alpha, rates),
+            OuterProducts(rows_at(X, active) - moves, np.arange(len(active)), weights[active], border),
+            *self._own_curvature(block, state, a, rates, pulls, detail),
         ]
-        return Derivatives(gradient, pieces, bend, float(block.p @ np.square(a - state.a)), pull)
+        return Derivatives(gradient, pieces, weights, float(block.p @ np.square(a - state.a)), pull)
 
     @abstractmethod
-    def _column_bends(self, secant: float) -> Array | float:
-        """h″."""
-
-    def _link_curvature(self, state: State, alpha: Array, rates: Array) -> list[Curvature]:
-        return []
+    def _own_curvature(
+        self, block: Block, state: State, a: Array, rates: Array, pulls: Array, detail: Detail
+    ) -> list[Curvature]:
+        """Σ αᵢ·∇²zᵢ, from the link's derivatives and the `pulls` on h."""
 
     def slope(self, block: Block, state: State, step: Array) -> float:
         state = self.whole(state, step)
@@ -121,9 +120,12 @@ class BoxEnvelope(EntryEnvelope):
         misfit, beyond = np.abs(w) * (1 + (np.abs(slopes) < 1)) - slopes * w, np.abs(unclipped - slopes)
         return replace(self, sigma=sigma, values=values, slopes=slopes, beyond=beyond, misfit=misfit)
 
-    def _column_bends(self, secant: float) -> Array:
-        shares = secant_share(secant * np.abs(self.slopes - self.signs), self.beyond)
-        return self.sigma / self.width * np.where(np.abs(self.slopes) < 1, 1.0, shares)
+    def _own_curvature(
+        self, block: Block, state: State, a: Array, rates: Array, pulls: Array, detail: Detail
+    ) -> list[Curvature]:
+        shares = secant_share(detail.secant * np.abs(self.slopes - self.signs), self.beyond)
+        bends = self.sigma / self.width * np.where(np.abs(self.slopes) < 1, 1.0, shares)
+        return [Diagonal(np.append(pulls * bends, [0.0, 0.0]))]
 
     def updated(self) -> Self:
         """A column that few rows pull on is slow to come to 0, and gets a narrower width (Powell, 1969)."""
@@ -139,8 +141,8 @@ class BoxEnvelope(EntryEnvelope):
     def _link(self, sums: Array) -> tuple[Array, Array]:
         return sums, np.ones(len(sums))
 
-    def derivatives(self, block: Block, state: State, a: Array, secant: float) -> Derivatives:
-        found, pulls = super().derivatives(block, state, a, secant), (block.p * state.a) @ state.radii
+    def derivatives(self, block: Block, state: State, a: Array, detail: Detail) -> Derivatives:
+        found, pulls = super().derivatives(block, state, a, detail), (block.p * state.a) @ state.radii
         return found._replace(
             dual_step=found.dual_step + pulls @ (self.width * np.square(self.slopes - self.signs))
         )
@@ -157,9 +159,6 @@ class EllipsoidEnvelope(EntryEnvelope):
         w, blur = theta[:-2], np.square(self.width / sigma)
         return replace(self, sigma=sigma, values=w * w + blur, slopes=2 * w, misfit=2 * blur)
 
-    def _column_bends(self, secant: float) -> float:
-        return 2.0
-
     def finish(self, w: Array) -> tuple[Array, Scenario]:
         return w, Scenario(self.slopes / 2, self.width / self.sigma)
 
@@ -170,8 +169,14 @@ class EllipsoidEnvelope(EntryEnvelope):
         roots = np.sqrt(sums)
         return roots, 0.5 / np.where(roots > 0, roots, np.inf)
 
-    def _link_curvature(self, state: State, alpha: Array, rates: Array) -> list[Curvature]:
-        used = (alpha > 0).nonzero()[0]
-        moves = scale_rows(scale_columns(state.radii[used], self.slopes), rates[used])
-        weights, border = 2 * (alpha * rates)[used], np.zeros((2, len(used)))
-        return [OuterProducts(moves, np.arange(len(used)), weights, border, sign=-1.0)]
+    def _own_curvature(
+        self, block: Block, state: State, a: Array, rates: Array, pulls: Array, detail: Detail
+    ) -> list[Curvature]:
+        """It is a difference, which stays positive only if both terms are from the same rows."""
+        used = ((weights := detail.sampled(block.p, a * rates)) > 0).nonzero()[0]
+        radii, weights = rows_at(state.radii, used), 2 * weights[used]
+        moves, border = scale_columns(radii, self.slopes), np.zeros((2, len(used)))
+        return [
+            Diagonal(np.append(weights @ radii, [0.0, 0.0])),
+            OuterProducts(moves, np.arange(len(used)), weights * rates[used] ** 2, border, sign=-1.0),
+        ]

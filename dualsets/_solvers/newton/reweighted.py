@@ -40,9 +40,7 @@ class ReweightedSums(RowSums):
         self._worst, self._units = spec.worst_mean, spec.worst_mean.units
         units, slope = self._units, float(np.abs(spec.trivial.slopes).max()) or 1.0
         self._sharpness = _SHARPNESS * (np.count_nonzero(units.weights) / len(units.p)) ** _POOLING / slope**2
-        self._ratios: Array = np.ones(len(units.p))
-        if warm.solution is not None and (q := warm.solution.worst_weights) is not None:
-            self._ratios = units.means(q[units.kept] / units.weights[units.kept])
+        self._ratios = self._worst.ratios_of(None if warm.solution is None else warm.solution.worst_weights)
         # The projection that gave them.
         self._last: Projection | None = None
         # The last projection's multipliers over τ, which change little from one to the next.
@@ -52,8 +50,7 @@ class ReweightedSums(RowSums):
         )
 
     def slopes_of(self, alpha: Array) -> PerBlock:
-        ratios = self._units.by_row(self._ratios)
-        return self.rows.scatter(np.asarray(alpha) / np.where(ratios > 0, ratios, np.inf))
+        return self.rows.scatter(self._worst.unweighted(alpha, self._ratios))
 
     def completed(self, point: Candidate) -> Candidate:
         return replace(point, ratios=self._ratios)
@@ -81,7 +78,8 @@ class ReweightedSums(RowSums):
             self._sharpness /= move.deflation**2
 
         found, tau = self._project(now, sigma), sigma * self._sharpness
-        weights, vectors = found.jacobian(self._last, move.secant)
+        sampled = move.detail.sampled if self._codes is None else np.multiply
+        weights, vectors = found.jacobian(self._last, move.detail.secant, sampled)
         weights, normals = tau * weights, np.reshape(vectors, (-1, len(weights))) / np.sqrt(tau)
         ratios = rows.scatter(units.by_row(found.ratios))
         if self._codes is None:
@@ -167,15 +165,14 @@ def _at_ratios(
         state.response,
     )
     assert a is not None
-    return envelope.derivatives(block, state, a, move.secant), a, *envelope.jacobian(block, state)
+    return envelope.derivatives(block, state, a, move.detail), a, *envelope.jacobian(block, state)
 
 
 def _by_rows(
     block: Block, state: State, ratios: Array, weights: Array, *normals: Array, move: Move, in_pieces: bool
 ) -> tuple[State, Summary]:
     """Those derivatives, with what each row's own ratio adds, and the normals' Σ kᵢ·∇Lᵢ."""
-    (gradient, pieces, bends, dual_step, pull), a, X, border = _at_ratios(block, state, ratios, move)
-    own = block.p * ratios * bends
+    (gradient, pieces, own, dual_step, pull), a, X, border = _at_ratios(block, state, ratios, move)
     moving = ((weights := own + weights * a * a) > 0).nonzero()[0]
     pieces[0] = OuterProducts(X, moving, weights[moving], border.take(moving, axis=1))
     pulls = _pulls(np.reshape(normals, (-1, len(a))) * (a * block.y), X, border)
@@ -186,14 +183,14 @@ def _by_groups(
     block: Block, state: State, ratios: Array, codes: Array, move: Move, in_pieces: bool, p: Array
 ) -> tuple[State, Summary]:
     """Those derivatives, and the gradients of the groups' mean losses, but for their sign."""
-    (gradient, pieces, bends, dual_step, pull), a, X, border = _at_ratios(block, state, ratios, move)
+    (gradient, pieces, own, dual_step, pull), a, X, border = _at_ratios(block, state, ratios, move)
     numbers = codes.astype(np.intp)
     shares = block.p / p.take(numbers) * block.y * a
     if len(p) <= _FEW_GROUPS and not sparse.issparse(X):
         means = (numbers == np.arange(len(p))[:, None]) * shares
     else:
         means = sparse.csr_array((shares, numbers, np.arange(len(a) + 1)), shape=(len(a), len(p))).T.tocsr()
-    sums = dual_step, block.p * ratios @ bends, means @ X, (means @ border.T).T
+    sums = dual_step, own.sum(), means @ X, (means @ border.T).T
     return state._replace(pull=pull), (gradient, _summed(pieces, in_pieces), *sums)
 
 

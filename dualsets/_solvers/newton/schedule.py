@@ -37,6 +37,8 @@ class Schedule:
     # The steps of this inner problem, and those of them that were cut to less than half.
     inner_steps: int = 0
     short_steps: int = 0
+    # The steps so far that were cut to a sliver.
+    slivers: int = 0
     # How roughly inner problems are being solved, from 0 to 1, and the last update's squared size.
     roughness: float = 1.0
     dual_step: float = inf
@@ -57,6 +59,7 @@ class Schedule:
     def stepped(self, length: float, descent: float) -> None:
         self.risk = _RISK * length * max(descent, 0.0)
         self.inner_steps += 1
+        self.slivers += length < 0.1
         self.secant *= max(1 - length, _SECANT_LEFT)
         self.short_steps += length < 0.5
         self.levenberg = min(max(self.levenberg / (10 if length == 1 else length + 1e-9), 1e-16), LEVENBERG)

@@ -29,6 +29,7 @@ from dualsets._model.spec import Spec
 from dualsets._norms import L1
 from dualsets._rows.base import PerBlock
 from dualsets._rows.local import row_size
+from dualsets._solvers.newton.curvature import Detail
 from dualsets._solvers.newton.envelope import Move, RowSums, multipliers
 from dualsets._solvers.newton.line_search import line_search
 from dualsets._solvers.newton.objective import Objective
@@ -47,6 +48,8 @@ _UNSMOOTHED_STEPS, _IDLE_STEPS = 40, 4
 MAX_HESSIAN_COLUMNS = 8192
 # A Hessian of so many products costs more than the extra steps that keeping an old one takes.
 _DEAR_HESSIAN = 4e6
+# Up to so many entries, a Hessian is held in pieces, and formed only if a step follows.
+_HELD_PIECES = 2**21
 # Far rows swamp a column if they multiply its RMS by this.
 _SWAMPED = 10.0
 
@@ -94,7 +97,7 @@ class Newton:
         self.theta, self.state, self.schedule = start_at(spec, self.objective, self.sums, settings, last)
         settings.warm.keep(Kept(spec, self.objective, self.steps))
         envelope = self.objective.envelope.at(self.theta, self.schedule.sigma)
-        self.move, self.n_iter = Move(0.0, envelope, self.schedule.secant, None if smoothing else envelope), 0
+        self.move, self.n_iter = Move(0.0, envelope, self._detail(), None if smoothing else envelope), 0
         # The largest objective and the largest entry of θ so far, and the steps that gained only rounding.
         self._largest, self._peak, self._idle = 0.0, 0.0, 0
 
@@ -103,10 +106,18 @@ class Newton:
             return ProximalSteps(self.spec)
         if is_wide(self.spec):
             return ConjugateGradientSteps()
-        if self.smoothing or not self.rows.in_memory:
+        if not self.rows.in_memory:
             return CholeskySteps(in_pieces=False)
         X = self.spec.space.block.load(single=True)
-        return CholeskySteps(in_pieces=True, keeps=X.shape[0] * row_size(X) ** 2 > _DEAR_HESSIAN)
+        dear = X.shape[0] * row_size(X) ** 2 > _DEAR_HESSIAN
+        return CholeskySteps(
+            in_pieces=not self.smoothing or X.size <= _HELD_PIECES,
+            keeps=dear and not self.smoothing,
+            samples=dear and not sparse.issparse(X),
+        )
+
+    def _detail(self) -> Detail:
+        return Detail(self.schedule.secant, len(self.theta) * self.steps.sample(self.schedule))
 
     def points(self, first: int, limit: int) -> Iterator[Candidate]:
         if self.settings.warm.solution is not None and not self.spec.loss._smooth:
@@ -162,7 +173,7 @@ class Newton:
         self.schedule.surplus = bend / self.schedule.sigma * self.spec.data.X.shape[0] / len(theta)
         pieces = []
         for term in objective.terms:
-            smoothed = term.at(theta, self.schedule.sigma, self.move.secant)
+            smoothed = term.at(theta, self.schedule.sigma, self.move.detail.secant)
             gradient, dual_step = gradient + smoothed.gradient, dual_step + smoothed.dual_step
             pieces += term.curvature(smoothed, self.schedule.sigma)
         gradient[:d] += objective.penalty * theta[:d]
@@ -220,7 +231,7 @@ class Newton:
         idle = length * descent <= 1e-15 * (terms + (schedule.size if schedule.gap < 1 else 0.0))
         solved = idle or ending or schedule.solved(descent, dual_step, length == 1 and self.steps.exact)
         if self.smoothing and not solved:
-            self.move = Move(length, objective.envelope.at(theta, schedule.sigma), schedule.secant)
+            self.move = Move(length, objective.envelope.at(theta, schedule.sigma), self._detail())
             return
         before, deflation = objective.update(theta, schedule.sigma), 1.0
         if self.smoothing:
@@ -233,7 +244,7 @@ class Newton:
         stale = self._peak > 100 * extent
         self._peak = extent if stale else max(self._peak, extent)
         now = objective.envelope.at(theta, schedule.sigma)
-        self.move = Move(length, now, schedule.secant, before, theta if stale else None, deflation)
+        self.move = Move(length, now, self._detail(), before, theta if stale else None, deflation)
 
 
 def _residual_gap(spec: Spec, w: Vector, v: Vector, sums: Array, mean_loss: float, size: float) -> float:

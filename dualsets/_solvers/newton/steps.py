@@ -14,10 +14,10 @@ from dualsets._utils.types import Array
 
 # An old Hessian is formed again when a step with it leaves more than this share of the gap.
 _SLOW = 0.05
-# Until the relative gap is below this, a dear Hessian comes from a sample of so many rows for each unknown.
-_FAR, _SAMPLED = 0.1, 30
-# The most steps for which it does.
-_SAMPLED_STEPS = 5
+# A sample has so many rows for each unknown: until the relative gap is below the third, and after.
+_FAR_SAMPLE, _NEAR_SAMPLE, _FAR = 30, 60, 0.1
+# Sampling ends with an inner problem of so many steps, or with the second step that is cut to a sliver.
+_SAMPLED_STEPS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +50,10 @@ class Steps(ABC):
     def find(self, model: Quadratic, schedule: Schedule) -> Array:
         """A step towards the damped model's minimizer."""
 
+    def sample(self, schedule: Schedule) -> float:
+        """How many rows the next Hessian needs for each unknown."""
+        return np.inf
+
     def dual_point(self, model: Quadratic, schedule: Schedule) -> PerBlock | None:
         """After a full step: slopes that promise to certify θ although the rows' own do not."""
         return None
@@ -67,29 +71,30 @@ class Steps(ABC):
 class CholeskySteps(Steps):
     """From the whole Hessian. If it `keeps` one, that serves for as long as the gap falls quickly.
 
-    The first steps then make do with a sample of the rows, for as long as they go their whole length (Byrd,
-    Chin, Neveitt and Nocedal, SIAM Journal on Optimization 21, 2011).
+    If it `samples`, the Hessian comes from some of the rows for as long as that does well (Byrd, Chin,
+    Neveitt and Nocedal, SIAM Journal on Optimization 21, 2011). One that is to be kept comes from them all.
     """
 
     exact, goal = True, 0.03
 
-    def __init__(self, in_pieces: bool, keeps: bool = False) -> None:
-        self.in_pieces, self._keeps = in_pieces, keeps
+    def __init__(self, in_pieces: bool, keeps: bool = False, samples: bool = False) -> None:
+        self.in_pieces, self._keeps, self._samples = in_pieces, keeps, samples
         self._kept: Array | None = None
 
-    def _formed(self, pieces: list[Curvature], n_unknowns: int, schedule: Schedule) -> Array:
-        if self._keeps and self._kept is None and schedule.gap > _FAR and not schedule.short_steps:
-            n_rows = sum(np.count_nonzero(piece.by_row()) for piece in pieces)
-            if n_rows > 1.5 * (wanted := _SAMPLED * n_unknowns) and schedule.inner_steps < _SAMPLED_STEPS:
-                return total([piece.sampled(wanted / n_rows) for piece in pieces])
-        if self._kept is None or not self._keeps or schedule.contraction > _SLOW:
-            self._kept = total(pieces)
-        return self._kept.copy()
+    def sample(self, schedule: Schedule) -> float:
+        far = schedule.gap > _FAR
+        self._samples &= schedule.slivers < 2 and schedule.inner_steps < _SAMPLED_STEPS
+        self._samples &= far or not self._keeps
+        return np.inf if not self._samples else _FAR_SAMPLE if far else _NEAR_SAMPLE
 
     def find(self, model: Quadratic, schedule: Schedule) -> Array:
         hessian, d, free = model.hessian, model.objective.n_columns, model.objective.free
-        if isinstance(hessian, list):
-            hessian = self._formed(hessian, len(free), schedule)
+        if isinstance(hessian, list) and self._keeps and not self._samples:
+            if self._kept is None or schedule.contraction > _SLOW:
+                self._kept = total(hessian)
+            hessian = self._kept.copy()
+        elif isinstance(hessian, list):
+            hessian = total(hessian)
         for piece in model.terms:
             piece.add_to(hessian)
         hessian[d:] *= free[d:, None]
