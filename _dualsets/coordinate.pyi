@@ -15,9 +15,6 @@ def sweep_columns(
     image: Array,
     path: Array,
 ) -> float: ...
-def add_chosen_gram(
-    starts: np.ndarray, columns: np.ndarray, values: Array, weights: Array, places: Index, out: Array
-) -> None: ...
 def gather_columns(
     starts: np.ndarray,
     rows: np.ndarray,

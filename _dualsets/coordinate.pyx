@@ -74,47 +74,6 @@ def sweep_columns(
     return total
 
 
-cdef inline void add_lower_products(
-    double* out, Int width, const Int* places, const double* entries, Int count, double weight
-) noexcept nogil:
-    """Add weight·entriesᵢ·entriesⱼ at (placesᵢ, placesⱼ), for j ≤ i. Two lines at a time halve the loops."""
-    cdef double* one
-    cdef double* two
-    cdef double first, second, entry
-    cdef Int i, j, place
-    if count & 1:
-        out[places[0] * width + places[0]] += weight * entries[0] * entries[0]
-    for i in range(count & 1, count, 2):
-        one, two = out + places[i] * width, out + places[i + 1] * width
-        first, second = weight * entries[i], weight * entries[i + 1]
-        for j in range(i + 1):
-            place, entry = places[j], entries[j]
-            one[place] += first * entry
-            two[place] += second * entry
-        two[places[i + 1]] += second * entries[i + 1]
-
-
-def add_chosen_gram(
-    const index_t[::1] starts, const index_t[::1] columns, const double[::1] values,
-    const double[:] weights, const Int[::1] places, double[:, ::1] out,
-):
-    """Add to `out` a T with T + Tᵀ − diag(T) = Xᵀ·diag(weights)·X, for the CSR columns that have a place."""
-    require(weights.shape[0] == count_lines(starts, columns, values))
-    cdef Int longest = 1, row, k, count
-    for row in range(weights.shape[0]):
-        longest = max(longest, starts[row + 1] - starts[row])
-    cdef Int[::1] kept = np.empty(longest, np.intp)
-    cdef double[::1] entries = np.empty(longest)
-    require(out.shape[0] > 0)
-    with nogil:
-        for row in range(weights.shape[0]):
-            count = 0
-            for k in range(starts[row], starts[row + 1]):
-                kept[count], entries[count] = places[columns[k]], values[k]
-                count += places[columns[k]] >= 0
-            add_lower_products(&out[0, 0], out.shape[1], &kept[0], &entries[0], count, weights[row])
-
-
 def gather_columns(
     const index_t[::1] starts, const index_t[::1] rows, const double[::1] values, const Int[:] chosen,
     const double[::1] factors, index_t[::1] new_starts, index_t[::1] new_rows, double[::1] new_values,

@@ -80,6 +80,19 @@ VECTOR void logistic_roots(double *restrict out, const double *z, const double *
         }
 }
 
+/* Σ widths·heights over the heights above x, and in `width` the sum of their widths. */
+VECTOR double sums_above(const double *heights, const double *widths, Int n, double x, double *width) {
+    double area = 0, total = 0;
+    SUMS(area, total)
+    for (Int k = 0; k < n; k++) {
+        double height = heights[k], own = widths[k];
+        own = height > x ? own : 0;
+        area += own * height, total += own;
+    }
+    *width = total;
+    return area;
+}
+
 /* Σ p·clip(u − shift, low, high), and in `inside` the weight of those that are not clipped. */
 VECTOR double clipped_sum(const double *u, const double *p, Int n, double shift, double low, double high,
                           double *inside) {

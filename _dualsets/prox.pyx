@@ -1,4 +1,4 @@
-"""The entropic losses, their proxes, and the sums that projections on sets of row weights search with."""
+"""The entropic losses, their proxes, and the sums that proxes of norms and projections on sets search with."""
 
 import numpy as np
 
@@ -11,6 +11,7 @@ cdef extern from "prox.h" nogil:
     void entropies(double* out, const double* a, Int n)
     void exponential_roots(double* out, const double* z, const double* logs, Int n)
     void logistic_roots(double* out, const double* z, const double* logs, Int n)
+    double sums_above(const double* heights, const double* widths, Int n, double x, double* width)
     double clipped_sum(const double*, const double*, Int n, double shift, double low, double high, double* inside)
 
 
@@ -52,6 +53,24 @@ def exponential_prox(const double[::1] z, const double[::1] logs, bint logistic=
         elif z.shape[0]:
             exponential_roots(&out[0], &z[0], &logs[0], z.shape[0])
     return result
+
+
+def threshold(const double[::1] heights, const double[::1] widths, double constant, double rate):
+    """The x ≥ 0 at which Σ widths·max(heights − x, 0) = constant + rate·x, or 0 if there is none.
+
+    Newton's method rises to it, and leaves out more heights at each step (Michelot, JOTA 50, 1986).
+    """
+    cdef Int n = heights.shape[0], _
+    cdef double x = 0.0, area, width, further
+    require(widths.shape[0] == n > 0)
+    with nogil:
+        for _ in range(n + 1):
+            area = sums_above(&heights[0], &widths[0], n, x, &width)
+            further = (area - constant) / (width + rate)
+            if not (width + rate > 0 and further > x):
+                break
+            x = further
+    return x
 
 
 def clipped_mean(const double[::1] u, const double[::1] p, double shift, double low, double high):

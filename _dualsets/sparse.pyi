@@ -2,11 +2,14 @@ import numpy as np
 
 from dualsets._utils.types import Array, Index
 
-def add_half_gram(
-    indptr: np.ndarray, indices: np.ndarray, data: Array, index: Index, weights: Array, out: Array
-) -> None: ...
+def chosen_gram(
+    indptr: np.ndarray, indices: np.ndarray, data: Array, weights: Array, places: Index, size: int
+) -> Array: ...
 def column_powers(
     indptr: np.ndarray, indices: np.ndarray, data: Array, p: Array, n_columns: int
+) -> Array: ...
+def sums_of_sparse_rows(
+    indptr: np.ndarray, indices: np.ndarray, data: Array, weights: Array, n_columns: int
 ) -> Array: ...
 def distance_terms(indptr: np.ndarray, indices: np.ndarray, data: Array, center: Array) -> Array: ...
 def add_hessian_product(

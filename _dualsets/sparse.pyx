@@ -5,25 +5,56 @@ import numpy as np
 from _dualsets.vector cimport Int, count_lines, index_t, require
 
 
-def add_half_gram(
+cdef inline void add_half_products(
+    double* out, Int width, const Int* places, const double* entries, Int count, double weight
+) noexcept nogil:
+    """Add an H with H + Hᵀ = weight·xxᵀ, for x's entries at these places. Two lines at a time halve the loops."""
+    cdef double* one
+    cdef double* two
+    cdef double first, second, entry
+    cdef Int i, j, place
+    if count & 1:
+        out[places[0] * width + places[0]] += weight * entries[0] * entries[0] / 2
+    for i in range(count & 1, count, 2):
+        one, two = out + places[i] * width, out + places[i + 1] * width
+        first, second = weight * entries[i], weight * entries[i + 1]
+        for j in range(i):
+            place, entry = places[j], entries[j]
+            one[place] += first * entry
+            two[place] += second * entry
+        one[places[i]] += first * entries[i] / 2
+        two[places[i]] += second * entries[i]
+        two[places[i + 1]] += second * entries[i + 1] / 2
+
+
+def chosen_gram(
     const index_t[::1] indptr, const index_t[::1] indices, const double[::1] data,
-    const Int[:] index, const double[:] weights, double[:, ::1] out,
+    const double[:] weights, const Int[::1] places, Int size,
 ):
-    """Add to `out` a matrix H such that H + Hᵀ = Σ weightsᵢ·xᵢxᵢᵀ over the rows at `index`."""
-    cdef Int n_rows = count_lines(indptr, indices, data), place, start, k, other
-    cdef double scaled
-    cdef double* line
-    require(weights.shape[0] == index.shape[0])
-    for place in range(index.shape[0]):
-        require(0 <= index[place] < n_rows)
+    """Xᵀ·diag(weights)·X, with each column at its place in a matrix of this size. A place of −1 leaves it out."""
+    cdef Int longest = 1, row, first, count, i, k
+    require(weights.shape[0] == count_lines(indptr, indices, data) and size > 0)
+    for k in range(places.shape[0]):
+        require(places[k] < size)
+    for row in range(weights.shape[0]):
+        longest = max(longest, indptr[row + 1] - indptr[row])
+    result = np.zeros((size, size))
+    cdef double[:, ::1] out = result
+    cdef Int[::1] kept = np.empty(longest, np.intp)
+    cdef double[::1] entries = np.empty(longest)
     with nogil:
-        for place in range(index.shape[0]):
-            start = indptr[index[place]]
-            for k in range(start, indptr[index[place] + 1]):
-                line, scaled = &out[indices[k], 0], weights[place] * data[k]
-                line[indices[k]] += scaled * data[k] / 2
-                for other in range(start, k):
-                    line[indices[other]] += scaled * data[other]
+        for row in range(weights.shape[0]):
+            count = 0
+            for k in range(indptr[row], indptr[row + 1] if weights[row] else 0):
+                kept[count], entries[count] = places[indices[k]], data[k]
+                count += places[indices[k]] >= 0
+            add_half_products(&out[0, 0], size, &kept[0], &entries[0], count, weights[row])
+        # Eight columns at a time use the whole of each line of the processor's cache.
+        for first in range(0, size, 8):
+            for i in range(first, size):
+                for k in range(first, min(first + 8, i + 1)):
+                    out[i, k] = out[k, i] = out[i, k] + out[k, i]
+    return result
 
 
 def column_powers(
@@ -42,6 +73,25 @@ def column_powers(
                 weighted = weight * data[k]
                 sums[2 * <Int> indices[k]] += weighted
                 sums[2 * <Int> indices[k] + 1] += weighted * data[k]
+    return result
+
+
+def sums_of_sparse_rows(
+    const index_t[::1] indptr, const index_t[::1] indices, const double[::1] data,
+    const double[:, :] weights, Int n_columns,
+):
+    """weights @ X. A row is read only where it has a weight."""
+    result = np.zeros((weights.shape[0], n_columns))
+    cdef double[:, ::1] sums = result
+    cdef Int line, row, k
+    cdef double weight
+    require(weights.shape[1] == count_lines(indptr, indices, data))
+    with nogil:
+        for line in range(weights.shape[0]):
+            for row in range(weights.shape[1]):
+                weight = weights[line, row]
+                for k in range(indptr[row], indptr[row + 1] if weight else 0):
+                    sums[line, indices[k]] += weight * data[k]
     return result
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from _dualsets.prox import threshold
 from dualsets._utils.numerics import secant_share
 from dualsets._utils.types import Array, Index
 
@@ -38,17 +39,10 @@ class Prox:
     groups: Index | None = None
 
 
-def _threshold(heights: Array, widths: Array, constant: float, rate: float) -> float:
-    """The x ≥ 0 at which Σ widths·max(heights − x, 0) = constant + rate·x, or 0 if there is none."""
-    order = np.argsort(-heights)
-    roots = ((widths * heights)[order].cumsum() - constant) / (widths[order].cumsum() + rate)
-    return float(max(roots.max(), -constant / rate if rate else 0.0, 0.0))
-
-
 def prox_of_sum(q: Array, tau: Array, price: Price, groups: Index | None, old: Array | None) -> Prox:
     """For the sum of the groups' Euclidean norms. τ has one value a group. No groups means one a column."""
     lengths = np.abs(q) if groups is None else np.sqrt(np.bincount(groups, q * q))
-    slope = price.weight or _threshold(tau * lengths, 1 / tau, price.bound, price.compliance)
+    slope = price.weight or threshold(tau * lengths, 1 / tau, price.bound, price.compliance)
     kept = tau * lengths > slope
     coupling = 0.0 if price.weight or not slope else 1 / float((1 / tau) @ kept + price.compliance)
     if groups is not None:
@@ -75,7 +69,7 @@ def prox_of_maximum(q: Array, tau: Array, price: Price, old: Array | None) -> Pr
     """For max |wⱼ|."""
     rate, level = 1 / price.compliance if price.compliance else 0.0, price.bound
     if price.weight or rate:
-        level = _threshold(np.abs(q), tau, price.weight - rate * price.bound, rate)
+        level = threshold(np.abs(q), tau, price.weight - rate * price.bound, rate)
     point, stiff = q.clip(-level, level), tau * (np.abs(q) >= level)
     gradient = tau * (q - point)
     slope = price.weight or (np.abs(gradient).sum() if level else -rate * price.bound)

@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from _dualsets.dense import deviations, scale_into, single_scores, sums_of_rows
-from _dualsets.sparse import add_half_gram, column_powers, distance_terms
+from _dualsets.sparse import chosen_gram, column_powers, distance_terms, sums_of_sparse_rows
 from dualsets._rows.columns import narrowed
 from dualsets._utils.types import Array, Index, Matrix
 from dualsets._utils.validation import is_single
@@ -14,8 +14,6 @@ from dualsets._utils.validation import is_single
 Compressed = tuple[np.ndarray, np.ndarray, Array]
 # A difference below this share of its terms has lost too many digits.
 _CANCELLATION = 0.01
-# Up to this share of the rows, picking them out is quicker than a pass over them all.
-_FEW_ROWS = 0.04
 # Weighted rows are multiplied so many entries at a time, which stay in the processor's cache.
 _TILE = 2**16
 
@@ -63,13 +61,9 @@ def scores_of(X: Matrix, w: Array) -> Array:
 
 def weighted_sums(weights: Array, X: Matrix) -> Array:
     """weights @ X, for a few lines of weights. Rows whose weight is 0 cost little."""
-    if by_rows(X):
-        return sums_of_rows(weights, X)
-    if len(used := weights.any(axis=0).nonzero()[0]) <= _FEW_ROWS * X.shape[0] and X.size > _TILE:
-        weights, X = weights[:, used], X[used]
-    # SciPy is quicker at one line at a time.
-    columns = X.T
-    return np.array([columns @ line for line in weights]) if sparse.issparse(X) else weights @ X
+    if sparse.issparse(X):
+        return sums_of_sparse_rows(*compressed(X.tocsr()), weights, X.shape[1])
+    return sums_of_rows(weights, X) if by_rows(X) else weights @ X
 
 
 def inner_products(A: Matrix, B: Matrix) -> Array:
@@ -128,12 +122,12 @@ def gram_with_border(X: Matrix, index: Index, weights: Array, border: Array) -> 
             scale_into(X, index[span], roots[span], border[:, span], lines := tile[: len(index[span])])
             gram += lines.T @ lines
         return gram
-    border = (roots * border).T
-    gram, spread = np.zeros((d + border.shape[1],) * 2), np.zeros((X.shape[0], border.shape[1]))
-    spread[index] = roots[:, None] * border
-    gram[:d, d:], gram[d:, d:] = X.T @ spread, border.T @ border / 2
-    add_half_gram(*compressed(X), index, weights, gram)
-    return gram + gram.T
+    by_row, spread = np.zeros(X.shape[0]), np.zeros((len(border), X.shape[0]))
+    by_row[index], spread[:, index] = weights, weights * border
+    gram = chosen_gram(*compressed(X), by_row, np.arange(d), d + len(border))
+    gram[d:] = np.hstack([weighted_sums(spread, X), spread[:, index] @ border.T])
+    gram[:, d:] = gram[d:].T
+    return gram
 
 
 def squared(X: Matrix) -> Matrix:

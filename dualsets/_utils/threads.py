@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 # BLAS leaves smaller matrices to one thread by itself.
 _THREADED_ORDER = 48
+# From this order on, a factorization gains more from threads than their spinning costs afterwards.
+_LARGE_ORDER = 700
 
 _current = local()
 # Held by the one thread that has taken over. Most BLAS limits are the whole process's, so a second thread
@@ -80,6 +82,16 @@ def serial_blas(order: int) -> AbstractContextManager[object]:
     Those then slow each other, and whatever runs next, by more than a few short calls gain from them.
     """
     return thread_pool() if order >= _THREADED_ORDER else nullcontext()
+
+
+def threaded_blas(order: int) -> AbstractContextManager[object]:
+    """Within `thread_pool`, lend the cores back to BLAS for factoring one matrix of this order."""
+    pool = getattr(_current, "pool", None)
+    return (
+        _libraries("blas").limit(limits=pool._max_workers)
+        if pool and order >= _LARGE_ORDER
+        else nullcontext()
+    )
 
 
 def is_serial(order: int) -> bool:

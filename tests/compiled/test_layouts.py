@@ -84,6 +84,6 @@ def test_arrays_that_do_not_fit_are_refused():
     with pytest.raises(ValueError, match="do not fit"):
         sums.column_powers(X.indptr, X.indices, X.data, np.ones(4), 3)
     with pytest.raises(ValueError, match="do not fit"):
-        sums.add_half_gram(X.indptr, X.indices, X.data, np.array([3]), np.ones(1), np.zeros((3, 3)))
+        sums.chosen_gram(X.indptr, X.indices, X.data, np.ones(3), np.array([0, 1, 3]), 3)
     with pytest.raises(ValueError, match="do not fit"):
         coordinate.column_products(X.indptr, X.indices, X.data[:2], np.ones(3))

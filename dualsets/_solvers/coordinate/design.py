@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from _dualsets.coordinate import add_chosen_gram, gather_columns
+from _dualsets.coordinate import gather_columns
+from _dualsets.sparse import chosen_gram
 from dualsets._rows.matrix import Compressed, compressed
 from dualsets._utils.types import Array, Index, Matrix
 
@@ -76,10 +77,9 @@ class _Sparse(Design):
         return chosen[np.argsort(-self._counts[chosen], kind="stable")]
 
     def gram(self, chosen: Index, weights: Array) -> Array:
-        places, half = np.full(self.X.shape[1], -1), np.zeros((len(chosen), len(chosen)))
+        places = np.full(self.X.shape[1], -1)
         places[chosen] = np.arange(len(chosen))
-        add_chosen_gram(*compressed(self.X), weights, places, half)
-        return half + half.T - np.diag(half.diagonal())
+        return chosen_gram(*compressed(self.X), weights, places, len(chosen))
 
     def gram_passes(self, chosen: Index) -> float:
         # The products within each row, and factorizations, which BLAS does some 30 times as fast.

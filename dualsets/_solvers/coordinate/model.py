@@ -4,6 +4,7 @@ from itertools import islice
 
 import numpy as np
 
+from dualsets._rows.matrix import weighted_sums
 from dualsets._solvers.coordinate.design import Design
 from dualsets._solvers.coordinate.hessians import hessian_on
 from dualsets._utils.types import Array, Index
@@ -32,9 +33,10 @@ class Model:
     ) -> None:
         self._chosen, self._coef = chosen, coef
         (self._weight, penalty), self._roots = penalties, np.sqrt(np.abs(lines) @ curvatures)
-        self._pulls, self._coupling = imbalance / self._roots, np.empty((len(chosen), len(lines)))
-        for side, line in enumerate(lines):
-            self._coupling[:, side] = ((curvatures * line) @ design.X)[chosen] / self._roots[side]
+        self._pulls = imbalance / self._roots
+        self._coupling = np.ascontiguousarray(
+            weighted_sums(curvatures * lines, design.X).T[chosen] / self._roots
+        )
         self._x: Array = coef[chosen]
         self._gradient: Array = penalty * self._x - v[chosen] - self._coupling @ self._pulls
         self._hessian = hessian_on(design, chosen, curvatures, self._coupling, penalty)

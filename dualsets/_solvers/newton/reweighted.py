@@ -124,7 +124,7 @@ def _outer(lines: Array, d: int, weights: Array, sign: float) -> OuterProducts:
 
 def _pulls(lines: Array, X: Matrix, border: Array) -> Array:
     """Each line's weighted sum of the rows, with their borders."""
-    return np.hstack([weighted_sums(lines, X).reshape(-1, X.shape[1]), lines @ border.T])
+    return np.hstack([weighted_sums(lines, X), lines @ border.T])
 
 
 def _summed(pieces: Sequence[Curvature], in_pieces: bool) -> list[Curvature] | Array:

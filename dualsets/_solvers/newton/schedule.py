@@ -9,6 +9,8 @@ LEVENBERG = 0.1
 _SURPLUS, _LEAP = 10.0, 30.0
 # It grows slowly where it would leave fewer than this many.
 _ENOUGH = 7.0
+# An update that leaves less than this share of the gap is quick.
+_QUICK = 0.15
 # A step may be allowed to lose this share of what the last one gained.
 _RISK = 0.1
 # The share of the way back to the multipliers that secants span after an update, and the least that a step
@@ -79,16 +81,19 @@ class Schedule:
         self.gap = max(self.gap, zeroing / self.size)
         self.roughness = max(self.roughness / 100, 1e-12)
 
-    def updated(self, dual_step: float, spread: float) -> None:
-        """Set the next inner problem, where the scores' RMS is `spread`."""
+    def updated(self, dual_step: float, spread: float, exact: bool) -> None:
+        """Set the next inner problem, where the scores' RMS is `spread`. Steps that are not `exact` cost more
+        as σ grows, so then it waits for as long as the gap falls quickly."""
         # Updates shrink while inner problems are solved well enough.
         shrank, self.dual_step, rough = dual_step <= self.dual_step, dual_step, self.roughness
         self.roughness = min(2 * rough, 1.0) if shrank else max(rough / 5, min(rough, 1e-3))
         if self.gap < 1e-3 * self.tol:
             # The multipliers have converged, so what is left of the gap is rounding, which σ magnifies.
             self.sigma /= 8
-        else:
+        elif exact or not 0 < self.contraction < _QUICK:
             self._sharpen(spread or self.score_scale)
+        else:
+            self.inner_steps = self.short_steps = 0
         self.secant = _SECANT
 
     def _sharpen(self, spread: float) -> None:

@@ -235,7 +235,7 @@ class Newton:
             return
         before, deflation = objective.update(theta, schedule.sigma), 1.0
         if self.smoothing:
-            schedule.updated(dual_step, spread)
+            schedule.updated(dual_step, spread, self.steps.exact)
             if not spec.offsets.fit_margin and spec.trivial.value > 0:
                 objective.deflate(deflation := schedule.deflate(spec.trivial.value))
         else:

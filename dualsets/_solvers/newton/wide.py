@@ -13,10 +13,12 @@ from dualsets._solvers.newton.woodbury import Woodbury
 from dualsets._utils.types import Array
 
 # Conjugate gradients stop once the residual has shrunk by this factor: on the diagonal, and by Woodbury.
-_ROUGH, _FINE = 0.05, 1e-2
+_ROUGH, _FINE = 0.1, 1e-2
 _MAX_ITERATIONS = 500
 # The most rows with curvature for which Woodbury's matrix is formed.
 _MAX_LINES = 4000
+# The diagonal that preconditions is lowered by up to the fourth root of this.
+_COMMONEST = 1e3
 # Woodbury's identity loses as many digits as the diagonal is below the rows' part, so it is raised to this.
 _FLOOR = 1e-9
 
@@ -45,7 +47,11 @@ class WideHessian:
     def jacobi(self, shift: Array) -> Callable[[Array], Array]:
         """Roughly the inverse of the pieces + diag(shift)."""
         diagonal = np.maximum(self._by_rows + self._others, 0.0) + shift
-        return BlockInverse.of(diagonal, self._free, [])
+        # A common column's diagonal overstates its part in the least eigenvalues, which are the rare ones'.
+        commonness = np.maximum(self._by_rows - self._others, 0.0) / np.median(
+            diagonal[:: len(shift) // 999 + 1]
+        )
+        return BlockInverse.of(diagonal / np.sqrt(np.sqrt(commonness.clip(1, _COMMONEST))), self._free, [])
 
     def woodbury(self, shift: Array) -> Callable[[Array], Array]:
         """Nearly that inverse."""

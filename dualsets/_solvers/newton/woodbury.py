@@ -8,6 +8,7 @@ from _dualsets.sparse import add_row_products
 from dualsets._rows.matrix import compressed, dense
 from dualsets._solvers.newton.curvature import BlockInverse, OuterProducts
 from dualsets._solvers.newton.trust_region import solve_factored
+from dualsets._utils.threads import threaded_blas
 from dualsets._utils.types import Array
 
 
@@ -39,7 +40,8 @@ class Woodbury:
             if inverse.groups is not None:
                 sums = sparse.csr_array((inverse.radial[:d], inverse.groups[:d], np.arange(d + 1)))
                 inner += (lines := X @ sums) @ lines.T
-        self._factor, self.failed = lapack.dpotrf(inner.T, overwrite_a=True, clean=False)
+        with threaded_blas(len(inner)):
+            self._factor, self.failed = lapack.dpotrf(inner.T, overwrite_a=True, clean=False)
 
     def __call__(self, residual: Array) -> Array:
         scaled, d = self._inverse(residual), self._X.shape[1]
