@@ -71,25 +71,29 @@ class Repair:
     @classmethod
     def plan(cls, offsets: Offsets, domain: Domain, masses: Array, sums: Array, room: Array) -> "Repair":
         """The repair that meets the offsets' sums."""
-        targets, pooled = sums.copy(), np.array([masses, sums, room])
+        # Arithmetic on so few numbers is far quicker outside NumPy.
+        sides = [[*side] for side in zip(masses.tolist(), sums.tolist(), room.tolist(), strict=True)]
+        targets, coefficients = sums.tolist(), np.zeros((3, 2))
         for signs, total in offsets.sums:
-            if total:
+            if not total:
+                low, high = (end * min(masses.tolist()) for end in domain)
+                targets = 2 * [min(max(_common_sum(sums, room), low), high)]
+            elif all(signs.tolist()):
                 # Classes that share a sum are repaired as one.
-                targets[signs > 0], pooled[:, signs > 0] = total, (pooled @ signs)[:, None]
+                targets, sides = 2 * [total], 2 * [[one + other for one, other in zip(*sides, strict=True)]]
             else:
-                targets[:] = np.clip(_common_sum(sums, room), *np.multiply(domain, masses.min()))
-        masses, sums, room = pooled
-        coefficients = np.zeros((3, 2))
-        for side, missing in enumerate(targets - sums):
+                targets[signs.argmax()] = total
+        for side, (target, (mass, given, spare)) in enumerate(zip(targets, sides, strict=True)):
+            missing = target - given
             end = domain[int(missing > 0)]
-            if abs(missing) <= 1e-15 * abs(targets[side]):
+            if abs(missing) <= 1e-15 * abs(target):
                 continue
-            if abs(missing) <= room[side] + MASS_ROUNDING * abs(targets[side]):
-                coefficients[0, side] = missing / max(room[side], abs(missing))
+            if abs(missing) <= spare + MASS_ROUNDING * abs(target):
+                coefficients[0, side] = missing / max(spare, abs(missing))
             elif np.isinf(end):
-                coefficients[1, side] = missing / masses[side]
+                coefficients[1, side] = missing / mass
             else:
-                share = abs(missing) / max(abs(end * masses[side] - sums[side]), abs(missing))
+                share = abs(missing) / max(abs(end * mass - given), abs(missing))
                 coefficients[1:, side] = share * end, -share
         return cls(coefficients, domain)
 
@@ -103,7 +107,7 @@ class Repair:
 def _common_sum(sums: Array, room: Array) -> float:
     """Where the two classes' sums meet: midway, unless the lesser has no room to rise that far."""
     lesser = int(sums.argmin())
-    return float(min(sums.mean(), sums[lesser] + room[lesser]))
+    return float(min((sums[0] + sums[1]) / 2, sums[lesser] + room[lesser]))
 
 
 def break_ties(

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from math import prod
+from math import inf, log, prod
 from typing import TypeVar, cast
 
 import numpy as np
@@ -22,20 +22,20 @@ class Waypoint:
     """A solved problem's `point`, and what tells whether it suits another problem.
 
     The point is (w, b, ρ), or with a kernel two lines: α·y and K @ (α·y). `family` is all that defines the
-    problem but its `position`, the logarithm of the regularizer's strength.
+    problem but its `position`, the logarithm of the regularizer's strength over any hinge's slope.
     """
 
     fingerprint: str | None
-    family: str
+    family: object
     position: float
-    cap: float
     point: Array
 
     @classmethod
     def of(cls, spec: Spec, point: Array) -> "Waypoint":
         fingerprint = spec.space.gram.fingerprint if isinstance(spec.space, KernelSpace) else None
-        family = repr((spec.loss, spec.offsets, type(spec.regularizer)))
-        return cls(fingerprint, family, position(spec), spec.loss.conjugate_domain[1], point)
+        loss, position, cap = spec.loss, -log(spec.regularizer.length(1.0)), spec.loss.conjugate_domain[1]
+        kind, position = (loss, position) if loss._smooth or cap == inf else (type(loss), position - log(cap))
+        return cls(fingerprint, (kind, spec.offsets, type(spec.regularizer)), position, point)
 
 
 @dataclass(eq=False)
@@ -78,16 +78,12 @@ class WarmStart:
     def predict(self, spec: Spec, shape: tuple[int, ...]) -> tuple[Array, bool] | None:
         """A guess at the problem's point, and whether it was made on the same kernel matrix.
 
-        A smooth loss's solutions lie on a smooth curve, which is extrapolated. None if no point of that shape
-        was left.
+        The solutions' curve is extrapolated. None if no point of that shape was left.
         """
         if not self.waypoints or (last := self.waypoints[-1]).point.shape != shape:
             return None
         here = Waypoint.of(spec, last.point)
         same = here.fingerprint is not None and here.fingerprint == last.fingerprint
-        if not spec.loss._smooth:
-            # Rows at the old cap go to the new one.
-            return last.point * (here.cap / last.cap if np.isfinite(here.cap + last.cap) else 1.0), same
         alike = (here.family, last.fingerprint, shape)
         known = [
             each for each in self.waypoints if (each.family, each.fingerprint, each.point.shape) == alike
@@ -100,11 +96,6 @@ class WarmStarts(dict[Hashable, WarmStart]):
 
     def __missing__(self, problem: Hashable) -> WarmStart:
         return self.setdefault(problem, WarmStart(on_path=True))
-
-
-def position(spec: Spec) -> float:
-    """The logarithm of the regularizer's strength."""
-    return -float(np.log(spec.regularizer.length(1.0)))
 
 
 def extrapolate(known: dict[float, Array], here: float) -> Array:

@@ -24,6 +24,8 @@ from dualsets._utils.types import Array
 
 # σ at a cold start, over the size of the scores.
 _COLD = 5.0
+# Rows for each column.
+_TALL = 50
 # The damping with which Newton's method itself starts from a prediction.
 _WARM_DAMPING = 1e-4
 
@@ -51,7 +53,8 @@ def start_at(
         state, _ = rows.sweep(begin, alpha, radii, envelope=envelope, theta=theta, slopes=trivial.slopes)
         return theta, state, schedule
 
-    if start is not None and (guess := _guess(spec, settings.warm)) is not None:
+    if start is not None and (found := _guess(spec, settings.warm)) is not None:
+        guess, moved = found
         if last is not None:
             _resume(spec, objective, last.spec, last.objective)
         theta, near = objective.complete(guess), max(float(norm(guess[:-2] * space.scales)), 1e-3 * scale)
@@ -62,7 +65,7 @@ def start_at(
             gains, p = np.hstack(parts)
             theta[-1] = flips.price(gains, p, slope * theta[-1]) / slope
         if smoothing:
-            sigma = _sharpness(spec, last is not None) / near
+            sigma = _sharpness(spec, last is not None, moved / near) / near
             return begin_at(theta, sums.slopes_of(start.alpha), Schedule(sigma, near, settings.tol))
         # Far up a steep loss, Newton's method itself would take a step for each factor of e.
         warm = begin_at(theta, None, Schedule(1 / near, near, settings.tol, _WARM_DAMPING))
@@ -73,21 +76,24 @@ def start_at(
     return begin_at(theta, None, Schedule(_COLD / scale, scale, settings.tol))
 
 
-def _guess(spec: Spec[ColumnSpace], warm: WarmStart) -> Array | None:
-    """(w, b, ρ), from a solution that has a w in this kind of space."""
+def _guess(spec: Spec[ColumnSpace], warm: WarmStart) -> tuple[Array, float] | None:
+    """(w, b, ρ) from a solution in this kind of space, and how far any prediction moved its scores."""
     start = warm.solution
     if start is None or (found := spec.space.locate(start._function)) is None or not found[0].any():
         return None
-    (w, intercept), margin, trivial = found, start.margin, spec.trivial
-    if spec.loss._smooth and (guess := warm.predict(spec, (len(w) + 2,))):
+    (w, intercept), margin, trivial, moved = found, start.margin, spec.trivial, 0.0
+    # A hinge's solutions lie on a smooth curve only if the rows far outnumber those at its kink.
+    smooth = spec.loss._smooth or spec.data.X.shape[0] > _TALL * len(w)
+    if smooth and (guess := warm.predict(spec, (len(w) + 2,))):
         w, (intercept, margin) = guess[0][:-2], guess[0][-2:]
         intercept += w @ spec.space.origin
+        moved = float(norm((w - found[0]) * spec.space.scales))
     room = spec.regularizer.radius / (spec.regularizer.size(Vector.of(w)) or 1.0)
     # With ρ fitted, a hinge's whole solution grows with the ball, about its kink.
     grows = spec.offsets.fit_margin and not spec.loss._smooth and room < np.inf
     stretch = room if grows or room < 1 else 1.0
     offsets = stretch * intercept, trivial.margin + stretch * (margin - trivial.margin)
-    return np.append(stretch * w, spec.offsets.held(*offsets))
+    return np.append(stretch * w, spec.offsets.held(*offsets)), moved
 
 
 def _gains(block: Block, loss: Loss, w: Array, intercept: float) -> tuple[None, Summary]:
@@ -96,12 +102,13 @@ def _gains(block: Block, loss: Loss, w: Array, intercept: float) -> tuple[None, 
     return None, ([np.array([loss(-z) - loss(z), block.p])],)
 
 
-def _sharpness(spec: Spec, resumed: bool) -> float:
-    """σ at a warm start, over the size of the scores. Kinks make a start worth less."""
+def _sharpness(spec: Spec, resumed: bool, moved: float) -> float:
+    """σ at a warm start, over the size of the scores. Kinks make a start worth less, unless a prediction has
+    `moved` the scores by only a small share of that size."""
     if isinstance(spec.adversary, LabelFlips):
         return 1.0
     if not spec.loss._smooth:
-        return 16.0
+        return min(max(3 / moved, 16.0), 300.0) if moved > 1e-9 else 16.0
     return 1e4 if spec.plain else 300.0 if resumed else 16.0
 
 
@@ -127,8 +134,10 @@ def _score_scale(spec: Spec[ColumnSpace]) -> float:
     pull = (spec.data.masses * trivial.slopes * [1, -1]) @ spec.space.moments.class_means
     if length := float(norm(pull)):
         # The corners of an ℓ∞ ball lie much further out than its radius.
-        ways = np.array([pull / length, spec.regularizer.norm._support_point(pull)])
-        scale = spec.regularizer.length(length) * float(norm(ways * spec.space.scales, axis=1).max())
+        ways = [pull / length] + (
+            [] if spec.regularizer.euclidean else [spec.regularizer.norm._support_point(pull)]
+        )
+        scale = spec.regularizer.length(length) * max(float(norm(way * spec.space.scales)) for way in ways)
     scale = (
         max(scale, 1e-3 * spec.score_size, 1e-6 * abs(trivial.intercept), 1e-6 * abs(trivial.margin)) or 1.0
     )
