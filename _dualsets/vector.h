@@ -14,10 +14,13 @@
 #define VECTOR static inline
 #endif
 
-/* SUMS lets the next loop add to these variables in any order. No other arithmetic is ever reordered. */
+/* SUMS lets the next loop add to these variables in any order. No other arithmetic is ever reordered.
+   The next two do the same for a maximum and a minimum, and the last two keep short loops in registers. */
 #ifdef _MSC_VER
 #define INLINE static __forceinline
 #define SUMS(...)
+#define GREATEST(top)
+#define EXTREMES(top, bottom)
 #define LANES
 #define UNROLLED
 #define restrict __restrict
@@ -25,6 +28,8 @@
 #define INLINE static inline __attribute__((always_inline))
 #define PRAGMA(text) _Pragma(#text)
 #define SUMS(...) PRAGMA(omp simd reduction(+ : __VA_ARGS__))
+#define GREATEST(top) PRAGMA(omp simd reduction(max : top))
+#define EXTREMES(top, bottom) PRAGMA(omp simd reduction(max : top) reduction(min : bottom))
 #define LANES PRAGMA(omp simd)
 #define UNROLLED PRAGMA(GCC unroll 4)
 #endif

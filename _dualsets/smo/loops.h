@@ -9,16 +9,12 @@
 #define fence(start, length)
 #endif
 
-/* An integer in the same order as the floats. A maximum of floats would not be vectorized. */
-INLINE int64_t ordinal(double value) {
-    int64_t bits = bits_of(value);
-    return bits < 0 ? bits ^ INT64_MAX : bits;
-}
-INLINE double value_of(int64_t key) { return float_of(key < 0 ? key ^ INT64_MAX : key); }
-/* An ordinal with a place below 2^16 in its last bits. A maximum then also says where it is. */
-INLINE int64_t tagged(int64_t key, Int place) { return (key & -65536) | place; }
-INLINE int64_t higher(int64_t a, int64_t b) { return a > b ? a : b; }
-INLINE int64_t lower(int64_t a, int64_t b) { return a < b ? a : b; }
+/* A float with a place below 2^16 in its last bits. A maximum then also says where it is. */
+INLINE double tagged(double value, Int place) { return float_of((bits_of(value) & -65536) | place); }
+INLINE Int place_of(double value) { return (Int)(bits_of(value) & 65535); }
+/* They pass over a b that is NaN. */
+INLINE double higher(double a, double b) { return b > a ? b : a; }
+INLINE double lower(double a, double b) { return b < a ? b : a; }
 
 typedef struct {
     double top, bottom;
@@ -28,28 +24,30 @@ typedef struct {
 /* Take step·(a − b) from g. Find its greatest where u may rise, and its least where u may fall. */
 VECTOR Extremes extremes(double *restrict g, const double *a, const double *b, double step, const double *up,
                          const double *down, Int n) {
-    int64_t top = tagged(ordinal(-FAR), 0), bottom = tagged(ordinal(FAR), 0);
+    double top = tagged(-FAR, 0), bottom = tagged(FAR, 0);
+    EXTREMES(top, bottom)
     for (Int k = 0; k < n; k++) {
         double value = g[k] - step * (a[k] - b[k]);
         g[k] = value;
-        top = higher(top, tagged(ordinal(value + up[k]), k));
-        bottom = lower(bottom, tagged(ordinal(value + down[k]), k));
+        top = higher(top, tagged(value + up[k], k));
+        bottom = lower(bottom, tagged(value + down[k], k));
     }
-    Extremes found = {value_of(top), value_of(bottom), (Int)(top & 65535), (Int)(bottom & 65535)};
+    Extremes found = {top, bottom, place_of(top), place_of(bottom)};
     return found;
 }
 
 /* The row whose fall gains most, with the rise of a row of gradient `top` and curvature `own`. */
 VECTOR Int partner(const double *g, const double *down, const double *line, const double *diagonal, double top,
                    double own, double flat, Int n) {
-    int64_t best = tagged(-INT64_MAX, 0), floor = bits_of(flat);
+    double best = 0;
+    GREATEST(best)
     for (Int k = 0; k < n; k++) {
-        double slope = top - g[k] - down[k], curvature = own + diagonal[k] - 2 * line[k];
-        /* A float's bits go nearly as its logarithm, so this ranks slope/√curvature without a division. */
-        int64_t gain = bits_of(slope > 0 ? slope : 0) - (int64_t)((uint64_t)higher(bits_of(curvature), floor) >> 1);
-        best = higher(best, tagged(slope > 0 ? gain : -INT64_MAX, k));
+        double slope = top - g[k] - down[k], curvature = higher(flat, own + diagonal[k] - 2 * line[k]);
+        /* A float's bits go nearly as its logarithm, so this is about 1/√curvature, without a division. */
+        double rate = float_of(0x5FE8000000000000 - (int64_t)((uint64_t)bits_of(curvature) >> 1));
+        best = higher(best, tagged(slope * rate, k));
     }
-    return (Int)(best & 65535);
+    return place_of(best);
 }
 
 typedef struct {
@@ -65,12 +63,12 @@ INLINE double midway(double low, double high) {
    and of Σφ(u), where φ(u) = slope·u. The level is 0 unless the group's sum is `held`. */
 VECTOR Survey survey_box(const double *u, const double *g, const double *low, const double *high,
                          const double *slope, Int n, int held) {
-    int64_t highest = ordinal(-FAR), lowest = ordinal(FAR);
-    double total = 0, count = 0, gap = 0, square = 0, conjugate = 0;
+    double top = -FAR, bottom = FAR, total = 0, count = 0, gap = 0, square = 0, conjugate = 0;
+    EXTREMES(top, bottom)
     for (Int k = 0; k < n; k++) {
         double value = g[k];
-        highest = higher(highest, ordinal(u[k] < high[k] ? value : -FAR));
-        lowest = lower(lowest, ordinal(u[k] > low[k] ? value : FAR));
+        top = higher(top, u[k] < high[k] ? value : -FAR);
+        bottom = lower(bottom, u[k] > low[k] ? value : FAR);
     }
     SUMS(total, count, square, conjugate)
     for (Int k = 0; k < n; k++) {
@@ -78,7 +76,6 @@ VECTOR Survey survey_box(const double *u, const double *g, const double *low, co
         total += inside * g[k], count += inside;
         square -= u[k] * (g[k] + slope[k]), conjugate += u[k] * slope[k];
     }
-    double top = value_of(highest), bottom = value_of(lowest);
     double level = !held ? 0 : count ? total / count : midway(top, bottom);
     SUMS(gap)
     for (Int k = 0; k < n; k++) {
