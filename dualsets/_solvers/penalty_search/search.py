@@ -126,7 +126,8 @@ class Search:
         """Find the charge κλ. The objective is convex in λ, and its slope is ε less what is spent."""
         self._trials.clear()
         critical = critical_charges(self._spec.loss)
-        charge = max(self._rate * start.length, *critical[:1], 1e-3 * self._size)
+        # At the first critical charge nearly every row is at a kink, which makes it the dearest to try.
+        charge = max(self._rate * start.length, *1.4 * critical[:1], 1e-3 * self._size)
         secant, ball = Secant(1.5), Ball(np.log(start.penalty), 0.4)
         expected, trend, step, x = 1.0, -1.0, 0.0, ball.x
         while True:
