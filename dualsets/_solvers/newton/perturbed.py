@@ -110,6 +110,8 @@ class BoxEnvelope(EntryEnvelope):
     # At the last update, each |wⱼ| that ought to be 0, and the factor by which its width has been narrowed.
     residuals: Array | float = 0.0
     narrowed: Array | float = 1.0
+    # Each column's sharpness, which stays as it is where rows get their own σ.
+    tau: Array | float = 0.0
     # How far each slope would lie outside [−1, 1] if it were not clipped.
     beyond: Array = field(default_factory=lambda: np.empty(0))
 
@@ -118,13 +120,13 @@ class BoxEnvelope(EntryEnvelope):
         slopes = (unclipped := self.signs + tau * w).clip(-1, 1)
         values = slopes * w - np.square(slopes - self.signs) / (2 * tau)
         misfit, beyond = np.abs(w) * (1 + (np.abs(slopes) < 1)) - slopes * w, np.abs(unclipped - slopes)
-        return replace(self, sigma=sigma, values=values, slopes=slopes, beyond=beyond, misfit=misfit)
+        return replace(self, sigma=sigma, tau=tau, values=values, slopes=slopes, beyond=beyond, misfit=misfit)
 
     def _own_curvature(
         self, block: Block, state: State, a: Array, rates: Array, pulls: Array, detail: Detail
     ) -> list[Curvature]:
         shares = secant_share(detail.secant * np.abs(self.slopes - self.signs), self.beyond)
-        bends = self.sigma / self.width * np.where(np.abs(self.slopes) < 1, 1.0, shares)
+        bends = self.tau * np.where(np.abs(self.slopes) < 1, 1.0, shares)
         return [Diagonal(np.append(pulls * bends, [0.0, 0.0]))]
 
     def updated(self) -> Self:

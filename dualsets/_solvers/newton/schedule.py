@@ -11,6 +11,8 @@ _SURPLUS, _LEAP = 10.0, 30.0
 _ENOUGH = 7.0
 # An update that leaves less than this share of the gap is quick.
 _QUICK = 0.15
+# So many short steps may show that it is too large.
+_CRAMPED = 10
 # A step may be allowed to lose this share of what the last one gained.
 _RISK = 0.1
 # The share of the way back to the multipliers that secants span after an update, and the least that a step
@@ -39,8 +41,8 @@ class Schedule:
     # The steps of this inner problem, and those of them that were cut to less than half.
     inner_steps: int = 0
     short_steps: int = 0
-    # The steps so far that were cut to a sliver.
-    slivers: int = 0
+    # What the steps have gained since the last update, at about half their length times their descent.
+    gained: float = 0.0
     # How roughly inner problems are being solved, from 0 to 1, and the last update's squared size.
     roughness: float = 1.0
     dual_step: float = inf
@@ -61,9 +63,12 @@ class Schedule:
     def stepped(self, length: float, descent: float) -> None:
         self.risk = _RISK * length * max(descent, 0.0)
         self.inner_steps += 1
-        self.slivers += length < 0.1
         self.secant *= max(1 - length, _SECANT_LEFT)
         self.short_steps += length < 0.5
+        self.gained += length * descent / 2
+        if self.short_steps >= _CRAMPED and self.gained > 3 * self.gap * self.size:
+            # σ grew for a gap that was far too small, and now holds the steps back.
+            self.sigma, self.short_steps = self.sigma / 8, 2
         self.levenberg = min(max(self.levenberg / (10 if length == 1 else length + 1e-9), 1e-16), LEVENBERG)
 
     def solved(self, descent: float, dual_step: float, exact: bool) -> bool:
@@ -94,7 +99,7 @@ class Schedule:
             self._sharpen(spread or self.score_scale)
         else:
             self.inner_steps = self.short_steps = 0
-        self.secant = _SECANT
+        self.secant, self.gained = _SECANT, 0.0
 
     def _sharpen(self, spread: float) -> None:
         """Grow σ, faster after an easy inner problem, and at once if the scores' RMS is far below 1/σ.

@@ -143,5 +143,5 @@ def _score_scale(spec: Spec[ColumnSpace]) -> float:
     )
     if trivial.size and not (spec.offsets.fit_margin and np.isfinite(spec.loss.conjugate_domain[1])):
         # Here large scores earn nothing, however much room the regularizer leaves.
-        scale = min(scale, 30 * (1 + abs(trivial.margin)))
+        scale = min(scale, 6 * (1 + abs(trivial.margin)))
     return scale

@@ -14,9 +14,9 @@ from dualsets._utils.types import Array
 
 # An old Hessian is formed again when a step with it leaves more than this share of the gap.
 _SLOW = 0.05
-# A sample has so many rows for each unknown: until the relative gap is below the third, and after.
-_FAR_SAMPLE, _NEAR_SAMPLE, _FAR = 30, 60, 0.1
-# Sampling ends with an inner problem of so many steps, or with the second step that is cut to a sliver.
+# Until the relative gap is below this, a dear Hessian comes from a sample of so many rows for each unknown.
+_FAR, _SAMPLE = 0.1, 30
+# The most steps of an inner problem for which it does.
 _SAMPLED_STEPS = 6
 
 
@@ -71,8 +71,8 @@ class Steps(ABC):
 class CholeskySteps(Steps):
     """From the whole Hessian. If it `keeps` one, that serves for as long as the gap falls quickly.
 
-    If it `samples`, the Hessian comes from some of the rows for as long as that does well (Byrd, Chin,
-    Neveitt and Nocedal, SIAM Journal on Optimization 21, 2011). One that is to be kept comes from them all.
+    If it `samples`, the first steps make do with some of the rows, for as long as they go most of their length
+    (Byrd, Chin, Neveitt and Nocedal, SIAM Journal on Optimization 21, 2011).
     """
 
     exact, goal = True, 0.03
@@ -82,10 +82,10 @@ class CholeskySteps(Steps):
         self._kept: Array | None = None
 
     def sample(self, schedule: Schedule) -> float:
-        far = schedule.gap > _FAR
-        self._samples &= schedule.slivers < 2 and schedule.inner_steps < _SAMPLED_STEPS
-        self._samples &= far or not self._keeps
-        return np.inf if not self._samples else _FAR_SAMPLE if far else _NEAR_SAMPLE
+        self._samples &= (
+            schedule.gap > _FAR and schedule.short_steps < 2 and schedule.inner_steps < _SAMPLED_STEPS
+        )
+        return _SAMPLE if self._samples else np.inf
 
     def find(self, model: Quadratic, schedule: Schedule) -> Array:
         hessian, d, free = model.hessian, model.objective.n_columns, model.objective.free
