@@ -14,6 +14,8 @@ from dualsets._utils.validation import is_single
 Compressed = tuple[np.ndarray, np.ndarray, Array]
 # A difference below this share of its terms has lost too many digits.
 _CANCELLATION = 0.01
+# A Hessian is formed up to this many columns. Beyond, products with it need the rows in memory, in float64.
+MAX_HESSIAN_COLUMNS = 8192
 # Weighted rows are multiplied so many entries at a time, which stay in the processor's cache.
 _TILE = 2**16
 

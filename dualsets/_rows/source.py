@@ -13,6 +13,7 @@ from dualsets._rows.census import Census, lazy_targets
 from dualsets._rows.columns import Columns
 from dualsets._rows.dask.lazy import check_dask_matrix, chunk_lengths, map_chunks, rowwise
 from dualsets._rows.local import LocalRows, block_length, row_size
+from dualsets._rows.matrix import MAX_HESSIAN_COLUMNS
 from dualsets._rows.moments import Moments, class_masses, recenter
 from dualsets._rows.schema import FLOATS, Schema
 from dualsets._utils.reuse import reused
@@ -33,8 +34,6 @@ from dualsets._utils.validation import (
 # An array up to this size is copied, so that the caller may change theirs afterwards; a larger one is
 # used in place. A memory-mapped file up to this size counts as being in memory.
 SMALL_BYTES = 2**24
-# Beyond this many columns Newton's method takes many products a step, which need rows in float64.
-_SINGLE_COLUMNS = 8192
 
 
 def is_blocked(X: Any) -> bool:
@@ -169,7 +168,7 @@ def _signs(y: np.ndarray, positive: Any) -> Array:
 
 def stays_single(X: Any) -> bool:
     """Whether X is in float32, and so large and tall that a linear fit is better off reading it in place."""
-    return is_single(X) and X.nbytes > SMALL_BYTES and X.shape[1] <= min(len(X) // 4, _SINGLE_COLUMNS)
+    return is_single(X) and X.nbytes > SMALL_BYTES and X.shape[1] <= min(len(X) // 4, MAX_HESSIAN_COLUMNS)
 
 
 def prepare(X: Any, *, single: bool = False) -> Any:

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import dualsets as ds
+from dualsets._api.solve import solve_quietly
 from dualsets._solvers import dual, subspace, table
+from dualsets._solvers.dual import reweighted
 from tests.cases import assert_certified, blobs
 
 X, Y = blobs(600, d=3)
@@ -45,6 +47,21 @@ def test_one_row_among_ten_thousand_equal_ones_is_told_apart():
 def test_a_reweighted_hinge_on_noise_is_certified_in_a_few_rounds(seed, monkeypatch):
     """The optimum is barely better than w = 0, so a rough round leaves much of v outside the subspace."""
     monkeypatch.setattr(subspace, "_MAX_ROUNDS", 15)
+    monkeypatch.setattr(reweighted, "_MAX_TRIALS", 0)
     rows, y = blobs(750, shift=0, seed=seed)
     settings = {"radius": 8.0, "fit_margin": False, "reweighting": ds.CVaR(0.9)}
     assert ds.solve(ds.Problem(rows, y, ds.Hinge(), kernel=ds.RBF(0.27), **settings)).status == "optimal"
+
+
+def test_a_set_that_leaves_no_classifier_is_found_in_a_few_rounds(monkeypatch):
+    """The kernel's last directions are rounding, so that the gap stops falling before v is seen to be 0."""
+    rounds, extend = [], subspace.Basis.extend
+    monkeypatch.setattr(subspace.Basis, "extend", lambda *args: rounds.append(1) or extend(*args))
+    rows, y = blobs(200, shift=0.2)
+    problem = ds.Problem(
+        rows, y, "hinge", kernel=ds.RBF(0.1), penalty=0.03, fit_margin=False, reweighting=ds.KL(0.9)
+    )
+    solution = solve_quietly(problem._spec)
+    assert solution.status == "optimal"
+    assert solution.primal_value == pytest.approx(1, abs=1e-8)
+    assert len(rounds) < 30

@@ -31,7 +31,7 @@ from dualsets._utils.threads import thread_pool
 from dualsets._utils.types import Array
 
 # So many trials are mixed. It gives up after so many in all, or so many that fail to halve the gap.
-_MEMORY, _MAX_TRIALS, _PATIENCE = 8, 200, 6
+_MEMORY, _MAX_TRIALS, _PATIENCE = 8, 200, 10
 # The RMS change of the ratios in the first step.
 _FIRST_STEP = 0.3
 # A trial is solved to this share of the gap so far.

@@ -6,8 +6,9 @@ from dataclasses import replace
 from scipy import sparse
 
 from dualsets._model.spec import Spec
+from dualsets._rows.matrix import MAX_HESSIAN_COLUMNS
 from dualsets._solvers.driver import Driver
-from dualsets._solvers.newton.solver import MAX_HESSIAN_COLUMNS, is_wide, newton_points
+from dualsets._solvers.newton.solver import is_wide, newton_points
 from dualsets._solvers.newton.span import has_span, span_is_cheap, span_points
 from dualsets._solvers.settings import Settings
 from dualsets._utils.threads import thread_pool

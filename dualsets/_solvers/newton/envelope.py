@@ -131,6 +131,9 @@ class Envelope:
             a[rows] = self.loss._envelope_slope(state.z[rows], state.a[rows], sigma)
         return a
 
+    def respond_after_move(self, state: State) -> Array:
+        return self.respond(state)
+
     def measure(self, block: Block, state: State) -> Array:
         """The mean loss, and the Fenchel gap Σ pᵢ(ℓ(zᵢ) + ℓ*(aᵢ) − aᵢzᵢ)."""
         mean_loss = block.p @ self.loss(state.z)
@@ -181,6 +184,9 @@ class Unsmoothed(Envelope):
 
     def respond(self, state: State) -> Array:
         return self.loss.derivative(state.z)
+
+    def respond_after_move(self, state: State) -> Array:
+        return state.a
 
     def measure(self, block: Block, state: State) -> Array:
         return np.array([block.p @ self.loss.value(state.z), 0.0])
@@ -263,7 +269,7 @@ def linearize(block: Block, state: State, move: Move, in_pieces: bool) -> tuple[
         state = State(z, move.before.on(block).respond(state), state.radii)
         measures = move.before.measure(block, state)
     now = move.now.on(block)
-    a = state.a if isinstance(now, Unsmoothed) else now.respond(state)
+    a = now.respond_after_move(state)
     gradient, pieces, weights, dual_step, pull = now.derivatives(block, state, a, move.detail)
     if now is not move.now:
         dual_step = float(block.p * (move.now.sigma / now.sigma) @ (a - state.a) ** 2)

@@ -29,6 +29,7 @@ from dualsets._model.spec import Spec
 from dualsets._norms import L1
 from dualsets._rows.base import PerBlock
 from dualsets._rows.local import row_size
+from dualsets._rows.matrix import MAX_HESSIAN_COLUMNS
 from dualsets._solvers.newton.curvature import Detail
 from dualsets._solvers.newton.envelope import Move, RowSums, multipliers
 from dualsets._solvers.newton.line_search import line_search
@@ -44,8 +45,6 @@ from dualsets._utils.types import Array
 MAX_STEPS = 1000
 # Without smoothing it gives up after so many steps, or so many that gain only rounding or are refused.
 _UNSMOOTHED_STEPS, _IDLE_STEPS = 40, 4
-# The Hessian is formed up to this many columns. Beyond, rows must be in memory for conjugate gradients.
-MAX_HESSIAN_COLUMNS = 8192
 # A Hessian of so many products costs more than the extra steps that keeping an old one takes.
 _DEAR_HESSIAN = 4e6
 # Up to so many entries, a Hessian is held in pieces, and formed only if a step follows.

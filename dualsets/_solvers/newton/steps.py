@@ -71,8 +71,8 @@ class Steps(ABC):
 class CholeskySteps(Steps):
     """From the whole Hessian. If it `keeps` one, that serves for as long as the gap falls quickly.
 
-    If it `samples`, the first steps make do with some of the rows, for as long as they go most of their length
-    (Byrd, Chin, Neveitt and Nocedal, SIAM Journal on Optimization 21, 2011).
+    If it `samples`, the first steps make do with some of the rows, until two are cut short (Byrd, Chin,
+    Neveitt and Nocedal, SIAM Journal on Optimization 21, 2011).
     """
 
     exact, goal = True, 0.03

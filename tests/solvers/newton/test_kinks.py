@@ -65,3 +65,12 @@ def test_woodbury_inverts_the_rows_and_a_norms_blocks(form, grouped):
     free, shift, s = np.r_[np.ones(d + 1), 0], np.full(d + 2, 0.01), np.r_[r.normal(size=d + 1), 0]
     inverse = WideHessian(pieces, free, shift).woodbury(shift)
     np.testing.assert_allclose(inverse(total(pieces) @ s + shift * s), s, atol=1e-5)
+
+
+def test_sigma_falls_again_if_it_grew_on_a_false_gap():
+    """The columns are all but equal, so w has far to go along the cone while the rows' gaps are small."""
+    random = np.random.default_rng(6)
+    y = np.where(random.random(1500) < 0.5, 1, -1)
+    X = random.normal(size=(1500, 40)) + y[:, None] / np.sqrt(40)
+    X = X @ (np.eye(40) + 10 * random.normal(size=(40, 1)))
+    assert ds.solve(ds.WassersteinProblem(X, y, ds.Hinge(), epsilon=0.003, label_cost=0.5)).n_iter < 300
