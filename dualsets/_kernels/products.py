@@ -9,7 +9,7 @@ from scipy import sparse
 from _dualsets.rbf import TILE, dense_product, sparse_product
 from dualsets._kernels.functions import EXPANSION_LIMIT, RBF, Custom, Kernel, Linear, offset_columns
 from dualsets._rows.columns import Columns, narrowed
-from dualsets._rows.matrix import Compressed, dense, squared_norms
+from dualsets._rows.matrix import Compressed, dense, sparsified, squared_norms
 from dualsets._utils.threads import run_spans
 from dualsets._utils.types import Array, Index, Matrix
 
@@ -106,13 +106,13 @@ class _SparseRows(_CompiledRows):
     """As 2^(a·b − ‖a‖²/2 − ‖b‖²/2) on rescaled rows, where zeros cost nothing."""
 
     def __init__(self, kernel: RBF, A: Matrix) -> None:
-        super().__init__(kernel, sparse.csr_array(A))
+        super().__init__(kernel, sparsified(A))
         self._columns = Columns.of(A)
         self._left = self._prepare(self.A)
 
     def _prepare(self, X: Matrix) -> tuple[Compressed, Array] | None:
         """A CSR triple and each row's shift, or None if the rows are too far out for the expansion."""
-        X = sparse.csr_array(X) * np.sqrt(2 * self.kernel.gamma / np.log(2))
+        X = sparsified(X) * np.sqrt(2 * self.kernel.gamma / np.log(2))
         # The columns that A does not use add to a row's norm, and to none of its inner products.
         part, shifts = self._columns.select(X), -squared_norms(X) / 2
         triple = part.indptr.astype(np.int64), part.indices.astype(np.int32), part.data
@@ -136,7 +136,7 @@ def is_narrow(X: Matrix) -> bool:
 
 
 def is_thin(X: Matrix) -> bool:
-    return sparse.issparse(X) or np.count_nonzero(X) < X.size / 4
+    return sparse.issparse(X) or np.count_nonzero(X != 0) < X.size / 4
 
 
 def kernel_rows(kernel: Kernel, A: Matrix, B: Matrix = None) -> KernelRows:

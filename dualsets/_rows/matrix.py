@@ -24,6 +24,15 @@ def dense(X: Matrix) -> Array:
     return X.toarray() if sparse.issparse(X) else X
 
 
+def sparsified(X: Matrix) -> Matrix:
+    """X as a CSR array. SciPy takes five times as long over dense rows."""
+    if sparse.issparse(X):
+        return sparse.csr_array(X)
+    places = np.flatnonzero(X != 0)
+    starts = places.searchsorted(np.arange(len(X) + 1) * X.shape[1])
+    return sparse.csr_array((X.take(places), places % X.shape[1], starts), X.shape)
+
+
 def compressed(X: Matrix) -> Compressed:
     """A CSR or CSC matrix as the compiled loops take it."""
     return (

@@ -30,13 +30,13 @@ _THREADED_ENTRIES, _SET_UP_ENTRIES = 2**18, 2000
 # With this many multiplications in its matrix, a problem's start alone may keep Ctrl-C waiting for a second.
 _SLOW_START = 4e9
 # Fresh memory costs as much as making the entries of rows with this many columns. So a lone fit on more than
-# so many rows, of half that width or less, makes most entries again rather than keep them.
-_MEMORY_COLUMNS, _KEPT_ROWS = 48, 3000
+# so many rows, of up to a quarter of that width, makes most entries again rather than keep them.
+_MEMORY_COLUMNS, _KEPT_ROWS = 96, 3000
 
 
 def kept_rows(source: Source) -> int:
     """The most rows of which a lone fit keeps every line that it makes."""
-    narrow = source.kind == SQUARED_DISTANCES and source.values.shape[1] <= _MEMORY_COLUMNS / 2
+    narrow = source.kind == SQUARED_DISTANCES and source.values.shape[1] <= _MEMORY_COLUMNS / 4
     return _KEPT_ROWS if narrow else HELD_ROWS
 
 

@@ -66,9 +66,10 @@ class WideHessian:
         out[self._held] = 0.0
 
     def restricted(self, basis: Array) -> Array:
-        """basis @ the Hessian @ basisᵀ."""
-        moving = basis * self._free
-        return sum((piece.restricted(moving) for piece in self._pieces), basis * self.extra @ basis.T)
+        """basis @ the Hessian @ basisᵀ, where an entry that is held has a line of its own."""
+        moving = basis[:, self._held].sum(axis=1) == 0
+        by_pieces = sum(piece.restricted(basis) for piece in self._pieces) * np.outer(moving, moving)
+        return by_pieces + np.array([basis @ (line * self.extra) for line in basis])
 
 
 class ConjugateGradientSteps(Steps):
@@ -95,27 +96,31 @@ class ConjugateGradientSteps(Steps):
         step, count = _conjugate_gradients(hessian, shift, residual, normal, inverse, accuracy)
         # A long inner problem shows that rough steps cost more than their own iterations.
         self.exact = self.exact or count * (1 + schedule.inner_steps / 3) > cost
-        if radius == np.inf or not len(span := _orthonormal(w, step[:d], gradient[:d])):
+        basis = np.zeros((3 + len(gradient) - d, len(gradient)))
+        if radius == np.inf or not (rank := _orthonormal(basis[:3, :d], w, step[:d], gradient[:d])):
             self.multiplier = 0.0
             return step
-        basis = np.zeros((len(span) + len(gradient) - d, len(gradient)))
-        basis[: len(span), :d], basis[len(span) :, d:] = span, np.eye(len(gradient) - d)
+        basis, span = basis[: rank + len(gradient) - d], basis[:rank, :d]
+        basis[rank:, d:] = np.eye(len(gradient) - d)
         small, self.multiplier = ball_step(
             hessian.restricted(basis), basis @ gradient, span @ w, radius, self.multiplier
         )
         return small @ basis
 
 
-def _orthonormal(*vectors: Array) -> Array:
-    """A basis of the vectors' span, one to a line. Gram–Schmidt, twice, is far quicker here than a QR."""
-    lines: list[Array] = []
+def _orthonormal(lines: Array, *vectors: Array) -> int:
+    """Write a basis of the vectors' span to the first of the lines, and count them.
+
+    Gram–Schmidt, twice, is far quicker here than a QR.
+    """
+    rank = 0
     for vector in vectors:
         size, vector = np.linalg.norm(vector), vector.copy()
-        for line in 2 * lines:
+        for line in 2 * [*lines[:rank]]:
             vector = daxpy(line, vector, a=-(line @ vector))
         if (norm := np.linalg.norm(vector)) > 1e-13 * size:
-            lines.append(vector / norm)
-    return np.array(lines)
+            lines[rank], rank = vector / norm, rank + 1
+    return rank
 
 
 def _conjugate_gradients(
