@@ -85,7 +85,7 @@ def _candidates(spec: Spec[KernelSpace], settings: Settings) -> Iterator[Candida
         left = settings.max_iter and settings.max_iter - n_iter
         own = Settings(tol, left, WarmStart(on_path=True), lambda *_, n=n_iter: settings.report(n, gaps[-1]))
         points = workers.solve(plain, own, start or sample_start(plain, own), MEETING)
-        settings.warm.keep(Last(plain, points, workers))
+        settings.warm.keep(Last(batch, points._replace(slopes=points.slopes * by_row), workers))
         found, measures = certify_batch(plain, points, tol), points.measures
         n_iter, start = n_iter + max(int(measures.n_iter[0]), 1), Start(points.slopes)
         scores, intercept = points.scores[order] / measures.multiplier, float(found.intercepts[0])

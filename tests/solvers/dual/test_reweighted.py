@@ -54,7 +54,7 @@ def test_rows_that_the_worst_case_leaves_out_are_not_kept(alone):
 
 
 def test_a_path_goes_on_from_each_solution(alone):
-    problems = [problem_of(Q) for Q in (None, *SETS, SETS[-1])]
+    problems = [problem_of(Q) for Q in (None, SETS[0], None, *SETS, SETS[-1])]
     path = ds.solve_path(problems)
     assert_allclose([s.primal_value for s in path], [ds.solve(p).primal_value for p in problems], rtol=2e-6)
     assert path[-1].n_iter < ds.solve(problems[-1]).n_iter
