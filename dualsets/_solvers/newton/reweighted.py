@@ -92,6 +92,8 @@ class ReweightedSums(RowSums):
                 _by_groups, state, ratios, self._codes, move=move, in_pieces=in_pieces, p=units.p
             )
             gradient, hessian, dual_step, bend, X, border = sums
+            # Under a smooth loss only the groups have kinks, so σ must not grow with the number of rows.
+            bend *= not move.now.loss._smooth
             pulls = _pulls(weights * normals, X, border)
             pieces = [
                 OuterProducts(X, np.flatnonzero(weights), weights[weights > 0], border[:, weights > 0]),
