@@ -110,14 +110,14 @@ def growth(args):
     )
     for loss, Q in CASES:
         fits = [partial(fit, X[:rows], y[:rows], loss, Q) for rows in (100_000, 1_000_000)]
-        small, large = (best_time(each)[0] for each in fits)
+        small, large = best_times(fits, 2)
         print_row(loss, Q, small, large, large / small, extra_bytes(fits[1]) / X.nbytes)
 
 
 PARTS = {
     "peer": peer,
     "linear": lambda args: plain(20_000, 50, 2),
-    "rbf": lambda args: plain(2_000, 10, 1, kernel=ds.RBF(0.1)),
+    "rbf": lambda args: plain(2_000, 10, 3, kernel=ds.RBF(0.1)),
     "growth": growth,
 } | ({"dro": dro} if find_spec("dro") else {})
 
