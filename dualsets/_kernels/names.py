@@ -57,10 +57,10 @@ def resolve_gamma(gamma: Any, X: Any, weights: Any, *, squared: bool) -> float:
     small = is_plain(X) and X.size <= _SMALL and (squared or X.shape[1] <= FEW_COLUMNS)
     if weights is None and small and np.abs(X[0] - X[-1]).max() > LARGEST**-0.5:
         deviations = X.ravel() - (mean := X.sum() / X.size)
-        # Unless the entries all but agree, no more care is needed. BLAS would wake threads, which then spin.
-        if (total := float(np.einsum("i,i", deviations, deviations)) / len(X)) > EPS * mean**2 * X.shape[
-            1
-        ] + 1 / LARGEST:
+        # BLAS would wake threads, which then spin.
+        total = float(np.einsum("i,i", deviations, deviations)) / len(X)
+        # Unless the entries all but agree, no more care is needed.
+        if total > EPS * mean**2 * X.shape[1] + 1 / LARGEST:
             return _width(total, X.shape[1], squared)
     mean, variance = column_moments(make_rows(Columns.of(X).select(X), None, weights))
     grand_mean, empty = mean.sum() / X.shape[1], X.shape[1] - len(mean)

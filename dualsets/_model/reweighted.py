@@ -12,6 +12,7 @@ from dualsets._losses.piecewise import NuHinge
 from dualsets._model.offsets import Offsets
 from dualsets._rows.base import Block, PerBlock, RowMap, Rows, Summary
 from dualsets._rows.source import Data
+from dualsets._sets.projection import Projection, project
 from dualsets._sets.reweighting import Reweighting, Units
 from dualsets._utils.storage import Stored
 from dualsets._utils.types import Array
@@ -58,6 +59,17 @@ class WorstMean(Stored):
         """What the dual weights α would be with the same slopes, and every ratio 1."""
         by_row = self.units.by_row(ratios)
         return np.asarray(alpha) / np.where(by_row > 0, by_row, np.inf)
+
+    def ascended(
+        self, ratios: Array, losses: Array, length: float, multipliers: Array, slack: float = 1.0
+    ) -> tuple[Projection, Array]:
+        """The projection of ratios + length·losses, by units, and its multipliers over the length.
+
+        Those change little from one projection to the next, and the `multipliers` given are a guess at them.
+        """
+        shift, step = length * multipliers
+        found = project(self.weights, ratios + length * losses, self.units.p, shift, step, slack)
+        return found, np.array([found.shift, found.step]) / length
 
     def class_masses(self, ratios: Array) -> Array:
         return np.array([self.positive, 1 - self.positive]) @ (self.units.p * ratios)

@@ -125,8 +125,9 @@ def bordered_gram(X: Matrix, index: Index, weights: Array, last: Array) -> Array
 
 def gram_with_border(X: Matrix, index: Index, weights: Array, border: Array) -> Array:
     """Σ weightsᵢ·uᵢuᵢᵀ over the rows at a rising `index`, where uᵢ is xᵢ followed by a column of `border`."""
-    roots, d = np.sqrt(weights), X.shape[1]
+    d = X.shape[1]
     if not sparse.issparse(X):
+        roots = np.sqrt(weights)
         gram, length = np.zeros((size := d + len(border), size)), max(_TILE // size, 4 * size)
         tile = np.empty((min(length, len(index)), size))
         for span in (slice(start, start + length) for start in range(0, len(index), length)):

@@ -117,7 +117,8 @@ class _Ascent:
         assert spec.worst_mean is not None
         self._spec, self._worst, self._p = spec, spec.worst_mean, spec.worst_mean.units.p
         self._trials: deque[Trial] = deque(maxlen=_MEMORY)
-        self._length, self._multipliers = 0.0, np.zeros(2)
+        self._length = 0.0
+        self._multipliers: Array = np.zeros(2)
 
     def step(self, trial: Trial) -> tuple[Trial, Array]:
         """The mixture that would move least, and the ratios that it moves to."""
@@ -141,9 +142,9 @@ class _Ascent:
         return mixture, self._moved(mixture).ratios
 
     def _moved(self, trial: Trial) -> Projection:
-        point = trial.ratios + self._length * trial.losses
-        found = project(self._worst.weights, point, self._p, *self._length * self._multipliers)
-        self._multipliers = np.array([found.shift, found.step]) / self._length
+        found, self._multipliers = self._worst.ascended(
+            trial.ratios, trial.losses, self._length, self._multipliers
+        )
         return found
 
     def objective(self, trial: Trial) -> float:

@@ -18,7 +18,7 @@ from dualsets._model.spaces import ColumnSpace
 from dualsets._model.spec import Spec
 from dualsets._rows.base import Block, PerBlock, Summary
 from dualsets._rows.matrix import weighted_sums
-from dualsets._sets.projection import Projection, project
+from dualsets._sets.projection import Projection
 from dualsets._solvers.newton.curvature import Curvature, OuterProducts, total
 from dualsets._solvers.newton.envelope import Derivatives, Envelope, Move, RowSums, State, Stops
 from dualsets._solvers.warm_start import WarmStart
@@ -43,8 +43,8 @@ class ReweightedSums(RowSums):
         self._ratios = self._worst.ratios_of(None if warm.solution is None else warm.solution.worst_weights)
         # The projection that gave them.
         self._last: Projection | None = None
-        # The last projection's multipliers over τ, which change little from one to the next.
-        self._multipliers = np.zeros(2)
+        # The last projection's multipliers over τ.
+        self._multipliers: Array = np.zeros(2)
         self._codes = (
             None if units.codes is None else self.rows.scatter(units.by_row(np.arange(len(units.p))))
         )
@@ -56,11 +56,8 @@ class ReweightedSums(RowSums):
         return replace(point, ratios=self._ratios)
 
     def _project(self, losses: Array, sigma: float, slack: float = 1.0) -> Projection:
-        tau, units = sigma * self._sharpness, self._units
-        u = self._ratios + tau * units.means(losses)
-        shift, step = tau * self._multipliers
-        found = project(self._worst.weights, u, units.p, shift, step, slack)
-        self._multipliers = np.array([found.shift, found.step]) / tau
+        tau, means = sigma * self._sharpness, self._units.means(losses)
+        found, self._multipliers = self._worst.ascended(self._ratios, means, tau, self._multipliers, slack)
         return found
 
     def linearize(self, state: PerBlock, move: Move, in_pieces: bool) -> tuple[PerBlock, Summary]:

@@ -134,10 +134,8 @@ def _score_scale(spec: Spec[ColumnSpace]) -> float:
     pull = (spec.data.masses * trivial.slopes * [1, -1]) @ spec.space.moments.class_means
     if length := float(norm(pull)):
         # The corners of an ℓ∞ ball lie much further out than its radius.
-        ways = [pull / length] + (
-            [] if spec.regularizer.euclidean else [spec.regularizer.norm._support_point(pull)]
-        )
-        scale = spec.regularizer.length(length) * max(float(norm(way * spec.space.scales)) for way in ways)
+        ways = np.array([pull / length, spec.regularizer.norm._support_point(pull)])
+        scale = spec.regularizer.length(length) * float(norm(ways * spec.space.scales, axis=1).max())
     scale = (
         max(scale, 1e-3 * spec.score_size, 1e-6 * abs(trivial.intercept), 1e-6 * abs(trivial.margin)) or 1.0
     )

@@ -96,8 +96,11 @@ class ConjugateGradientSteps(Steps):
         step, count = _conjugate_gradients(hessian, shift, residual, normal, inverse, accuracy)
         # A long inner problem shows that rough steps cost more than their own iterations.
         self.exact = self.exact or count * (1 + schedule.inner_steps / 3) > cost
-        basis = np.zeros((3 + len(gradient) - d, len(gradient)))
-        if radius == np.inf or not (rank := _orthonormal(basis[:3, :d], w, step[:d], gradient[:d])):
+        rank = 0
+        if radius < np.inf:
+            basis = np.zeros((3 + len(gradient) - d, len(gradient)))
+            rank = _orthonormal(basis[:3, :d], w, step[:d], gradient[:d])
+        if not rank:
             self.multiplier = 0.0
             return step
         basis, span = basis[: rank + len(gradient) - d], basis[:rank, :d]
